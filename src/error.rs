@@ -1,0 +1,79 @@
+//! The one error type: a kind that programs can act on, and a message for people.
+
+use std::fmt::Display;
+
+/// What went wrong, broadly enough to decide whether trying again can help.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// The options are wrong or contradict each other.
+    Usage,
+    /// The input cannot be read, or is damaged or unsuitable.
+    Input,
+    /// The model cannot be found, read or run.
+    Model,
+    /// The output cannot be encoded or written.
+    Output,
+    /// No device can do the work, or the device reported an error.
+    Gpu,
+    /// The device's memory is too small, even for the smallest tiles.
+    OutOfMemory,
+    /// The device stopped working; a new one may succeed.
+    DeviceLost,
+    /// The caller asked to stop.
+    Cancelled,
+    /// A fault in upframe itself.
+    Internal,
+}
+
+/// A failure, with a message that names the file or node and the cause.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{message}")]
+pub struct Error {
+    kind: ErrorKind,
+    message: String,
+}
+
+/// The result of anything in this crate that can fail.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+impl Error {
+    pub(crate) fn new(kind: ErrorKind, message: impl Display) -> Self {
+        Self { kind, message: message.to_string() }
+    }
+
+    /// The broad cause.
+    pub fn kind(&self) -> ErrorKind {
+        self.kind
+    }
+
+    /// Puts the file, node or step that failed in front of the message.
+    pub(crate) fn within(self, place: impl Display) -> Self {
+        Self::new(self.kind, format_args!("{place}: {}", self.message))
+    }
+}
+
+/// Makes an [`Error`] of a kind from a format string: `error!(Model, "no layer {name}")`.
+macro_rules! error {
+    ($kind:ident, $($message:tt)+) => {
+        $crate::error::Error::new($crate::error::ErrorKind::$kind, format_args!($($message)+))
+    };
+}
+
+/// Returns early with an [`Error`].
+macro_rules! bail {
+    ($($error:tt)+) => {
+        return Err($crate::error::error!($($error)+))
+    };
+}
+
+/// Returns early with an [`Error`] unless the condition holds.
+macro_rules! ensure {
+    ($condition:expr, $($error:tt)+) => {
+        if !$condition {
+            $crate::error::bail!($($error)+);
+        }
+    };
+}
+
+pub(crate) use {bail, ensure, error};

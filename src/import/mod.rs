@@ -1,0 +1,1 @@
+//! One reader for each foreign model format, each ending in a graph.

@@ -1,0 +1,1 @@
+//! A whole job: options, files, chunks and resuming.

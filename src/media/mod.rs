@@ -1,0 +1,1 @@
+//! The only user of FFmpeg: probing, decoding, encoding and muxing.

@@ -1,0 +1,232 @@
+//! The one graph that every importer produces and everything else consumes.
+//!
+//! A value is a picture of `channels x height x width`, or a vector: one number per channel, the
+//! same everywhere. The serde forms of these types are part of the model file format.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+/// The result of the node at this index.
+pub(crate) type Value = usize;
+
+/// An index into [`Graph::weights`].
+pub(crate) type WeightId = usize;
+
+/// A row-major array of numbers. Clones share the data.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Tensor {
+    pub shape: Vec<usize>,
+    pub data: Arc<[f32]>,
+}
+
+impl Tensor {
+    pub fn new(shape: impl Into<Vec<usize>>, data: impl Into<Arc<[f32]>>) -> Self {
+        Self { shape: shape.into(), data: data.into() }
+    }
+}
+
+/// Nodes in an order where each comes after its inputs.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Graph {
+    pub nodes: Vec<Node>,
+    pub output: Value,
+    #[serde(skip)]
+    pub weights: Vec<Tensor>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Node {
+    /// For messages and profiles only; not unique.
+    pub name: String,
+    pub op: Op,
+    pub inputs: Vec<Value>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case", deny_unknown_fields)]
+pub(crate) enum Op {
+    Input(Input),
+    /// A vector, from a weight of shape `[channels]`.
+    Constant(WeightId),
+    /// Of a picture, or with a 1x1 kernel of a vector (a fully connected layer).
+    Conv(Conv),
+    ConvTranspose(ConvTranspose),
+    Unary(Unary),
+    /// Two inputs. A single channel spreads over all channels, and a vector over all pixels.
+    Binary(Binary),
+    /// Joins pictures of one size, or vectors, along the channels.
+    Concat,
+    /// Picks channels by index: a slice or a permutation.
+    Select(Vec<u32>),
+    Crop(Sides),
+    /// Keeps the top left of the first input, `scale` times as large as the second input.
+    CropLike {
+        scale: u32,
+    },
+    /// Adds `sides`, and as much again at the right and bottom as it takes to round the
+    /// unpadded size up to a multiple of `multiple`.
+    Pad {
+        sides: Sides,
+        multiple: u32,
+        mode: PadMode,
+    },
+    Resize(Resize),
+    /// Channel `c*f*f + dy*f + dx` becomes channel `c` at offset `(dx, dy)`, as in PyTorch.
+    PixelShuffle(u32),
+    /// The inverse of [`Op::PixelShuffle`]; the size must be a multiple of the factor.
+    PixelUnshuffle(u32),
+    /// The vector of each channel's mean over the whole frame, however it is tiled.
+    GlobalMean,
+    /// Samples the first input bilinearly at each pixel moved by the second input's two
+    /// channels (x and y, in pixels), clamped to the edge.
+    Warp,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Input {
+    /// RGB from 0 to 1: the frame to upscale, or the earlier frame of a pair.
+    Frame,
+    /// The later frame of a pair.
+    NextFrame,
+    /// One channel, the size of the frame, filled with the time between the two: 0 to 1.
+    Time,
+}
+
+/// Arrays of two are horizontal, then vertical.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Conv {
+    /// `[out][in / groups][height][width]`
+    pub weight: WeightId,
+    /// `[out]`
+    pub bias: Option<WeightId>,
+    pub stride: [u32; 2],
+    pub dilation: [u32; 2],
+    /// Zeros around the input.
+    pub pad: Sides,
+    pub groups: u32,
+}
+
+/// Input pixel `p` adds `weight[k]` times itself to output pixel `p * stride + k - crop`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct ConvTranspose {
+    /// `[out][in][height][width]`
+    pub weight: WeightId,
+    /// `[out]`
+    pub bias: Option<WeightId>,
+    pub stride: u32,
+    /// What other frameworks call padding, less their output padding at the right and bottom.
+    pub crop: Sides,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case", deny_unknown_fields)]
+pub(crate) enum Unary {
+    Identity,
+    Neg,
+    Abs,
+    Sqrt,
+    Exp,
+    Erf,
+    Tanh,
+    Sigmoid,
+    /// `x * sigmoid(x)`
+    Swish,
+    /// `ln(1 + exp(x))`
+    Softplus,
+}
+
+/// ReLU is `Max` with 0, a clip is `Max` and `Min`, and a leaky ReLU is `Prelu` with one slope.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Binary {
+    Add,
+    Sub,
+    Mul,
+    Div,
+    Min,
+    Max,
+    /// The first input where it is positive, and otherwise the product of the two.
+    Prelu,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Sides {
+    pub left: u32,
+    pub top: u32,
+    pub right: u32,
+    pub bottom: u32,
+}
+
+impl Sides {
+    pub const fn all(width: u32) -> Self {
+        Self { left: width, top: width, right: width, bottom: width }
+    }
+
+    pub fn widest(self) -> u32 {
+        self.left.max(self.top).max(self.right).max(self.bottom)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum PadMode {
+    Zero,
+    Edge,
+    /// Mirrored without repeating the edge pixel, as often as the padding needs.
+    Reflect,
+}
+
+/// Scales both sides by `up / down`, rounding down. Never antialiased; taps clamp to the edge.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Resize {
+    pub up: u32,
+    pub down: u32,
+    pub filter: Filter,
+    /// Output pixel `x` samples at `(x + 0.5) * down / up - 0.5`, or else at `x * down / up`.
+    pub half_pixel: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case", deny_unknown_fields)]
+pub(crate) enum Filter {
+    /// The pixel at `floor(x * down / up)`, or with half-pixel centres `floor((x + 0.5) * down / up)`.
+    Nearest,
+    Bilinear,
+    /// Keys' cubic; PyTorch and ncnn use `a = -0.75`.
+    Bicubic {
+        a: f32,
+    },
+}
+
+impl Graph {
+    /// Appends a node and makes it the output.
+    pub fn push(&mut self, name: impl Into<String>, op: Op, inputs: &[Value]) -> Value {
+        self.nodes.push(Node { name: name.into(), op, inputs: inputs.to_vec() });
+        self.output = self.nodes.len() - 1;
+        self.output
+    }
+
+    pub fn add_weight(&mut self, tensor: Tensor) -> WeightId {
+        self.weights.push(tensor);
+        self.weights.len() - 1
+    }
+
+    pub fn constant(&mut self, name: impl Into<String>, values: &[f32]) -> Value {
+        let weight = self.add_weight(Tensor::new([values.len()], values));
+        self.push(name, Op::Constant(weight), &[])
+    }
+
+    /// `op(value, constants)`, with one constant or one for each channel.
+    pub fn with_constant(&mut self, name: &str, op: Binary, value: Value, constants: &[f32]) -> Value {
+        let constant = self.constant(name, constants);
+        self.push(name, Op::Binary(op), &[value, constant])
+    }
+}

@@ -1,0 +1,1 @@
+//! Threads, tasks, ordering, frame timing, cancellation and progress.
