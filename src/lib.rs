@@ -1,5 +1,6 @@
 //! Upscales and interpolates video with neural networks on any vendor's GPU.
 
+mod cli;
 mod error;
 mod frame;
 mod gpu;
@@ -10,5 +11,6 @@ mod model;
 mod pipeline;
 mod plan;
 
+pub use cli::command_line;
 pub use error::{Error, ErrorKind, Result};
 pub use gpu::{Kernels, Precision};

@@ -1,0 +1,45 @@
+//! `upframe devices`
+
+use serde_json::json;
+
+use crate::error::{Result, ensure};
+use crate::gpu::{self, DeviceInfo};
+use crate::job::devices::why_no_gpu;
+
+/// List the GPUs, or say why none is found
+#[derive(clap::Args)]
+pub(super) struct Args {
+    /// Print one JSON object for each device
+    #[arg(long)]
+    json: bool,
+}
+
+pub(super) fn run(args: Args) -> Result<()> {
+    let devices = gpu::devices();
+    ensure!(!devices.is_empty(), Gpu, "no device was found.\n{}", why_no_gpu());
+    for (number, device) in devices.iter().enumerate() {
+        super::print(if args.json { as_json(number, device) } else { as_text(number, device) })?;
+    }
+    if devices.iter().all(|device| device.software) {
+        log::warn!("no GPU was found, only the slow software device.\n{}", why_no_gpu());
+    }
+    Ok(())
+}
+
+fn as_text(number: usize, device: &DeviceInfo) -> String {
+    let DeviceInfo { name, driver, backend, .. } = device;
+    let kind = if device.software { "software" } else { "GPU" };
+    let f16 = if device.f16 { "f16" } else { "f32 only" };
+    let matrix = device.matrix.map_or("no matrix units".to_owned(), |side| format!("{side}x{side} matrix units"));
+    let binding = device.max_binding.div_ceil(1 << 20);
+    format!("{number}  {name}\n   {kind}, {backend}, {driver}\n   {f16}, {matrix}, buffers up to {binding} MiB\n")
+}
+
+fn as_json(number: usize, device: &DeviceInfo) -> String {
+    let DeviceInfo { name, driver, backend, software, f16, matrix, .. } = device;
+    let device = json!({
+        "number": number, "name": name, "driver": driver, "backend": backend,
+        "software": software, "f16": f16, "matrix": matrix,
+    });
+    format!("{device}\n")
+}

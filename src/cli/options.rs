@@ -1,0 +1,196 @@
+//! The groups of options that commands share.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::builder::{PossibleValuesParser, RangedU64ValueParser, TypedValueParser};
+
+use super::values;
+use crate::gpu::{Kernels, Precision};
+use crate::job::options::{Deinterlace, Devices, FrameRate, GpuOptions, Options, OutputSize};
+
+/// A parser for one of a few words, which help and completions list.
+fn one_of<T: Copy + Send + Sync + 'static>(choices: &'static [(&str, T)]) -> impl TypedValueParser<Value = T> {
+    PossibleValuesParser::new(choices.iter().map(|(word, _)| *word))
+        .try_map(|given| choices.iter().find(|(word, _)| *word == given).map(|(_, value)| *value).ok_or("unknown"))
+}
+
+// The groups have plain comments, because clap would take a doc comment for the command's help.
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Upscaling")]
+pub(super) struct UpscaleArgs {
+    /// A name from `upframe models list`, a model file, or "lanczos" for no network [default: lite]
+    #[arg(short, long, value_name = "NAME|FILE")]
+    model: Option<PathBuf>,
+
+    /// Times the width and height; may be fractional [default: the model's own]
+    #[arg(short, long, value_name = "N", value_parser = values::scale)]
+    scale: Option<OutputSize>,
+
+    /// The output's size, instead of a scale; "x2160" or "3840x" keeps the aspect
+    #[arg(long, value_name = "WxH", value_parser = values::size, conflicts_with = "scale")]
+    size: Option<OutputSize>,
+
+    /// Treat frames that differ only by compression noise as repeats: faster, and smoother with --fps
+    #[arg(long)]
+    dedup: bool,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Interpolation")]
+pub(super) struct InterpolateArgs {
+    /// Interpolate to 60, 60000/1001, 2x ...; without -m, -s or --size the size stays the same
+    #[arg(long, value_name = "RATE|Nx", value_parser = values::frame_rate)]
+    fps: Option<FrameRate>,
+
+    /// The interpolating network [default: rife-v4.6]
+    #[arg(long, value_name = "NAME|FILE|FOLDER", requires = "fps")]
+    interp_model: Option<PathBuf>,
+
+    /// How different two frames must be to count as a cut, 0 to 100; lower finds more [default: 10]
+    #[arg(long, value_name = "N|off", value_parser = values::scene_threshold, requires = "fps")]
+    scene_threshold: Option<f32>,
+
+    /// Compute motion at half size: faster, and follows the larger movements of 4K
+    #[arg(long, visible_alias = "uhd", requires = "fps")]
+    half_flow: bool,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Input")]
+pub(super) struct InputArgs {
+    /// Begin here, in seconds or [HH:]MM:SS
+    #[arg(long, value_name = "TIME", value_parser = values::time)]
+    start: Option<Duration>,
+
+    /// Take this much of the input
+    #[arg(long, value_name = "TIME", value_parser = values::time)]
+    duration: Option<Duration>,
+
+    /// "auto" follows the frames' flags; "ivtc" undoes 3:2 pulldown
+    #[arg(long, value_name = "MODE", default_value = "auto", value_parser = one_of(&[
+        ("auto", Deinterlace::Auto), ("on", Deinterlace::On), ("off", Deinterlace::Off), ("ivtc", Deinterlace::Ivtc),
+    ]))]
+    deinterlace: Deinterlace,
+
+    /// Decode in hardware: cuda, vaapi, qsv, videotoolbox, d3d11va ...
+    #[arg(long, value_name = "NAME")]
+    hwaccel: Option<String>,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Encoding")]
+pub(super) struct EncodeArgs {
+    /// An FFmpeg encoder: libx264, libx265, libsvtav1, hevc_nvenc, ffv1 ... [default: to suit the output]
+    #[arg(short, long, value_name = "NAME")]
+    codec: Option<String>,
+
+    /// Constant quality; lower is better and larger
+    #[arg(long, value_name = "N")]
+    crf: Option<f32>,
+
+    /// An FFmpeg pixel format, such as yuv420p10le [default: the input's]
+    #[arg(long, value_name = "NAME")]
+    pix_fmt: Option<String>,
+
+    /// An option of the encoder, such as preset=slow; may be repeated
+    #[arg(short = 'e', long = "encoder-option", value_name = "KEY=VALUE", value_parser = values::key_value)]
+    encoder_options: Vec<(String, String)>,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "GPU")]
+pub(super) struct GpuArgs {
+    /// Numbers from `upframe devices`, "all" for every GPU, or "cpu" [default: the first]
+    #[arg(long, value_name = "N[,N...]|all|cpu", value_parser = values::devices)]
+    device: Option<Devices>,
+
+    /// Threads that feed each device
+    #[arg(long, value_name = "N", value_parser = RangedU64ValueParser::<usize>::new().range(1..=64))]
+    workers: Option<usize>,
+
+    /// Work in tiles of at most N pixels a side [default: as large as fits]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    tile: Option<u32>,
+
+    /// Use at most this much memory on each device, such as 512M or 2G
+    #[arg(long, value_name = "SIZE", value_parser = values::bytes)]
+    vram: Option<u64>,
+
+    /// Arithmetic inside the networks; f32 is several times slower and looks the same
+    #[arg(long, default_value = "f16", value_parser = one_of(&[("f16", Precision::F16), ("f32", Precision::F32)]))]
+    precision: Precision,
+
+    /// "matrix" insists on the GPU's matrix units, "portable" avoids them
+    #[arg(long, default_value = "auto", value_parser = one_of(&[
+        ("auto", Kernels::Auto), ("matrix", Kernels::Matrix), ("portable", Kernels::Portable),
+    ]))]
+    kernels: Kernels,
+}
+
+impl From<GpuArgs> for GpuOptions {
+    fn from(GpuArgs { device, workers, tile, vram, precision, kernels }: GpuArgs) -> Self {
+        Self { devices: device.unwrap_or_default(), workers, tile, vram, precision, kernels }
+    }
+}
+
+// Everything that decides what the frames are.
+#[derive(clap::Args)]
+pub(super) struct FrameArgs {
+    #[command(flatten)]
+    upscale: UpscaleArgs,
+    #[command(flatten)]
+    interpolate: InterpolateArgs,
+    #[command(flatten)]
+    input: InputArgs,
+    #[command(flatten)]
+    gpu: GpuArgs,
+}
+
+impl From<FrameArgs> for Options {
+    fn from(FrameArgs { upscale, interpolate, input, gpu }: FrameArgs) -> Self {
+        let UpscaleArgs { model, scale, size, dedup } = upscale;
+        let InterpolateArgs { fps, interp_model, scene_threshold, half_flow } = interpolate;
+        let InputArgs { start, duration, deinterlace, hwaccel } = input;
+        Self {
+            model,
+            size: scale.or(size),
+            dedup,
+            fps,
+            interp_model,
+            scene_threshold,
+            half_flow,
+            start,
+            duration,
+            deinterlace,
+            hwaccel,
+            gpu: gpu.into(),
+            ..Self::default()
+        }
+    }
+}
+
+// Every option of a job that writes a file.
+#[derive(clap::Args)]
+pub(super) struct JobArgs {
+    #[command(flatten)]
+    frames: FrameArgs,
+    #[command(flatten)]
+    encode: EncodeArgs,
+
+    /// Source frames in each resumable chunk; 0 for none [default: about a minute of work]
+    #[arg(long, value_name = "N", help_heading = "Running")]
+    chunk_frames: Option<u64>,
+
+    /// Replace an existing output, and discard unfinished work made with other options
+    #[arg(short = 'y', long, help_heading = "Running")]
+    overwrite: bool,
+}
+
+impl From<JobArgs> for Options {
+    fn from(JobArgs { frames, encode, chunk_frames, overwrite }: JobArgs) -> Self {
+        let EncodeArgs { codec, crf, pix_fmt, encoder_options } = encode;
+        Self { codec, crf, pix_fmt, encoder_options, chunk_frames, overwrite, ..frames.into() }
+    }
+}

@@ -1,0 +1,131 @@
+//! Parsers for the values of options. Each error says what a right value looks like.
+
+use std::time::Duration;
+
+use crate::job::options::{Devices, FrameRate, OutputSize};
+
+type Parsed<T> = Result<T, &'static str>;
+
+fn positive<T: std::str::FromStr + PartialOrd + Default>(text: &str) -> Option<T> {
+    text.parse().ok().filter(|number| *number > T::default())
+}
+
+pub(super) fn scale(text: &str) -> Parsed<OutputSize> {
+    let scale = positive::<f64>(text.trim_end_matches(['x', 'X'])).filter(|scale| scale.is_finite());
+    scale.map(OutputSize::Scale).ok_or("expected a number above 0, such as 2 or 1.5")
+}
+
+pub(super) fn size(text: &str) -> Parsed<OutputSize> {
+    let size = text.split_once(['x', 'X']).and_then(|sides| match sides {
+        (width, "") => Some(OutputSize::Width(positive(width)?)),
+        ("", height) => Some(OutputSize::Height(positive(height)?)),
+        (width, height) => Some(OutputSize::Exact(positive(width)?, positive(height)?)),
+    });
+    size.ok_or("expected 3840x2160, or 3840x or x2160 to keep the aspect")
+}
+
+pub(super) fn frame_rate(text: &str) -> Parsed<FrameRate> {
+    let rate = || {
+        if let Some(factor) = text.strip_suffix(['x', 'X']) {
+            return Some(FrameRate::Times(positive(factor)?));
+        }
+        if let Some((numerator, denominator)) = text.split_once('/') {
+            return Some(FrameRate::PerSecond(positive(numerator)?, positive(denominator)?));
+        }
+        let rate = positive::<f64>(text).filter(|rate| (0.001..1e6).contains(rate))?;
+        // People write 59.94 for 60000/1001; taken literally it would miss every source frame.
+        let ntsc = [24, 30, 48, 60, 120, 240].into_iter().find(|&base| (f64::from(base) / 1.001 - rate).abs() < 0.005);
+        Some(match ntsc {
+            Some(base) => FrameRate::PerSecond(base * 1000, 1001),
+            None if rate.fract() == 0.0 => FrameRate::PerSecond(rate as u32, 1),
+            None => FrameRate::PerSecond((rate * 1000.0).round() as u32, 1000),
+        })
+    };
+    rate().ok_or("expected a rate such as 60 or 60000/1001, or a whole multiple such as 2x")
+}
+
+pub(super) fn scene_threshold(text: &str) -> Parsed<f32> {
+    let threshold = if text == "off" { Some(100.0) } else { text.parse().ok() };
+    threshold.filter(|threshold| (0.0..=100.0).contains(threshold)).ok_or("expected a number from 0 to 100, or off")
+}
+
+/// Seconds, `MM:SS` or `HH:MM:SS`, each with an optional fraction.
+pub(super) fn time(text: &str) -> Parsed<Duration> {
+    let time = || {
+        let mut parts = text.strip_suffix('s').unwrap_or(text).rsplit(':');
+        let mut time = Duration::try_from_secs_f64(parts.next()?.parse().ok()?).ok()?;
+        for unit in [60, 3600] {
+            let count: u32 = parts.next().map_or(Some(0), |part| part.parse().ok())?;
+            time = time.checked_add(Duration::from_secs(u64::from(count) * unit))?;
+        }
+        (parts.next().is_none() && time.as_secs() < 1 << 31).then_some(time)
+    };
+    time().ok_or("expected seconds or [HH:]MM:SS, such as 90, 1:30 or 1:02:03.5")
+}
+
+pub(super) fn bytes(text: &str) -> Parsed<u64> {
+    let text = text.to_ascii_uppercase();
+    let (number, unit) = text.split_at(text.find(|c: char| c.is_ascii_alphabetic()).unwrap_or(text.len()));
+    let shift = match unit.trim_end_matches("IB").trim_end_matches('B') {
+        "" => Some(0),
+        "K" => Some(10),
+        "M" => Some(20),
+        "G" => Some(30),
+        _ => None,
+    };
+    let bytes = shift.zip(positive::<f64>(number.trim())).map(|(shift, number)| number * (1u64 << shift) as f64);
+    bytes.map(|bytes| bytes as u64).ok_or("expected a size such as 512M or 2G")
+}
+
+pub(super) fn devices(text: &str) -> Parsed<Devices> {
+    match text {
+        "auto" => Ok(Devices::Auto),
+        "all" => Ok(Devices::All),
+        "cpu" => Ok(Devices::Cpu),
+        list => (list.split(',').map(|number| number.trim().parse()).collect::<Result<_, _>>())
+            .map(Devices::Numbers)
+            .map_err(|_| "expected all, cpu, or numbers from `upframe devices` such as 0 or 0,1"),
+    }
+}
+
+pub(super) fn key_value(text: &str) -> Parsed<(String, String)> {
+    let pair = text.split_once('=').filter(|(key, _)| !key.is_empty());
+    pair.map(|(key, value)| (key.to_owned(), value.to_owned())).ok_or("expected KEY=VALUE, such as preset=slow")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn rates() {
+        assert_eq!(frame_rate("2x"), Ok(FrameRate::Times(2)));
+        assert_eq!(frame_rate("60"), Ok(FrameRate::PerSecond(60, 1)));
+        assert_eq!(frame_rate("59.94"), Ok(FrameRate::PerSecond(60000, 1001)));
+        assert_eq!(frame_rate("23.98"), Ok(FrameRate::PerSecond(24000, 1001)));
+        assert_eq!(frame_rate("12.5"), Ok(FrameRate::PerSecond(12500, 1000)));
+        for wrong in ["", "0", "0x", "1.5x", "60/0", "-60", "nan", "inf", "fast"] {
+            assert!(frame_rate(wrong).is_err(), "{wrong}");
+        }
+    }
+
+    #[test]
+    fn times() {
+        assert_eq!(time("0.2"), Ok(Duration::from_millis(200)));
+        assert_eq!(time("1:30"), Ok(Duration::from_secs(90)));
+        assert_eq!(time("1:02:03.5"), Ok(Duration::from_millis(3_723_500)));
+        for wrong in ["", "-1", "1:2:3:4", "1.5:00", "nan", "1e30"] {
+            assert!(time(wrong).is_err(), "{wrong}");
+        }
+    }
+
+    #[test]
+    fn sizes() {
+        assert_eq!(size("x2160"), Ok(OutputSize::Height(2160)));
+        assert_eq!(size("3840x"), Ok(OutputSize::Width(3840)));
+        assert!(size("x").is_err() && size("0x10").is_err() && size("2160").is_err());
+        assert_eq!(bytes("512M"), Ok(512 << 20));
+        assert_eq!(bytes("1.5GiB"), Ok(3 << 29));
+        assert!(bytes("2T").is_err() && bytes("G").is_err() && bytes("0").is_err());
+    }
+}

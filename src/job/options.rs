@@ -1,0 +1,184 @@
+//! What the user asks for.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Result, ensure};
+use crate::frame::{MAX_SIDE, Size};
+use crate::gpu::{Kernels, Precision, Settings};
+
+/// Everything about a job but its files. Start from `Options::default()` and set fields; each
+/// matches the command-line option of the same name.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Options {
+    /// A catalogue name, a model file or `lanczos`. Without one the built-in model is used, unless
+    /// only `fps` is asked for.
+    pub model: Option<PathBuf>,
+    /// By default, the model's own scale.
+    pub size: Option<OutputSize>,
+    /// Interpolates to this rate.
+    pub fps: Option<FrameRate>,
+    /// A catalogue name, a model file or a folder.
+    pub interp_model: Option<PathBuf>,
+    /// How different two frames must be to count as a cut, from 0 to 100. At 100 nothing is a cut.
+    pub scene_threshold: Option<f32>,
+    /// Computes motion at half size, which suits 4K.
+    pub half_flow: bool,
+    /// Treats frames that differ only by compression noise as repeats.
+    pub dedup: bool,
+    /// What to do about interlaced input.
+    pub deinterlace: Deinterlace,
+    /// One of FFmpeg's hardware decoding methods.
+    pub hwaccel: Option<String>,
+    /// Where in the input to begin.
+    pub start: Option<Duration>,
+    /// How much of the input to take.
+    pub duration: Option<Duration>,
+    /// One of FFmpeg's encoders.
+    pub codec: Option<String>,
+    /// The encoder's constant quality.
+    pub crf: Option<f32>,
+    /// One of FFmpeg's pixel formats.
+    pub pix_fmt: Option<String>,
+    /// Keys and values for the encoder.
+    pub encoder_options: Vec<(String, String)>,
+    /// Which devices to use, and how.
+    pub gpu: GpuOptions,
+    /// Source frames in each resumable chunk; 0 writes the output in one piece.
+    pub chunk_frames: Option<u64>,
+    /// Replaces an existing output.
+    pub overwrite: bool,
+}
+
+/// Which devices to use, and how.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct GpuOptions {
+    /// The devices.
+    pub devices: Devices,
+    /// Threads that feed each device.
+    pub workers: Option<usize>,
+    /// The longest side of a tile, in source pixels.
+    pub tile: Option<u32>,
+    /// Bytes of memory to use on each device.
+    pub vram: Option<u64>,
+    /// Arithmetic inside the networks.
+    pub precision: Precision,
+    /// The convolution kernels.
+    pub kernels: Kernels,
+}
+
+impl GpuOptions {
+    pub(crate) fn settings(&self, expected_frames: Option<u64>) -> Settings {
+        let Self { workers, tile, vram, precision, kernels, .. } = *self;
+        Settings { precision, kernels, tile, vram, workers, expected_frames }
+    }
+}
+
+/// A choice of devices.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Devices {
+    /// The first GPU or, with a warning, the software device.
+    #[default]
+    Auto,
+    /// Every hardware GPU.
+    All,
+    /// The software device.
+    Cpu,
+    /// By the numbers that `upframe devices` shows.
+    Numbers(Vec<usize>),
+}
+
+/// The size of the output's frames.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum OutputSize {
+    /// This many times the input's width and height.
+    Scale(f64),
+    /// This width, and the height that keeps the aspect.
+    Width(u32),
+    /// This height, and the width that keeps the aspect.
+    Height(u32),
+    /// This width and height.
+    Exact(u32, u32),
+}
+
+impl OutputSize {
+    /// A side that does not come out whole goes to the nearest even number, which every encoder takes.
+    pub(crate) fn of(self, source: Size) -> Result<Size> {
+        let (width, height) = (f64::from(source.width), f64::from(source.height));
+        let derived = |side: f64| match side.round() {
+            whole if (side - whole).abs() < 1e-6 => whole,
+            _ if side > 0.0 => (side / 2.0).round().max(1.0) * 2.0,
+            _ => 0.0,
+        };
+        let (width, height) = match self {
+            Self::Scale(scale) => (derived(width * scale), derived(height * scale)),
+            Self::Width(wanted) => (wanted.into(), derived(height * f64::from(wanted) / width)),
+            Self::Height(wanted) => (derived(width * f64::from(wanted) / height), wanted.into()),
+            Self::Exact(width, height) => (width.into(), height.into()),
+        };
+        let sides = 1.0..=f64::from(MAX_SIDE);
+        ensure!(
+            sides.contains(&width) && sides.contains(&height),
+            Usage,
+            "the output would be {width}x{height}, but each side must be from 1 to {MAX_SIDE}; change --scale or --size"
+        );
+        Ok(Size::new(width as u32, height as u32))
+    }
+}
+
+/// The rate to interpolate to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum FrameRate {
+    /// This many frames for each of the input's.
+    Times(u32),
+    /// Frames a second, as numerator and denominator.
+    PerSecond(u32, u32),
+}
+
+/// What to do about interlaced input.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Deinterlace {
+    /// Deinterlaces frames that are marked as interlaced.
+    #[default]
+    Auto,
+    /// Deinterlaces every frame.
+    On,
+    /// Leaves the frames as they are.
+    Off,
+    /// Undoes 3:2 pulldown, which leaves four frames of every five.
+    Ivtc,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn sides_are_exact_where_they_can_be_and_otherwise_even() {
+        let size = |wanted: OutputSize, width, height| wanted.of(Size::new(width, height)).unwrap().to_string();
+        assert_eq!(size(OutputSize::Scale(3.0), 65, 49), "195x147");
+        assert_eq!(size(OutputSize::Scale(1.5), 65, 49), "98x74");
+        assert_eq!(size(OutputSize::Height(2160), 1280, 720), "3840x2160");
+        assert_eq!(size(OutputSize::Height(480), 1920, 1080), "854x480");
+        assert_eq!(size(OutputSize::Width(3840), 1920, 800), "3840x1600");
+        assert_eq!(size(OutputSize::Exact(33, 7), 1920, 800), "33x7");
+    }
+
+    #[test]
+    fn impossible_sizes_are_refused() {
+        for scale in [0.0, -1.0, 1e9, f64::NAN, f64::INFINITY] {
+            assert!(OutputSize::Scale(scale).of(Size::new(64, 48)).is_err(), "{scale}");
+        }
+    }
+}
