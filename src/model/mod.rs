@@ -1,11 +1,24 @@
 //! Models: the graph, its shapes, the file format and the catalogue.
 
+pub(crate) mod catalogue;
+mod check;
+pub(crate) mod floats;
 pub(crate) mod graph;
+mod prune;
 pub(crate) mod shape;
+#[cfg(test)]
+pub(crate) mod twin;
 
 use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
 
 use graph::Graph;
+
+/// Of any one file of a model.
+pub(crate) const MAX_FILE_BYTES: u64 = 512 << 20;
+/// Numbers in all of a network's weights together.
+pub(crate) const MAX_WEIGHTS: usize = 128 << 20;
+pub(crate) const MAX_SCALE: u32 = 16;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -26,4 +39,15 @@ pub(crate) struct Model {
     /// SHA-256 of the file or files that it was imported from, in hex.
     pub source_sha256: String,
     pub licence: Option<String>,
+}
+
+impl Model {
+    pub fn new(kind: Kind, graph: Graph) -> Self {
+        Self { kind, graph, half_flow: None, source_sha256: String::new(), licence: None }
+    }
+}
+
+/// The SHA-256 of the parts, one after another.
+pub(crate) fn sha256_hex(parts: &[impl AsRef<[u8]>]) -> String {
+    format!("{:x}", parts.iter().fold(Sha256::new(), |hash, part| hash.chain_update(part)).finalize())
 }

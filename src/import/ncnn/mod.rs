@@ -1,0 +1,143 @@
+//! ncnn's `.param` and `.bin` pairs: upscalers, and RIFE as one network or three.
+
+mod layers;
+mod param;
+mod weights;
+
+use std::collections::{HashMap, HashSet};
+
+use super::builder::{Builder, PROBE};
+use super::{ImportOptions, ValueRange, excerpt, rife, upscaler};
+use crate::error::{Result, bail, ensure, error};
+use crate::model::Model;
+use crate::model::graph::{Graph, Input, Unary, Value};
+use layers::Lowering;
+use param::Layer;
+use weights::Weights;
+
+pub(super) fn is_param(text: &str) -> bool {
+    text.trim_start().starts_with(param::MAGIC)
+}
+
+/// One `.param` file with its `.bin`.
+pub(super) struct Net<'a> {
+    layers: Vec<Layer>,
+    weights: &'a [u8],
+}
+
+impl<'a> Net<'a> {
+    pub fn parse(param: &str, weights: &'a [u8]) -> Result<Self> {
+        Ok(Self { layers: param::parse(param)?, weights })
+    }
+
+    fn input_count(&self) -> usize {
+        self.layers.iter().filter(|layer| layer.kind == "Input").count()
+    }
+
+    /// Adds the network to a graph. Blob names vary between converters, so inputs go by their
+    /// order in the file, and the outputs are the blobs that no layer reads.
+    fn lower(&self, builder: &mut Builder, feeds: &[Value]) -> Result<Vec<Value>> {
+        let count = self.input_count();
+        ensure!(count == feeds.len(), Model, "the network has {count} inputs where {} are expected", feeds.len());
+        let (mut feeds, mut weights) = (feeds.iter(), Weights::new(self.weights));
+        let mut blobs: HashMap<&str, Value> = HashMap::new();
+        for layer in &self.layers {
+            let values = if layer.kind == "Input" {
+                // Its settings are only a suggested size.
+                Ok(feeds.next().into_iter().copied().collect())
+            } else {
+                lower_layer(Lowering { builder, layer, weights: &mut weights }, &blobs)
+            };
+            let Layer { line, kind, name, outputs, .. } = layer;
+            let values = values.map_err(|cause| cause.within(format_args!("line {line}: {kind} layer {name}")))?;
+            blobs.extend(outputs.iter().map(String::as_str).zip(values));
+        }
+        weights.finish()?;
+
+        let read: HashSet<&String> = self.layers.iter().flat_map(|layer| &layer.inputs).collect();
+        let results = self.layers.iter().filter(|layer| !["Input", "Split", "MemoryData"].contains(&&*layer.kind));
+        // A slice's parts may go unused; only a layer with nothing read of it is an output.
+        let ends = results.filter(|layer| !layer.outputs.iter().any(|blob| read.contains(blob)));
+        Ok(ends.flat_map(|layer| &layer.outputs).map(|blob| blobs[blob.as_str()]).collect())
+    }
+
+    fn lower_to_one(&self, builder: &mut Builder, feeds: &[Value]) -> Result<Value> {
+        match self.lower(builder, feeds)?.as_slice() {
+            &[output] => Ok(output),
+            outputs => bail!(Model, "the network has {} outputs where one is expected", outputs.len()),
+        }
+    }
+
+    /// A network on its own: an upscaler if it has one input, otherwise an interpolator.
+    pub fn import(&self, range: ValueRange, options: &ImportOptions) -> Result<Model> {
+        let inputs: &[Input] = match self.input_count() {
+            1 => return self.upscaler(range, options),
+            2 => &[Input::Frame, Input::NextFrame],
+            3 => &[Input::Frame, Input::NextFrame, Input::Time],
+            count => bail!(Model, "the network has {count} inputs; an upscaler has 1, and an interpolator 2 or 3"),
+        };
+        let mut builder = Builder::new(PROBE);
+        let feeds = inputs.iter().map(|&input| builder.input(input)).collect::<Result<Vec<_>>>()?;
+        let output = self.lower_to_one(&mut builder, &feeds)?;
+        ensure!(
+            builder.channels(output) == 3,
+            Model,
+            "the network does not give a picture; RIFE before v4 also needs contextnet and fusionnet in its folder"
+        );
+        let network = builder.finish(output);
+        rife::wrap(&network, rife::with_half_flow(&network)?.as_ref())
+    }
+
+    fn upscaler(&self, range: ValueRange, options: &ImportOptions) -> Result<Model> {
+        let build = |channels| {
+            let mut builder = Builder::new(PROBE);
+            let frame = builder.frame_with_channels(channels)?;
+            let output = self.lower_to_one(&mut builder, &[frame])?;
+            Ok(upscaler::Network { graph: builder.finish(output), luma: channels == 1, range })
+        };
+        // The file need not say how many channels go in.
+        let network: Result<_> = build(3).or_else(|cause| build(1).map_err(|_| cause));
+        upscaler::wrap(&network?, options)
+    }
+}
+
+fn lower_layer(mut lowering: Lowering, blobs: &HashMap<&str, Value>) -> Result<Vec<Value>> {
+    let value = |blob: &String| {
+        let missing = || error!(Model, "no earlier layer makes its input {}: a cycle, or a gap", excerpt(blob));
+        blobs.get(blob.as_str()).copied().ok_or_else(missing)
+    };
+    let inputs = lowering.layer.inputs.iter().map(value).collect::<Result<Vec<_>>>()?;
+    let outputs = lowering.lower(&inputs)?;
+    lowering.layer.ensure_all_read()?;
+    Ok(outputs)
+}
+
+/// The names of RIFE's networks before v4, in the order that [`import_three`] takes them.
+pub(super) const RIFE_NETS: [&str; 3] = ["flownet", "contextnet", "fusionnet"];
+
+pub(super) fn import_three(nets: [&Net; 3]) -> Result<Model> {
+    rife::wrap(&stitch(nets, false)?, Some(&stitch(nets, true)?))
+}
+
+fn stitch([flownet, contextnet, fusionnet]: [&Net; 3], half_flow: bool) -> Result<Graph> {
+    let mut builder = Builder::new(PROBE);
+    let frames = [builder.input(Input::Frame)?, builder.input(Input::NextFrame)?];
+    let scale = if half_flow { 0.5 } else { 1.0 };
+    let seen = [builder.bilinear("halve", frames[0], scale)?, builder.bilinear("halve", frames[1], scale)?];
+    let mut flow = flownet.lower_to_one(&mut builder, &seen).map_err(|cause| cause.within("flownet"))?;
+    if half_flow {
+        flow = rife::enlarge_flow(&mut builder, flow)?;
+    }
+    let flows = match builder.channels(flow) {
+        4 => [builder.select("first flow", flow, 0..2)?, builder.select("second flow", flow, 2..4)?],
+        // One flow, towards the first frame; these versions' contextnet negates what it is given.
+        2 => [builder.unary("first flow", Unary::Neg, flow)?, flow],
+        channels => bail!(Model, "flownet gives {channels} channels where a flow has 2 or 4"),
+    };
+    let mut feeds = vec![frames[0], frames[1], flow];
+    for (frame, flow) in frames.into_iter().zip(flows) {
+        feeds.extend(contextnet.lower(&mut builder, &[frame, flow]).map_err(|cause| cause.within("contextnet"))?);
+    }
+    let output = fusionnet.lower_to_one(&mut builder, &feeds).map_err(|cause| cause.within("fusionnet"))?;
+    Ok(builder.finish(output))
+}

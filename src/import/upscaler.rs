@@ -1,0 +1,106 @@
+//! Wraps a bare upscaling network in what it needs to take an RGB frame of any size.
+
+use super::builder::{Builder, PROBE};
+use super::{ImportOptions, ValueRange};
+use crate::error::{Result, bail, ensure, error};
+use crate::frame::Size;
+use crate::model::graph::{Binary, Filter, Graph, Input, Op, PadMode, Sides, Value};
+use crate::model::{Kind, MAX_SCALE, Model, shape};
+
+/// The sizes that a network's strides may need its input to be a multiple of.
+const MULTIPLES: [u32; 14] = [1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 128, 256];
+
+/// Catmull-Rom, the "bicubic" of the tools that one-channel networks are trained with.
+const CUBIC: Filter = Filter::Bicubic { a: -0.5 };
+
+pub(super) struct Network {
+    pub graph: Graph,
+    /// It reads and writes luma alone.
+    pub luma: bool,
+    /// The range that its files say it was trained on.
+    pub range: ValueRange,
+}
+
+/// How a network's output size follows from its input's.
+#[derive(Clone, Copy, Debug, PartialEq)]
+struct Geometry {
+    scale: u32,
+    /// Input pixels that unpadded convolutions consume on each side.
+    border: u32,
+    /// What the size without the border must be a multiple of.
+    multiple: u32,
+}
+
+pub(super) fn wrap(network: &Network, options: &ImportOptions) -> Result<Model> {
+    let Network { graph, luma, .. } = network;
+    let (taken, given) = (if *luma { 1 } else { 3 }, shape::infer(graph, PROBE)?[graph.output].channels);
+    ensure!(given == taken, Model, "the network turns {taken} channel(s) into {given}, so it is not an upscaler");
+    let geometry @ Geometry { scale, border, multiple } = measure(graph)?;
+    let (factor, offset) = options.range.unwrap_or(network.range).factor_and_offset();
+    let enlargement = options.enlarge_first.unwrap_or(1);
+
+    let mut builder = Builder::new(Size::new(96, 64));
+    let frame = builder.input(Input::Frame)?;
+    let frame = builder.resize("enlarge", frame, enlargement.into(), CUBIC, true)?;
+    let ranged = builder.affine("range", frame, factor, offset)?;
+    let padded = match (border, multiple) {
+        (0, 1) => ranged,
+        _ => builder.push("pad", Op::Pad { sides: Sides::all(border), multiple, mode: PadMode::Reflect }, &[ranged])?,
+    };
+    let mut output = builder.inline(graph, |_, _| Ok(padded))?[graph.output];
+    if multiple > 1 {
+        output = builder.push("crop", Op::CropLike { scale }, &[output, frame])?;
+    }
+    if is_cugan_4x_without_residual(graph, geometry) {
+        let enlarged = builder.nearest("residual", ranged, scale)?;
+        output = builder.binary("residual", Binary::Add, output, enlarged)?;
+    }
+    output = builder.affine("range", output, 1.0 / factor, -offset / factor)?;
+    if *luma {
+        output = with_chroma(&mut builder, output, frame, scale)?;
+    }
+    Ok(Model::new(Kind::Upscale { scale: scale * enlargement }, builder.finish(output)))
+}
+
+/// Real-CUGAN's ncnn graphs leave this addition to their runner.
+fn is_cugan_4x_without_residual(graph: &Graph, geometry: Geometry) -> bool {
+    geometry == Geometry { scale: 4, border: 19, multiple: 2 }
+        && graph.nodes[graph.output].op == Op::PixelShuffle(2)
+        && graph.nodes.iter().filter(|node| node.op == Op::GlobalMean).count() == 4
+}
+
+/// Adding one amount to R, G and B changes luma by that amount and leaves chroma as it is.
+fn with_chroma(builder: &mut Builder, luma: Value, frame: Value, scale: u32) -> Result<Value> {
+    let frame_luma = builder.luma(frame)?;
+    let chroma = builder.binary("chroma", Binary::Sub, frame, frame_luma)?;
+    let chroma = builder.resize("chroma", chroma, scale.into(), CUBIC, true)?;
+    builder.binary("colour", Binary::Add, chroma, luma)
+}
+
+fn measure(graph: &Graph) -> Result<Geometry> {
+    let output = |frame: Size| shape::infer(graph, frame).ok().and_then(|shapes| shapes[graph.output].size);
+    let sides = |size: Size| [size.width, size.height].map(i64::from);
+    let no_scale =
+        || error!(Model, "the network does not enlarge both sides by one whole number from 1 to {MAX_SCALE}");
+
+    let [width, height] = sides(output(PROBE).ok_or_else(no_scale)?);
+    let [probe_width, probe_height] = sides(PROBE);
+    let scale = (width - height) / (probe_width - probe_height);
+    let lost = probe_width * scale - width;
+    if !(1..=MAX_SCALE.into()).contains(&scale) || lost != probe_height * scale - height {
+        return Err(no_scale());
+    }
+    ensure!(lost >= 0 && lost % (2 * scale) == 0, Model, "the network's output is not centred on its input");
+    let (scale, border) = (scale as u32, (lost / (2 * scale)) as u32);
+
+    for multiple in MULTIPLES {
+        let fits = |(across, down): (u32, u32)| {
+            let (width, height) = (across * multiple, down * multiple);
+            output(Size::new(width + 2 * border, height + 2 * border)) == Some(Size::new(width * scale, height * scale))
+        };
+        if [(1, 2), (3, 1), (2, 5), (7, 11)].into_iter().all(fits) {
+            return Ok(Geometry { scale, border, multiple });
+        }
+    }
+    bail!(Model, "the network works only at some frame sizes, and padding cannot make up for that")
+}

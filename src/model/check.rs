@@ -1,0 +1,60 @@
+//! What every model must satisfy before it reaches a device, wherever it came from.
+
+use super::graph::{Graph, Input, Op};
+use super::shape::{self, Shape};
+use super::{Kind, MAX_SCALE, Model};
+use crate::error::{Result, ensure};
+use crate::frame::Size;
+
+/// Tiny, odd, prime and ordinary sides. The planner checks the real size again.
+const FRAMES: [Size; 8] = [
+    Size::new(1, 1),
+    Size::new(2, 3),
+    Size::new(7, 4),
+    Size::new(67, 45),
+    Size::new(30, 129),
+    Size::new(257, 514),
+    Size::new(720, 486),
+    Size::new(1920, 1080),
+];
+
+impl Model {
+    pub fn check(&self) -> Result<()> {
+        let (scale, allowed): (u32, &[Input]) = match self.kind {
+            Kind::Upscale { scale } => (scale, &[Input::Frame]),
+            Kind::Interpolate { any_time: false } => (1, &[Input::Frame, Input::NextFrame]),
+            Kind::Interpolate { any_time: true } => (1, &[Input::Frame, Input::NextFrame, Input::Time]),
+        };
+        ensure!((1..=MAX_SCALE).contains(&scale), Model, "the scale {scale} is outside 1 to {MAX_SCALE}");
+        let is_upscaler = matches!(self.kind, Kind::Upscale { .. });
+        ensure!(!is_upscaler || self.half_flow.is_none(), Model, "an upscaler cannot have a half-size flow graph");
+        for graph in std::iter::once(&self.graph).chain(&self.half_flow) {
+            for node in &graph.nodes {
+                if let Op::Input(input) = node.op {
+                    ensure!(allowed.contains(&input), Model, "this kind of model has no {input:?} input");
+                }
+            }
+            FRAMES.iter().try_for_each(|&frame| check_output(graph, frame, scale))?;
+            let finite = graph.weights.iter().all(|tensor| tensor.data.iter().all(|weight| weight.is_finite()));
+            ensure!(
+                finite,
+                Model,
+                "some weights are infinite or not numbers; the file is damaged or its training failed"
+            );
+        }
+        Ok(())
+    }
+}
+
+fn check_output(graph: &Graph, frame: Size, scale: u32) -> Result<()> {
+    let output = shape::infer(graph, frame).map_err(|cause| cause.within(format_args!("for a {frame} frame")))?;
+    let (output, size) = (output[graph.output], Size::new(frame.width * scale, frame.height * scale));
+    ensure!(
+        output == Shape { channels: 3, size: Some(size) },
+        Model,
+        "a {frame} frame comes out as {} channel(s) of {}, not as RGB of {size}",
+        output.channels,
+        output.extent()
+    );
+    Ok(())
+}
