@@ -1,0 +1,172 @@
+"""Makes lite's training pairs: sharp pictures, and their halves degraded as video is. Needs ffmpeg with libx264."""
+
+import argparse
+import multiprocessing
+import subprocess
+from pathlib import Path
+
+import cv2
+import numpy as np
+from canvases import SIDE, Canvases, Picture
+from numpy.lib.format import open_memmap
+from numpy.random import Generator
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float32]
+
+SMALL = 256
+CLIP_FRAMES = 5
+DOWNSCALERS = {"bicubic": 0.36, "lanczos": 0.28, "area": 0.2, "bilinear": 0.08, "blurred": 0.08}
+SOFT_DOWNSCALERS = ("bilinear", "blurred")
+# Each canvas is used once in each form.
+FORMS = ("rgb", "4:2:0", "compressed")
+LEFT_SITED_TAPS = np.array([tap / 32 for tap in (-1, 0, 9, 16, 9, 0, -1)], np.float32)
+LUMA_WEIGHTS = {"bt709": (0.2126, 0.7152, 0.0722), "bt601": (0.299, 0.587, 0.114)}
+
+
+def keys_cubic(distance: NDArray[np.float64], a: float) -> NDArray[np.float64]:
+    near = (a + 2) * distance**3 - (a + 3) * distance**2 + 1
+    far = a * (distance**3 - 5 * distance**2 + 8 * distance - 4)
+    return np.where(distance < 1, near, np.where(distance < 2, far, 0))
+
+
+def halving_taps(rng: Generator, downscaler: str) -> Floats:
+    distance = np.abs(np.arange(12) - 5.5) / 2
+    match downscaler:
+        case "bicubic":
+            taps = keys_cubic(distance, rng.choice([-0.5, -0.6]))
+        case "lanczos":
+            taps = np.sinc(distance) * np.sinc(distance / 3)
+        case "area":
+            taps = (distance < 0.5) * 1.0
+        case "bilinear":
+            taps = (1 - distance).clip(0)
+        case _:
+            taps = np.exp(-0.5 * (distance / rng.uniform(0.3, 0.55)) ** 2)
+    return np.asarray(taps / taps.sum(), np.float32)
+
+
+def halve(picture: Picture | Floats, across: Floats, down: Floats) -> Floats:
+    anchor = ((len(across) - 1) // 2, (len(down) - 1) // 2)
+    filtered = cv2.sepFilter2D(picture, cv2.CV_32F, across, down, anchor=anchor, borderType=cv2.BORDER_REPLICATE)
+    return np.ascontiguousarray(filtered[::2, ::2], np.float32)
+
+
+class Yuv420:
+    """One random way to store RGB as limited-range 8-bit 4:2:0, and to read it back."""
+
+    def __init__(self, rng: Generator) -> None:
+        luma = np.array(LUMA_WEIGHTS[rng.choice(list(LUMA_WEIGHTS))])
+        blue, red = ((np.eye(3)[index] - luma) / (2 - 2 * luma[index]) for index in (2, 0))
+        self.matrix = np.array([luma * 219, blue * 224, red * 224], np.float32) / 255
+        self.offset = np.array([16, 128, 128], np.float32)
+        self.down = halving_taps(rng, rng.choice(["bicubic", "bicubic", "lanczos", "area"]))
+        left_sited = rng.random() < 0.5
+        self.across = LEFT_SITED_TAPS if left_sited else self.down
+        # Many tools write centred chroma into streams that players read as left-sited.
+        self.shift = 0.0 if left_sited or rng.random() < 0.5 else -0.25
+        self.filter = int(rng.choice([cv2.INTER_LINEAR, cv2.INTER_CUBIC]))
+
+    def pack(self, rgb: Floats) -> bytes:
+        yuv = np.asarray(cv2.transform(rgb, self.matrix) + self.offset, np.float32)
+        chroma = halve(yuv, self.across, self.down)
+        planes = (yuv[..., 0], chroma[..., 1], chroma[..., 2])
+        return b"".join(plane.round().clip(0, 255).astype(np.uint8).tobytes() for plane in planes)
+
+    def unpack(self, frame: bytes) -> Floats:
+        samples = np.frombuffer(frame, np.uint8).astype(np.float32)
+        to_chroma = np.array([[0.5, 0, self.shift], [0, 0.5, -0.25]])
+        flags = self.filter | cv2.WARP_INVERSE_MAP
+        chroma = [
+            cv2.warpAffine(plane, to_chroma, (SMALL, SMALL), flags=flags, borderMode=cv2.BORDER_REPLICATE)
+            for plane in samples[SMALL**2 :].reshape(2, SMALL // 2, SMALL // 2)
+        ]
+        yuv = np.dstack([samples[: SMALL**2].reshape(SMALL, SMALL), *chroma]) - self.offset
+        return np.asarray(cv2.transform(yuv, np.linalg.inv(self.matrix)), np.float32)
+
+
+def compress(rng: Generator, frames: list[bytes]) -> bytes:
+    """The frames after a trip through H.264, or now and then through an older codec."""
+    if rng.random() < 0.85:
+        preset = rng.choice(["veryfast", "medium"])
+        codec = ["libx264", "-preset", preset, "-crf", str(rng.integers(16, 37))]
+    else:
+        codec = ["mpeg4", "-q:v", str(rng.integers(2, 10))]
+    ffmpeg = ["ffmpeg", "-v", "error", "-threads", "1"]
+    raw = ["-f", "rawvideo", "-pix_fmt", "yuv420p"]
+    encode = [*ffmpeg, *raw, "-s", f"{SMALL}x{SMALL}", "-i", "-", "-threads", "1", "-c:v", *codec, "-f", "nut", "-"]
+    stream = subprocess.check_output(encode, input=b"".join(frames))
+    return subprocess.check_output([*ffmpeg, "-i", "-", "-vsync", "0", *raw, "-"], input=stream)
+
+
+def vary(rng: Generator, canvas: Picture) -> Picture:
+    canvas = np.rot90(canvas[:: rng.choice([1, -1])], int(rng.integers(4)))
+    canvas = np.ascontiguousarray(canvas[..., rng.permutation(3)] if rng.random() < 0.5 else canvas)
+    if rng.random() < 0.5:
+        tones = (np.arange(256) / 255) ** np.exp(rng.normal(0, 0.3)) * rng.uniform(190, 300) + rng.uniform(-25, 15)
+        canvas = tones.round().clip(0, 255).astype(np.uint8)[canvas]
+    # The original of a video has mostly been through a codec itself.
+    if rng.random() < 0.2:
+        _, jpeg = cv2.imencode(".jpg", canvas, [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(80, 97))])
+        canvas = np.asarray(cv2.imdecode(jpeg, cv2.IMREAD_COLOR), np.uint8)
+    return canvas
+
+
+def make_pair(rng: Generator, canvas: Picture, taps: Floats, form: str) -> tuple[Floats, Picture]:
+    """A degraded half-size picture, from 0 to 255, and its original."""
+    centre = (SIDE - 2 * SMALL) // 2
+    speed = rng.integers(-3, 4, 2)
+    corners = [centre + speed * frame for frame in range(CLIP_FRAMES if form == "compressed" else 1)]
+    pan = [canvas[top : top + 2 * SMALL, left : left + 2 * SMALL] for top, left in corners]
+    halves = [halve(frame, taps, taps).clip(0, 255) for frame in pan]
+    if form == "rgb":
+        return halves[0].round(), pan[0]
+    layout = Yuv420(rng)
+    frames = [layout.pack(half) for half in halves]
+    clip = compress(rng, frames) if form == "compressed" else frames[0]
+    pick, size = int(rng.integers(len(frames))), len(frames[0])
+    return layout.unpack(clip[pick * size : (pick + 1) * size]).clip(0, 255), pan[pick]
+
+
+def write_pairs(canvases: Canvases, folder: Path, seed: int, indices: range) -> None:
+    small, large, soft = (open_memmap(folder / f"{name}.npy") for name in ("small", "large", "soft"))
+    for index in indices:
+        rng = np.random.default_rng([seed, index])
+        canvas = canvases.draw(rng)
+        for row, form in enumerate(FORMS, index * len(FORMS)):
+            downscaler = rng.choice(list(DOWNSCALERS), p=list(DOWNSCALERS.values()))
+            half, original = make_pair(rng, vary(rng, canvas), halving_taps(rng, downscaler), form)
+            small[row] = half / 255
+            # In the order of a pixel shuffle's input, so that training needs none.
+            large[row] = original.reshape(SMALL, 2, SMALL, 2, 3).transpose(0, 2, 4, 1, 3).reshape(SMALL, SMALL, 12)
+            soft[row] = downscaler in SOFT_DOWNSCALERS
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("pictures", type=Path, help="the folder that tools/lite/fetch filled")
+    parser.add_argument("pairs", type=Path, help="the folder to write; 3.5 MB a canvas")
+    parser.add_argument("--canvases", type=int, default=1200)
+    parser.add_argument("--seed", type=int, default=1)
+    args = parser.parse_args()
+
+    cv2.setNumThreads(0)
+    canvases = Canvases(args.pictures)
+    rows = args.canvases * len(FORMS)
+    args.pairs.mkdir(parents=True, exist_ok=True)
+    open_memmap(args.pairs / "small.npy", "w+", np.float16, (rows, SMALL, SMALL, 3))
+    open_memmap(args.pairs / "large.npy", "w+", np.uint8, (rows, SMALL, SMALL, 12))
+    open_memmap(args.pairs / "soft.npy", "w+", np.bool_, (rows,))
+    count = multiprocessing.cpu_count()
+    shares = [(canvases, args.pairs, args.seed, range(first, args.canvases, count)) for first in range(count)]
+    workers = [multiprocessing.get_context("fork").Process(target=write_pairs, args=share) for share in shares]
+    for worker in workers:
+        worker.start()
+    for worker in workers:
+        worker.join()
+    if any(worker.exitcode for worker in workers):
+        raise SystemExit("a worker failed, so the pairs are incomplete")
+
+
+if __name__ == "__main__":
+    main()
