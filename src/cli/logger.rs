@@ -28,7 +28,6 @@ pub(super) fn set_style(new: Style) {
 }
 
 struct Logger {
-    ours: LevelFilter,
     /// wgpu, naga and the rest, whose warnings mean nothing to users.
     libraries: LevelFilter,
 }
@@ -37,14 +36,14 @@ struct Logger {
 pub(super) fn install() {
     let ours = std::env::var("UPFRAME_LOG").ok().and_then(|level| level.parse().ok()).unwrap_or(LevelFilter::Info);
     let libraries = if ours == LevelFilter::Trace { LevelFilter::Debug } else { LevelFilter::Off };
-    if log::set_boxed_logger(Box::new(Logger { ours, libraries })).is_ok() {
+    if log::set_boxed_logger(Box::new(Logger { libraries })).is_ok() {
         log::set_max_level(ours);
     }
 }
 
 impl Log for Logger {
     fn enabled(&self, metadata: &Metadata<'_>) -> bool {
-        metadata.level() <= if metadata.target().starts_with("upframe") { self.ours } else { self.libraries }
+        metadata.level() <= if metadata.target().starts_with("upframe") { log::max_level() } else { self.libraries }
     }
 
     fn log(&self, record: &Record<'_>) {

@@ -1,11 +1,14 @@
 //! The command line: arguments, progress bars, messages and exit statuses.
 
+mod completions;
 mod devices;
 mod logger;
+mod manual;
 mod options;
 mod signals;
 mod upscale;
 mod values;
+mod video2x;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -35,6 +38,9 @@ macro_rules! subcommands {
 
 subcommands! {
     Devices => devices,
+    Video2x => video2x,
+    Completions => completions,
+    Manual => manual,
 }
 
 const EXAMPLES: &str = "\
@@ -70,17 +76,22 @@ struct Cli {
     upscale: upscale::Args,
 }
 
+impl Cli {
+    fn run(self) -> Result<()> {
+        match self.command {
+            Some(command) => command.run(),
+            None => upscale::run(self.upscale),
+        }
+    }
+}
+
 /// Runs the `upframe` program on this process's arguments, and gives its exit status.
 ///
 /// It installs a logger and signal handlers, so it suits only a `main` function.
 pub fn command_line() -> ExitCode {
-    let cli = Cli::parse();
+    let cli = Cli::parse_from(video2x::arguments());
     logger::install();
-    let outcome = match cli.command {
-        Some(command) => command.run(),
-        None => upscale::run(cli.upscale),
-    };
-    let Err(error) = outcome else { return ExitCode::SUCCESS };
+    let Err(error) = cli.run() else { return ExitCode::SUCCESS };
     logger::failure(&error);
     ExitCode::from(match error.kind() {
         ErrorKind::Usage => 2,

@@ -1,0 +1,74 @@
+"""Halves pictures and videos, enlarges them with upframe, and prints the model's gain in PSNR over Lanczos.
+
+Pictures are measured in RGB, and videos (and pictures after H.264) in luma. Needs only ffmpeg and upframe.
+"""
+
+import argparse
+import math
+import operator
+import statistics
+import subprocess
+import tempfile
+from pathlib import Path
+
+DOWNSCALERS = ("bicubic", "lanczos", "area")
+PICTURES = (".png", ".jpg")
+EXACT = "accurate_rnd+full_chroma_int+full_chroma_inp"
+FRAMES = 12
+
+
+def ffmpeg(source: Path, *arguments: str | Path) -> bytes:
+    return subprocess.check_output(["ffmpeg", "-nostdin", "-v", "error", "-y", "-i", source, *arguments])
+
+
+def samples(path: Path) -> bytes:
+    planes = ("-pix_fmt", "rgb24") if path.suffix == ".png" else ("-vf", "extractplanes=y")
+    return ffmpeg(path, *planes, "-f", "rawvideo", "-")
+
+
+def psnr(a: bytes, b: bytes) -> float:
+    assert len(a) == len(b)
+    errors = list(map(operator.sub, a, b))
+    return 10 * math.log10(255**2 * len(a) / sum(map(operator.mul, errors, errors)))
+
+
+def gain(args: argparse.Namespace, source: Path, downscaler: str, compressed: bool, scratch: Path) -> float:
+    still = source.suffix in PICTURES and not compressed
+    original, half, output = (scratch / f"{name}{'.png' if still else '.mkv'}" for name in ("original", "half", "out"))
+    lossless = () if still else ("-c:v", "ffv1")
+    # Transparent parts are black, rather than whatever colour they hide.
+    opaque = "format=gbrap,premultiply=inplace=1," if source.suffix in PICTURES else ""
+    prepare = f"{opaque}crop=iw-mod(iw\\,4):ih-mod(ih\\,4):0:0,format={'rgb24' if still else 'yuv420p'}"
+    ffmpeg(source, "-an", "-frames:v", str(FRAMES), "-vf", prepare, "-map_metadata", "-1", *lossless, original)
+    codec = ("-c:v", "libx264", "-crf", "30") if compressed else lossless
+    ffmpeg(original, "-vf", f"scale=iw/2:ih/2:flags={downscaler}+{EXACT}", *codec, half)
+    expected = samples(original)
+
+    ffmpeg(half, "-vf", f"scale=iw*2:ih*2:flags=lanczos+{EXACT}", *lossless, output)
+    baseline = psnr(samples(output), expected)
+    command = [args.upframe, half, "-o", output, "-m", args.model, "-s", "2", "-y", "--progress", "none"]
+    result = subprocess.run([*command, *(() if still else ("-c", "ffv1"))], stderr=subprocess.PIPE, text=True)
+    if result.returncode:
+        raise SystemExit(result.stderr)
+    return psnr(samples(output), expected) - baseline
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("files", type=Path, nargs="+")
+    parser.add_argument("--model", default="lite")
+    parser.add_argument("--upframe", default="upframe", help="the program to run")
+    args = parser.parse_args()
+
+    columns = {name: (name, False) for name in DOWNSCALERS} | {"bicubic, then CRF 30": ("bicubic", True)}
+    print("| Material |", " | ".join(columns), "|\n|" + " --- |" * (len(columns) + 1))
+    rows = []
+    with tempfile.TemporaryDirectory() as scratch:
+        for path in args.files:
+            rows.append([gain(args, path, *column, Path(scratch)) for column in columns.values()])
+            print(f"| {path.stem} |", " | ".join(f"{cell:+.2f}" for cell in rows[-1]), "|", flush=True)
+    print("| Mean |", " | ".join(f"{statistics.mean(cells):+.2f}" for cells in zip(*rows, strict=True)), "|")
+
+
+if __name__ == "__main__":
+    main()
