@@ -1,9 +1,11 @@
 //! The command line: arguments, progress bars, messages and exit statuses.
 
 mod completions;
+mod convert;
 mod devices;
 mod logger;
 mod manual;
+mod models;
 mod options;
 mod signals;
 mod upscale;
@@ -37,6 +39,8 @@ macro_rules! subcommands {
 }
 
 subcommands! {
+    Convert => convert,
+    Models => models,
     Devices => devices,
     Video2x => video2x,
     Completions => completions,

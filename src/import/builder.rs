@@ -27,6 +27,25 @@ pub(super) struct Kernel {
     pub bias: Option<Tensor>,
 }
 
+impl Kernel {
+    /// From the layout that PyTorch and ONNX give a transposed convolution,
+    /// `[in][out / groups][height][width]`, with zeros between the groups.
+    pub fn with_outputs_first(self, groups: usize) -> Result<Self> {
+        let &[inputs, per_group, height, width] = self.weight.shape.as_slice() else {
+            bail!(Model, "only 2D kernels are supported")
+        };
+        let count = self.weight.data.len().saturating_mul(groups);
+        ensure!((1..=MAX_WEIGHTS).contains(&count) && inputs % groups == 0, Model, "its weights do not fit its groups");
+        let (taps, mut data) = (height * width, vec![0.0; count]);
+        for (index, kernel) in self.weight.data.chunks_exact(taps).enumerate() {
+            let input = index / per_group;
+            let output = input / (inputs / groups) * per_group + index % per_group;
+            data[(output * inputs + input) * taps..][..taps].copy_from_slice(kernel);
+        }
+        Ok(Self { weight: Tensor::new([per_group * groups, inputs, height, width], data), ..self })
+    }
+}
+
 /// How a kernel moves over its input. Arrays are horizontal, then vertical.
 #[derive(Clone, Copy)]
 pub(super) struct Window {

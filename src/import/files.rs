@@ -11,7 +11,7 @@ use crate::model::MAX_FILE_BYTES;
 const MAX_TEXT_BYTES: usize = 16 << 20;
 
 /// The extensions that mark a file in a folder as a model.
-const EXTENSIONS: [&str; 5] = ["param", "safetensors", "pth", "pt", "onnx"];
+pub(super) const EXTENSIONS: [&str; 5] = ["param", "safetensors", "pth", "pt", "onnx"];
 
 pub(super) fn read(path: &Path) -> Result<Vec<u8>> {
     let unreadable = |cause| error!(Model, "cannot be read: {cause}");
@@ -27,7 +27,7 @@ pub(super) fn read(path: &Path) -> Result<Vec<u8>> {
 }
 
 /// Names what a failed download leaves under a model's name.
-fn refuse_stand_in(bytes: &[u8]) -> Result<()> {
+pub(super) fn refuse_stand_in(bytes: &[u8]) -> Result<()> {
     ensure!(!bytes.is_empty(), Model, "is empty; download it again");
     let start = opening(bytes).trim_start().to_ascii_lowercase();
     if ["<!doctype", "<html", "<head", "<?xml", "<!--"].iter().any(|tag| start.starts_with(tag)) {

@@ -1,15 +1,23 @@
 //! Readers of foreign model formats, each ending in the one graph.
 
+mod architectures;
 mod builder;
 mod files;
 mod ncnn;
+mod resolve;
 mod rife;
+mod state_dict;
+mod torch;
 mod upscaler;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use crate::error::{Result, bail};
-use crate::model::{Model, catalogue, sha256_hex};
+use crate::error::{Result, bail, ensure};
+use crate::model::{Kind, Model, catalogue, file, sha256_hex};
+pub(crate) use resolve::{
+    BUILT_IN, DEFAULT_INTERPOLATOR, DEFAULT_UPSCALER, LANCZOS, Named, Wanted, find, obtain, resolve,
+};
+use state_dict::StateDict;
 
 /// What a file cannot say about itself.
 #[derive(Clone, Debug, Default)]
@@ -20,11 +28,18 @@ pub(crate) struct ImportOptions {
     pub enlarge_first: Option<u32>,
 }
 
+impl ImportOptions {
+    fn ensure_unused(&self, what: &str) -> Result<()> {
+        let unused = self.range.is_none() && self.enlarge_first.is_none();
+        ensure!(unused, Usage, "--range and --enlarge-first are for an upscaler's original files, not for {what}");
+        Ok(())
+    }
+}
+
 /// The numbers that stand for black and white in a network's input and output.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum ValueRange {
     /// 0 to 1.
-    #[default]
     Unit,
     /// 0.15 to 0.85, as Real-CUGAN's pro models were trained.
     Narrow,
@@ -49,43 +64,90 @@ impl ValueRange {
 /// told from the content. The result works for frames of any size.
 pub(crate) fn load(path: &Path, options: &ImportOptions) -> Result<Model> {
     let path = files::main_file(path).map_err(|cause| cause.within(path.display()))?;
-    let model = files::read(&path).and_then(|bytes| {
-        let model = import(&path, &bytes, options)?;
-        model.check().map(|()| model)
-    });
-    model.map_err(|cause| cause.within(path.display()))
+    read_parts(&path).and_then(|parts| from_parts(&parts, options)).map_err(|cause| cause.within(path.display()))
 }
 
-fn import(path: &Path, bytes: &[u8], options: &ImportOptions) -> Result<Model> {
-    if ncnn::is_param(&files::opening(bytes)) {
-        return import_ncnn(path, bytes, options);
-    }
-    bail!(Model, "is not a model in a supported format")
+#[derive(Clone, Copy, PartialEq)]
+enum Format {
+    Ncnn,
+    Safetensors,
+    Torch,
 }
 
-fn import_ncnn(path: &Path, param: &[u8], options: &ImportOptions) -> Result<Model> {
-    let read = |path: &Path| files::read(path).map_err(|cause| cause.within(path.display()));
-    let rife_params = ncnn::RIFE_NETS.map(|net| path.with_file_name(net).with_extension("param"));
-    if rife_params.iter().any(|param| param == path) && rife_params.iter().all(|param| param.exists()) {
-        let pairs = rife_params.iter().map(|param| Ok([read(param)?, read(&files::sibling(param, "bin"))?]));
-        let pairs = pairs.collect::<Result<Vec<_>>>()?;
-        let net = |index: usize| {
-            let [param, weights] = &pairs[index];
-            ncnn::Net::parse(&files::text(param)?, weights).map_err(|cause| cause.within(ncnn::RIFE_NETS[index]))
-        };
-        let model = ncnn::import_three([&net(0)?, &net(1)?, &net(2)?])?;
-        return Ok(Model { source_sha256: sha256_hex(pairs.as_flattened()), ..model });
+impl Format {
+    fn of(bytes: &[u8]) -> Result<Self> {
+        files::refuse_stand_in(bytes)?;
+        Ok(match bytes {
+            // First, because the length that opens a safetensors file can look like any other magic.
+            [_, _, _, _, 0, 0, 0, 0, b'{', ..] => Self::Safetensors,
+            _ if torch::is_checkpoint(bytes) => Self::Torch,
+            _ if ncnn::is_param(&files::opening(bytes)) => Self::Ncnn,
+            _ => {
+                bail!(Model, "is not a model in a supported format: ncnn .param with .bin, .pth, .safetensors or .onnx")
+            }
+        })
     }
+}
 
-    let weights = read(&files::sibling(path, "bin"))?;
-    let is_pro = catalogue::is_cugan_pro(&weights);
-    let range = if is_pro { ValueRange::Narrow } else { ValueRange::Unit };
-    let model = ncnn::Net::parse(&files::text(param)?, &weights)?.import(range, options)?;
-    Ok(Model { source_sha256: sha256_hex(&[param, &weights]), ..model })
+/// The files that make one model with this one, itself included, as [`from_parts`] takes them.
+fn part_paths(path: &Path, bytes: &[u8]) -> Result<Vec<PathBuf>> {
+    let with_weights = |param: &Path| [param.to_owned(), files::sibling(param, "bin")];
+    let rife = ncnn::RIFE_NETS.map(|net| path.with_file_name(net).with_extension("param"));
+    Ok(match Format::of(bytes)? {
+        Format::Ncnn if rife.iter().any(|param| param == path) && rife.iter().all(|param| param.exists()) => {
+            rife.iter().flat_map(|param| with_weights(param)).collect()
+        }
+        Format::Ncnn => with_weights(path).into(),
+        Format::Safetensors | Format::Torch => vec![path.to_owned()],
+    })
+}
+
+fn read_parts(path: &Path) -> Result<Vec<Vec<u8>>> {
+    let mut bytes = files::read(path)?;
+    let paths = part_paths(path, &bytes)?;
+    let mut read = |part: &PathBuf| match part == path {
+        true => Ok(std::mem::take(&mut bytes)),
+        false => files::read(part).map_err(|cause| cause.within(part.display())),
+    };
+    paths.iter().map(&mut read).collect()
+}
+
+/// Whether loading `model` would read `file`.
+pub(crate) fn is_part_of(file: &Path, model: &Path) -> bool {
+    let parts = files::main_file(model).and_then(|main| part_paths(&main, &files::read(&main)?));
+    let Ok(file) = file.canonicalize() else { return false };
+    parts.unwrap_or_default().iter().any(|part| part.canonicalize().is_ok_and(|part| part == file))
+}
+
+/// Imports a model from the bytes of its files: one file, or for ncnn each `.param` followed by
+/// its `.bin`. Every model passes through here, whether it was named, downloaded or built in.
+fn from_parts(parts: &[impl AsRef<[u8]>], options: &ImportOptions) -> Result<Model> {
+    let parts: Vec<&[u8]> = parts.iter().map(AsRef::as_ref).collect();
+    let (main, last) = (parts[0], parts[parts.len() - 1]);
+    let format = Format::of(main)?;
+    if format == Format::Safetensors && file::is_converted(main)? {
+        options.ensure_unused("a converted model")?;
+        return file::from_bytes(main);
+    }
+    // ncnn graphs of Real-CUGAN pro and se are alike; only the weights tell which range is right.
+    let known = catalogue::entry_with_file(last);
+    let range = if known.is_some_and(|entry| entry.is_cugan_pro()) { ValueRange::Narrow } else { ValueRange::Unit };
+    let mut model = match format {
+        Format::Ncnn => ncnn::import(&parts, range, options)?,
+        Format::Safetensors => architectures::import(StateDict::from_safetensors(main)?, options)?,
+        Format::Torch => architectures::import(torch::read(main)?, options)?,
+    };
+    if let Kind::Interpolate { .. } = model.kind {
+        options.ensure_unused("an interpolator")?;
+    }
+    model.source_sha256 = sha256_hex(&parts);
+    model.licence = known.map(|entry| entry.licence.to_owned());
+    model.check()?;
+    Ok(model)
 }
 
 /// Text from a model file, made short and harmless enough for a terminal.
-fn excerpt(text: &str) -> String {
+pub(crate) fn excerpt(text: &str) -> String {
     let mut shown: String = text.chars().take(100).map(|c| if c.is_control() { '?' } else { c }).collect();
     if text.chars().nth(100).is_some() {
         shown.push('…');

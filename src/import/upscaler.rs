@@ -51,7 +51,7 @@ pub(super) fn wrap(network: &Network, options: &ImportOptions) -> Result<Model> 
     if multiple > 1 {
         output = builder.push("crop", Op::CropLike { scale }, &[output, frame])?;
     }
-    if is_cugan_4x_without_residual(graph, geometry) {
+    if is_cugan_without_residual(graph, geometry) {
         let enlarged = builder.nearest("residual", ranged, scale)?;
         output = builder.binary("residual", Binary::Add, output, enlarged)?;
     }
@@ -62,9 +62,10 @@ pub(super) fn wrap(network: &Network, options: &ImportOptions) -> Result<Model> 
     Ok(Model::new(Kind::Upscale { scale: scale * enlargement }, builder.finish(output)))
 }
 
-/// Real-CUGAN's ncnn graphs leave this addition to their runner.
-fn is_cugan_4x_without_residual(graph: &Graph, geometry: Geometry) -> bool {
-    geometry == Geometry { scale: 4, border: 19, multiple: 2 }
+/// Real-CUGAN's 4x and "fast" 2x networks give only the difference from the enlarged frame. It has
+/// to be added outside the padding, and ncnn files leave that to their runner.
+fn is_cugan_without_residual(graph: &Graph, geometry: Geometry) -> bool {
+    matches!((geometry.scale, geometry.border), (4, 19) | (2, 38))
         && graph.nodes[graph.output].op == Op::PixelShuffle(2)
         && graph.nodes.iter().filter(|node| node.op == Op::GlobalMean).count() == 4
 }

@@ -1,8 +1,8 @@
 //! What every model must satisfy before it reaches a device, wherever it came from.
 
-use super::graph::{Graph, Input, Op};
+use super::graph::{Graph, Input, Node, Op};
 use super::shape::{self, Shape};
-use super::{Kind, MAX_SCALE, Model};
+use super::{Kind, MAX_SCALE, MAX_WEIGHTS, Model};
 use crate::error::{Result, ensure};
 use crate::frame::Size;
 
@@ -35,12 +35,7 @@ impl Model {
                 }
             }
             FRAMES.iter().try_for_each(|&frame| check_output(graph, frame, scale))?;
-            let finite = graph.weights.iter().all(|tensor| tensor.data.iter().all(|weight| weight.is_finite()));
-            ensure!(
-                finite,
-                Model,
-                "some weights are infinite or not numbers; the file is damaged or its training failed"
-            );
+            check_weights(graph)?;
         }
         Ok(())
     }
@@ -56,5 +51,15 @@ fn check_output(graph: &Graph, frame: Size, scale: u32) -> Result<()> {
         output.channels,
         output.extent()
     );
+    Ok(())
+}
+
+fn check_weights(graph: &Graph) -> Result<()> {
+    // Counted by use, because a device gets a copy for each.
+    let used = |node: &Node| node.op.clone().weights_mut().map(|id| graph.weights[*id].data.len() as u64).sum::<u64>();
+    let count: u64 = graph.nodes.iter().map(used).sum();
+    ensure!(count <= MAX_WEIGHTS as u64, Model, "the network has more than {MAX_WEIGHTS} weights");
+    let finite = graph.weights.iter().all(|tensor| tensor.data.iter().all(|weight| weight.is_finite()));
+    ensure!(finite, Model, "some weights are infinite or not numbers; the file is damaged or its training failed");
     Ok(())
 }

@@ -1,7 +1,10 @@
 //! Models: the graph, its shapes, the file format and the catalogue.
 
+pub(crate) mod cache;
 pub(crate) mod catalogue;
 mod check;
+pub(crate) mod download;
+pub(crate) mod file;
 pub(crate) mod floats;
 pub(crate) mod graph;
 mod prune;
@@ -12,6 +15,7 @@ pub(crate) mod twin;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
+pub(crate) use download::{Download, Fetch};
 use graph::Graph;
 
 /// Of any one file of a model.

@@ -7,7 +7,7 @@ mod weights;
 use std::collections::{HashMap, HashSet};
 
 use super::builder::{Builder, PROBE};
-use super::{ImportOptions, ValueRange, excerpt, rife, upscaler};
+use super::{ImportOptions, ValueRange, excerpt, files, rife, upscaler};
 use crate::error::{Result, bail, ensure, error};
 use crate::model::Model;
 use crate::model::graph::{Graph, Input, Unary, Value};
@@ -19,15 +19,31 @@ pub(super) fn is_param(text: &str) -> bool {
     text.trim_start().starts_with(param::MAGIC)
 }
 
+/// RIFE's networks before v4, in the order that [`import`] takes them.
+pub(super) const RIFE_NETS: [&str; 3] = ["flownet", "contextnet", "fusionnet"];
+
+/// `parts` holds each network's `.param` and then its `.bin`.
+pub(super) fn import(parts: &[&[u8]], range: ValueRange, options: &ImportOptions) -> Result<Model> {
+    match parts {
+        [param, weights] => Net::parse(param, weights)?.import(range, options),
+        [_, _, _, _, _, _] => {
+            let net = |i: usize| Net::parse(parts[2 * i], parts[2 * i + 1]).map_err(|cause| cause.within(RIFE_NETS[i]));
+            let nets = [&net(0)?, &net(1)?, &net(2)?];
+            rife::wrap(&stitch(nets, false)?, Some(&stitch(nets, true)?))
+        }
+        _ => bail!(Model, "an ncnn .param file needs its .bin file"),
+    }
+}
+
 /// One `.param` file with its `.bin`.
-pub(super) struct Net<'a> {
+struct Net<'a> {
     layers: Vec<Layer>,
     weights: &'a [u8],
 }
 
 impl<'a> Net<'a> {
-    pub fn parse(param: &str, weights: &'a [u8]) -> Result<Self> {
-        Ok(Self { layers: param::parse(param)?, weights })
+    fn parse(param: &[u8], weights: &'a [u8]) -> Result<Self> {
+        Ok(Self { layers: param::parse(&files::text(param)?)?, weights })
     }
 
     fn input_count(&self) -> usize {
@@ -69,7 +85,7 @@ impl<'a> Net<'a> {
     }
 
     /// A network on its own: an upscaler if it has one input, otherwise an interpolator.
-    pub fn import(&self, range: ValueRange, options: &ImportOptions) -> Result<Model> {
+    fn import(&self, range: ValueRange, options: &ImportOptions) -> Result<Model> {
         let inputs: &[Input] = match self.input_count() {
             1 => return self.upscaler(range, options),
             2 => &[Input::Frame, Input::NextFrame],
@@ -110,13 +126,6 @@ fn lower_layer(mut lowering: Lowering, blobs: &HashMap<&str, Value>) -> Result<V
     let outputs = lowering.lower(&inputs)?;
     lowering.layer.ensure_all_read()?;
     Ok(outputs)
-}
-
-/// The names of RIFE's networks before v4, in the order that [`import_three`] takes them.
-pub(super) const RIFE_NETS: [&str; 3] = ["flownet", "contextnet", "fusionnet"];
-
-pub(super) fn import_three(nets: [&Net; 3]) -> Result<Model> {
-    rife::wrap(&stitch(nets, false)?, Some(&stitch(nets, true)?))
 }
 
 fn stitch([flownet, contextnet, fusionnet]: [&Net; 3], half_flow: bool) -> Result<Graph> {

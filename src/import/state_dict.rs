@@ -1,0 +1,97 @@
+//! A PyTorch state dict: tensors by name, with no graph.
+
+use std::collections::BTreeMap;
+
+use super::builder::Kernel;
+use super::excerpt;
+use crate::error::{Result, bail, ensure, error};
+use crate::model::file;
+use crate::model::graph::Tensor;
+
+/// The keys under which checkpoints keep their weights, best first: averaged weights are the
+/// ones that trainers publish.
+pub(super) const WRAPPERS: [&str; 7] =
+    ["params_ema", "params-ema", "params", "model_state_dict", "state_dict", "model", "net"];
+
+/// What flattening a checkpoint, `DataParallel`, `torch.compile` and GAN trainers put before a key.
+const PREFIXES: [&str; 5] = ["params_ema.", "params.", "module.", "_orig_mod.", "netG."];
+
+/// Reading a tensor removes it, so that whatever an architecture leaves over can be refused.
+pub(super) struct StateDict {
+    /// `None` for what is not a floating-point tensor, such as a flag.
+    entries: BTreeMap<String, Option<Tensor>>,
+}
+
+impl StateDict {
+    pub fn new(entries: impl IntoIterator<Item = (String, Option<Tensor>)>) -> Self {
+        let mut entries: BTreeMap<_, _> = entries.into_iter().collect();
+        if entries.keys().any(|key| key.starts_with("params_ema.")) {
+            entries.retain(|key, _| !key.starts_with("params."));
+        }
+        // Twice, because wrappers nest in either order.
+        for prefix in PREFIXES.iter().chain(&PREFIXES) {
+            if entries.keys().all(|key| key.starts_with(prefix)) {
+                entries = entries.into_iter().map(|(key, value)| (key[prefix.len()..].to_owned(), value)).collect();
+            }
+        }
+        Self { entries }
+    }
+
+    pub fn from_safetensors(bytes: &[u8]) -> Result<Self> {
+        file::read_tensors(bytes).map(Self::new)
+    }
+
+    pub fn keys(&self) -> impl Iterator<Item = &str> {
+        self.entries.keys().map(String::as_str)
+    }
+
+    pub fn has(&self, key: &str) -> bool {
+        self.entries.contains_key(key)
+    }
+
+    pub fn has_layer(&self, layer: &str) -> bool {
+        self.has(&format!("{layer}.weight"))
+    }
+
+    /// Whether a key whose value means nothing is present.
+    pub fn take_flag(&mut self, key: &str) -> bool {
+        self.entries.remove(key).is_some()
+    }
+
+    pub fn take(&mut self, key: &str) -> Result<Tensor> {
+        match self.entries.remove(key) {
+            Some(Some(tensor)) => Ok(tensor),
+            Some(None) => bail!(Model, "{key} is not an f16, bf16, f32 or f64 tensor"),
+            None => bail!(Model, "the tensor {key} is missing"),
+        }
+    }
+
+    /// The four sides of a convolution's weights.
+    pub fn kernel_shape(&self, layer: &str) -> Result<[usize; 4]> {
+        let tensor = self.entries.get(&format!("{layer}.weight")).and_then(Option::as_ref);
+        let tensor =
+            tensor.ok_or_else(|| error!(Model, "{layer}.weight is missing, or is not a floating-point tensor"))?;
+        match tensor.shape.as_slice().try_into() {
+            Ok(sides) if !tensor.data.is_empty() => Ok(sides),
+            _ => bail!(Model, "{layer}.weight is not the kernel of a 2D convolution"),
+        }
+    }
+
+    /// The bias is required: were it optional, a damaged key would pass unnoticed.
+    pub fn take_kernel(&mut self, layer: &str) -> Result<Kernel> {
+        self.kernel_shape(layer)?;
+        Ok(Kernel { weight: self.take(&format!("{layer}.weight"))?, bias: Some(self.take(&format!("{layer}.bias"))?) })
+    }
+
+    pub fn ensure_all_taken(&self) -> Result<()> {
+        let left: Vec<_> = self.entries.iter().filter(|(_, value)| value.is_some()).map(|(key, _)| key).collect();
+        ensure!(
+            left.is_empty(),
+            Model,
+            "this variant is not supported: it has {} tensor(s) more, such as {}. An ONNX export of it may work",
+            left.len(),
+            excerpt(left[0])
+        );
+        Ok(())
+    }
+}
