@@ -1,4 +1,22 @@
 //! Upscales and interpolates video with neural networks on any vendor's GPU.
+//!
+//! A [`Job`] goes from a file to a file, with progress, cancelling and resuming:
+//!
+//! ```no_run
+//! use upframe::{Cancel, FrameRate, Job, Options};
+//!
+//! let mut options = Options::default();
+//! options.model = Some("animevideov3".into());
+//! options.fps = Some(FrameRate::Times(2));
+//! let job = Job::new("in.mkv", "out.mkv", options);
+//! let summary = job.run(&Cancel::new(), |progress| eprintln!("{} frames", progress.frames))?;
+//! println!("{} frames in {:?}", summary.frames, summary.elapsed);
+//! # Ok::<(), upframe::Error>(())
+//! ```
+//!
+//! A [`Processor`] does the same to frames in memory. Any number of either can run at once.
+
+#![warn(missing_docs)]
 
 mod cli;
 mod error;
@@ -14,3 +32,9 @@ mod plan;
 pub use cli::command_line;
 pub use error::{Error, ErrorKind, Result};
 pub use gpu::{Kernels, Precision};
+pub use job::Job;
+pub use job::options::{Devices, GpuOptions, Options, OutputSize};
+pub use job::processor::{Frame, Processor};
+pub use job::report::{Progress, Summary};
+pub use media::Deinterlace;
+pub use pipeline::{Cancel, FrameRate};

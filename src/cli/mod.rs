@@ -3,11 +3,16 @@
 mod completions;
 mod convert;
 mod devices;
+mod join;
 mod logger;
 mod manual;
 mod models;
 mod options;
+mod plan;
+mod progress;
+mod run_chunk;
 mod signals;
+mod summary;
 mod upscale;
 mod values;
 mod video2x;
@@ -42,6 +47,9 @@ subcommands! {
     Convert => convert,
     Models => models,
     Devices => devices,
+    Plan => plan,
+    RunChunk => run_chunk,
+    Join => join,
     Video2x => video2x,
     Completions => completions,
     Manual => manual,

@@ -7,7 +7,9 @@ use clap::builder::{PossibleValuesParser, RangedU64ValueParser, TypedValueParser
 
 use super::values;
 use crate::gpu::{Kernels, Precision};
-use crate::job::options::{Deinterlace, Devices, FrameRate, GpuOptions, Options, OutputSize};
+use crate::job::options::{Devices, GpuOptions, Options, OutputSize};
+use crate::media::Deinterlace;
+use crate::pipeline::FrameRate;
 
 /// A parser for one of a few words, which help and completions list.
 fn one_of<T: Copy + Send + Sync + 'static>(choices: &'static [(&str, T)]) -> impl TypedValueParser<Value = T> {
@@ -35,6 +37,10 @@ pub(super) struct UpscaleArgs {
     /// Treat frames that differ only by compression noise as repeats: faster, and smoother with --fps
     #[arg(long)]
     dedup: bool,
+
+    /// Never download a model
+    #[arg(long)]
+    offline: bool,
 }
 
 #[derive(clap::Args)]
@@ -77,6 +83,10 @@ pub(super) struct InputArgs {
     /// Decode in hardware: cuda, vaapi, qsv, videotoolbox, d3d11va ...
     #[arg(long, value_name = "NAME")]
     hwaccel: Option<String>,
+
+    /// The frame rate of numbered pictures and raw streams
+    #[arg(long, value_name = "RATE", value_parser = values::fraction)]
+    input_fps: Option<(u32, u32)>,
 }
 
 #[derive(clap::Args)]
@@ -97,6 +107,14 @@ pub(super) struct EncodeArgs {
     /// An option of the encoder, such as preset=slow; may be repeated
     #[arg(short = 'e', long = "encoder-option", value_name = "KEY=VALUE", value_parser = values::key_value)]
     encoder_options: Vec<(String, String)>,
+
+    /// Leave the sound out
+    #[arg(long)]
+    no_audio: bool,
+
+    /// Leave the subtitles out
+    #[arg(long)]
+    no_subtitles: bool,
 }
 
 #[derive(clap::Args)]
@@ -150,13 +168,15 @@ pub(super) struct FrameArgs {
 
 impl From<FrameArgs> for Options {
     fn from(FrameArgs { upscale, interpolate, input, gpu }: FrameArgs) -> Self {
-        let UpscaleArgs { model, scale, size, dedup } = upscale;
+        let UpscaleArgs { model, scale, size, dedup, offline } = upscale;
         let InterpolateArgs { fps, interp_model, scene_threshold, half_flow } = interpolate;
-        let InputArgs { start, duration, deinterlace, hwaccel } = input;
+        let InputArgs { start, duration, deinterlace, hwaccel, input_fps } = input;
         Self {
             model,
             size: scale.or(size),
             dedup,
+            offline,
+            input_fps,
             fps,
             interp_model,
             scene_threshold,
@@ -190,7 +210,7 @@ pub(super) struct JobArgs {
 
 impl From<JobArgs> for Options {
     fn from(JobArgs { frames, encode, chunk_frames, overwrite }: JobArgs) -> Self {
-        let EncodeArgs { codec, crf, pix_fmt, encoder_options } = encode;
-        Self { codec, crf, pix_fmt, encoder_options, chunk_frames, overwrite, ..frames.into() }
+        let EncodeArgs { codec, crf, pix_fmt, encoder_options, no_audio, no_subtitles } = encode;
+        Self { codec, crf, pix_fmt, encoder_options, no_audio, no_subtitles, chunk_frames, overwrite, ..frames.into() }
     }
 }

@@ -2,8 +2,14 @@
 
 use std::path::PathBuf;
 
+use clap::builder::RangedU64ValueParser;
+
 use super::options::JobArgs;
-use crate::error::{Result, bail};
+use super::progress::{Display, ProgressArgs};
+use super::signals;
+use crate::error::Result;
+use crate::job::Job;
+use crate::job::options::Options;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -17,8 +23,22 @@ pub(super) struct Args {
 
     #[command(flatten)]
     job: JobArgs,
+
+    /// For a folder: the extension, and so the format, of the files written [default: each file's own]
+    #[arg(long, value_name = "EXT", help_heading = "Encoding")]
+    extension: Option<String>,
+
+    /// Chunks to encode at once [default: more while the encoder leaves cores idle]
+    #[arg(long, value_name = "N", value_parser = RangedU64ValueParser::<usize>::new().range(1..=32), help_heading = "Running")]
+    encoders: Option<usize>,
+
+    #[command(flatten)]
+    progress: ProgressArgs,
 }
 
-pub(super) fn run(_args: Args) -> Result<()> {
-    bail!(Internal, "the pipeline is not connected")
+pub(super) fn run(args: Args) -> Result<()> {
+    let display = Display::new(&args.progress);
+    let options = Options { extension: args.extension, encoders: args.encoders, ..args.job.into() };
+    let job = Job::new(args.input.unwrap_or_default(), args.output.unwrap_or_default(), options);
+    job.run_observed(&signals::cancel(), &|event| display.show(event)).map(drop)
 }

@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use crate::job::options::{Devices, FrameRate, OutputSize};
+use crate::job::options::{Devices, OutputSize};
+use crate::pipeline::FrameRate;
 
 type Parsed<T> = Result<T, &'static str>;
 
@@ -24,24 +25,30 @@ pub(super) fn size(text: &str) -> Parsed<OutputSize> {
     size.ok_or("expected 3840x2160, or 3840x or x2160 to keep the aspect")
 }
 
-pub(super) fn frame_rate(text: &str) -> Parsed<FrameRate> {
-    let rate = || {
-        if let Some(factor) = text.strip_suffix(['x', 'X']) {
-            return Some(FrameRate::Times(positive(factor)?));
-        }
+/// Frames a second, as numerator and denominator.
+pub(super) fn fraction(text: &str) -> Parsed<(u32, u32)> {
+    let fraction = || {
         if let Some((numerator, denominator)) = text.split_once('/') {
-            return Some(FrameRate::PerSecond(positive(numerator)?, positive(denominator)?));
+            return positive(numerator).zip(positive(denominator));
         }
         let rate = positive::<f64>(text).filter(|rate| (0.001..1e6).contains(rate))?;
         // People write 59.94 for 60000/1001; taken literally it would miss every source frame.
         let ntsc = [24, 30, 48, 60, 120, 240].into_iter().find(|&base| (f64::from(base) / 1.001 - rate).abs() < 0.005);
         Some(match ntsc {
-            Some(base) => FrameRate::PerSecond(base * 1000, 1001),
-            None if rate.fract() == 0.0 => FrameRate::PerSecond(rate as u32, 1),
-            None => FrameRate::PerSecond((rate * 1000.0).round() as u32, 1000),
+            Some(base) => (base * 1000, 1001),
+            None if rate.fract() == 0.0 => (rate as u32, 1),
+            None => ((rate * 1000.0).round() as u32, 1000),
         })
     };
-    rate().ok_or("expected a rate such as 60 or 60000/1001, or a whole multiple such as 2x")
+    fraction().ok_or("expected a rate such as 24 or 24000/1001")
+}
+
+pub(super) fn frame_rate(text: &str) -> Parsed<FrameRate> {
+    let rate = match text.strip_suffix(['x', 'X']) {
+        Some(factor) => positive(factor).map(FrameRate::Times),
+        None => fraction(text).ok().map(|(frames, seconds)| FrameRate::PerSecond(frames, seconds)),
+    };
+    rate.ok_or("expected a rate such as 60 or 60000/1001, or a whole multiple such as 2x")
 }
 
 pub(super) fn scene_threshold(text: &str) -> Parsed<f32> {

@@ -8,19 +8,26 @@ use super::options::Devices;
 use crate::error::{Result, bail, ensure};
 use crate::gpu::{self, Context, DeviceInfo};
 
-/// Opens a context on each chosen device.
+/// Opens a context on each chosen device, with a warning if that comes to the software device.
 pub(crate) fn open(choice: &Devices) -> Result<Vec<Context>> {
-    let found = gpu::devices();
-    let numbers = choose(choice, &found)?;
-    if *choice == Devices::Auto && found[numbers[0]].software {
+    open_quietly(choice).inspect(|contexts| warn_of_software(choice, contexts))
+}
+
+pub(super) fn open_quietly(choice: &Devices) -> Result<Vec<Context>> {
+    choose(choice, &gpu::devices())?.into_iter().map(Context::open).collect()
+}
+
+pub(super) fn warn_of_software(choice: &Devices, contexts: &[Context]) {
+    if let (Devices::Auto, [context]) = (choice, contexts)
+        && context.info().software
+    {
         log::warn!(
             "NO GPU WAS FOUND, so this runs on the CPU ({}), hundreds of times more slowly.\n{}\n\
              Pass --device cpu to use the CPU without this warning.",
-            found[numbers[0]].name,
+            context.info().name,
             why_no_gpu()
         );
     }
-    numbers.into_iter().map(Context::open).collect()
 }
 
 fn choose(choice: &Devices, found: &[DeviceInfo]) -> Result<Vec<usize>> {

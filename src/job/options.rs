@@ -8,6 +8,8 @@ use serde::{Deserialize, Serialize};
 use crate::error::{Result, ensure};
 use crate::frame::{MAX_SIDE, Size};
 use crate::gpu::{Kernels, Precision, Settings};
+use crate::media::{Deinterlace, InputOptions, OutputOptions, Rational};
+use crate::pipeline::FrameRate;
 
 /// Everything about a job but its files. Start from `Options::default()` and set fields; each
 /// matches the command-line option of the same name.
@@ -33,6 +35,8 @@ pub struct Options {
     pub deinterlace: Deinterlace,
     /// One of FFmpeg's hardware decoding methods.
     pub hwaccel: Option<String>,
+    /// The rate of input that has none (numbered pictures, raw streams), as numerator and denominator.
+    pub input_fps: Option<(u32, u32)>,
     /// Where in the input to begin.
     pub start: Option<Duration>,
     /// How much of the input to take.
@@ -45,12 +49,37 @@ pub struct Options {
     pub pix_fmt: Option<String>,
     /// Keys and values for the encoder.
     pub encoder_options: Vec<(String, String)>,
+    /// Leaves the sound out.
+    pub no_audio: bool,
+    /// Leaves the subtitles out.
+    pub no_subtitles: bool,
+    /// The extension of the files written into a folder. By default each keeps its own.
+    pub extension: Option<String>,
     /// Which devices to use, and how.
     pub gpu: GpuOptions,
     /// Source frames in each resumable chunk; 0 writes the output in one piece.
     pub chunk_frames: Option<u64>,
-    /// Replaces an existing output.
+    /// Chunks to encode at once. By default more are started while that helps.
+    pub encoders: Option<usize>,
+    /// Replaces an existing output, and discards unfinished work made with other options.
     pub overwrite: bool,
+    /// Never downloads a model.
+    pub offline: bool,
+}
+
+impl Options {
+    pub(crate) fn reading(&self) -> Result<InputOptions> {
+        let Self { deinterlace, start, duration, input_fps, .. } = *self;
+        ensure!(duration != Some(Duration::ZERO), Usage, "--duration must be more than 0");
+        ensure!(input_fps.is_none_or(|(num, den)| num > 0 && den > 0), Usage, "--input-fps must be more than 0");
+        let frame_rate = input_fps.map(|(num, den)| Rational::new(num.into(), den.into()));
+        Ok(InputOptions { deinterlace, hwaccel: self.hwaccel.clone(), start, duration, frame_rate })
+    }
+
+    pub(crate) fn writing(&self) -> OutputOptions {
+        let Self { codec, crf, pix_fmt, encoder_options, no_audio, no_subtitles, .. } = self.clone();
+        OutputOptions { codec, crf, pix_fmt, encoder_options, no_audio, no_subtitles }
+    }
 }
 
 /// Which devices to use, and how.
@@ -131,33 +160,6 @@ impl OutputSize {
         );
         Ok(Size::new(width as u32, height as u32))
     }
-}
-
-/// The rate to interpolate to.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum FrameRate {
-    /// This many frames for each of the input's.
-    Times(u32),
-    /// Frames a second, as numerator and denominator.
-    PerSecond(u32, u32),
-}
-
-/// What to do about interlaced input.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum Deinterlace {
-    /// Deinterlaces frames that are marked as interlaced.
-    #[default]
-    Auto,
-    /// Deinterlaces every frame.
-    On,
-    /// Leaves the frames as they are.
-    Off,
-    /// Undoes 3:2 pulldown, which leaves four frames of every five.
-    Ivtc,
 }
 
 #[cfg(test)]

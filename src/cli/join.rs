@@ -1,0 +1,36 @@
+//! `upframe join`
+
+use std::path::{Path, PathBuf};
+
+use super::progress::{Display, ProgressArgs};
+use super::signals;
+use crate::error::Result;
+use crate::job::farm::{self, PlannedJob};
+
+/// Join a planned job's chunks into its output
+///
+/// Copies the video without encoding it again, adds the input's other streams and removes the work folder. If
+/// chunks are missing or damaged, it says which. Needs no GPU.
+#[derive(clap::Args)]
+pub(super) struct Args {
+    /// The work folder that `upframe plan` made, or the job's output
+    job: PathBuf,
+
+    #[command(flatten)]
+    progress: ProgressArgs,
+}
+
+pub(super) fn run(args: Args) -> Result<()> {
+    let display = Display::new(&args.progress);
+    let Some(job) = unjoined(&args.job)? else { return Ok(()) };
+    farm::join(&job, &signals::cancel(), &|event| display.show(event)).map(drop)
+}
+
+/// The job, unless nothing is left to do.
+pub(super) fn unjoined(job: &Path) -> Result<Option<PlannedJob>> {
+    let found = PlannedJob::find(job)?;
+    if found.is_none() {
+        log::info!("{}: the output exists and the work folder is gone, so nothing is left to do", job.display());
+    }
+    Ok(found)
+}

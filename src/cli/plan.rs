@@ -1,0 +1,37 @@
+//! `upframe plan`
+
+use std::path::PathBuf;
+
+use super::options::JobArgs;
+use super::progress::{Display, ProgressArgs};
+use super::signals;
+use crate::error::Result;
+use crate::job::farm;
+
+/// Split a job into chunks for a render farm
+///
+/// Writes the plan and the models into OUTPUT.upframe, and prints one line of JSON with that folder and the
+/// number of chunks (1000 frames each by default). Needs no GPU. Then `upframe run-chunk` and `upframe join`.
+#[derive(clap::Args)]
+pub(super) struct Args {
+    /// A video that every machine can read under this path
+    input: PathBuf,
+
+    /// The video to make, in a folder that every machine can write
+    #[arg(short, long)]
+    output: PathBuf,
+
+    #[command(flatten)]
+    job: JobArgs,
+
+    #[command(flatten)]
+    progress: ProgressArgs,
+}
+
+pub(super) fn run(args: Args) -> Result<()> {
+    let display = Display::new(&args.progress);
+    let job =
+        farm::plan(&args.input, &args.output, &args.job.into(), &signals::cancel(), &|event| display.show(event))?;
+    drop(display);
+    super::print(format!("{}\n", serde_json::json!({ "job": job.folder.to_string_lossy(), "chunks": job.chunks })))
+}

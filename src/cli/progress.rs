@@ -1,0 +1,164 @@
+//! Showing a job's events: as a bar, as lines for a log, or as JSON.
+
+use std::cell::{Cell, RefCell};
+use std::time::{Duration, Instant};
+
+use indicatif::{FormattedDuration, HumanBytes, ProgressBar, ProgressStyle};
+use serde_json::{Value, json};
+
+use super::logger::{self, Style};
+use super::summary;
+use crate::job::report::{Event, Progress};
+use crate::pipeline::Stage;
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Mode {
+    Bar,
+    Json,
+    None,
+}
+
+#[derive(clap::Args)]
+pub(super) struct ProgressArgs {
+    /// On standard error: a bar (off a terminal, a line now and then), one JSON event a line, or only warnings
+    #[arg(long, value_name = "HOW", default_value = "bar", help_heading = "Running")]
+    progress: Mode,
+}
+
+/// Shows events until it is dropped.
+pub(super) struct Display {
+    mode: Mode,
+    bar: RefCell<Option<ProgressBar>>,
+    last_line: Cell<Instant>,
+}
+
+impl Display {
+    pub fn new(args: &ProgressArgs) -> Self {
+        if args.progress == Mode::Json {
+            logger::set_style(Style::Json);
+        }
+        Self { mode: args.progress, bar: RefCell::default(), last_line: Instant::now().into() }
+    }
+
+    pub fn show(&self, event: Event<'_>) {
+        if let Event::Failed { error, .. } = event
+            && self.mode != Mode::Json
+        {
+            self.clear();
+            return logger::failure(error);
+        }
+        let frequent = matches!(event, Event::Progress(_) | Event::Download(_));
+        match self.mode {
+            Mode::Json if !frequent || self.line_is_due(1) => logger::write_line(&as_json(&event).to_string()),
+            Mode::Bar => self.show_as_text(&event),
+            _ => {}
+        }
+    }
+
+    fn show_as_text(&self, event: &Event<'_>) {
+        match event {
+            Event::Download(download) => {
+                let text = format!("{} of {}", HumanBytes(download.received), logger::printable(download.file));
+                self.update(download.received, download.total, format!("downloaded {text}"));
+            }
+            Event::Start { input, output, from, to, progress } => {
+                self.clear();
+                log::info!("{} ({from}) -> {} ({to})", input.display(), output.display());
+                if progress.frames > 0 {
+                    log::info!("resuming after {} frames", progress.frames);
+                }
+            }
+            Event::Progress(progress) => self.update(progress.frames, progress.total_frames, describe(progress)),
+            Event::Join => self.update(0, None, "joining the chunks".to_owned()),
+            Event::Done { output, summary, tally, encoder } => {
+                self.clear();
+                log::info!("{}", summary::text(output, summary, tally, encoder));
+            }
+            Event::Chunk { .. } | Event::Failed { .. } => {}
+        }
+    }
+
+    fn update(&self, done: u64, total: Option<u64>, text: String) {
+        if !logger::on_terminal() {
+            if self.line_is_due(10) {
+                log::info!("{text}");
+            }
+            return;
+        }
+        let mut slot = self.bar.borrow_mut();
+        let bar = slot.get_or_insert_with(|| {
+            let bar = ProgressBar::no_length();
+            logger::set_style(Style::AboveBar(bar.clone()));
+            bar
+        });
+        let template =
+            if total.is_some() { "{percent:>3}% {bar:24.cyan/blue} {wide_msg}" } else { "{spinner} {wide_msg}" };
+        bar.set_style(ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar()));
+        bar.update(|state| {
+            state.set_len(total.unwrap_or(0));
+            state.set_pos(done);
+        });
+        bar.set_message(text);
+    }
+
+    fn line_is_due(&self, seconds: u64) -> bool {
+        let due = self.last_line.get().elapsed() >= Duration::from_secs(seconds);
+        if due {
+            self.last_line.set(Instant::now());
+        }
+        due
+    }
+
+    fn clear(&self) {
+        if let Some(bar) = self.bar.take() {
+            bar.finish_and_clear();
+            logger::set_style(Style::Text);
+        }
+    }
+}
+
+impl Drop for Display {
+    fn drop(&mut self) {
+        self.clear();
+    }
+}
+
+fn describe(progress: &Progress) -> String {
+    let total = progress.total_frames.map(|total| format!("/{total}")).unwrap_or_default();
+    let left = progress.remaining().map(|left| format!(", {} left", FormattedDuration(left))).unwrap_or_default();
+    format!("frame {}{total}, {} fps{left}", progress.frames, summary::rate(progress.fps))
+}
+
+/// The events of docs/servers.md. Fields may be added, but none renamed or removed.
+fn as_json(event: &Event<'_>) -> Value {
+    let round = |number: f64| (number * 1000.0).round() / 1000.0;
+    match event {
+        Event::Download(download) => {
+            json!({ "event": "download", "file": download.file, "bytes": download.received, "total_bytes": download.total })
+        }
+        Event::Start { input, output, to, progress, .. } => json!({
+            "event": "start", "input": input.to_string_lossy(), "output": output.to_string_lossy(),
+            "width": to.width, "height": to.height,
+            "total_frames": progress.total_frames, "resumed_frames": progress.frames,
+        }),
+        Event::Progress(progress) => json!({
+            "event": "progress", "frames": progress.frames, "total_frames": progress.total_frames,
+            "fps": round(progress.fps), "remaining_seconds": progress.remaining().map(|left| left.as_secs()),
+        }),
+        Event::Chunk { start, frames } => json!({ "event": "chunk", "start_seconds": round(*start), "frames": frames }),
+        Event::Join => json!({ "event": "join" }),
+        Event::Done { output, summary, tally, .. } => json!({
+            "event": "done", "output": output.to_string_lossy(), "frames": summary.frames,
+            "resumed_frames": summary.resumed_frames, "reused_frames": summary.reused_frames, "scene_cuts": tally.cuts,
+            "seconds": round(summary.elapsed.as_secs_f64()),
+            "pace": (tally.frames > 0).then(|| match tally.pace() {
+                Stage::Decode => "decode",
+                Stage::Gpu => "gpu",
+                Stage::Encode => "encode",
+            }),
+        }),
+        Event::Failed { input, error } => {
+            json!({ "event": "failed", "input": input.to_string_lossy(), "message": error.to_string() })
+        }
+    }
+}

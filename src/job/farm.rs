@@ -1,0 +1,232 @@
+//! A job as three repeatable steps over shared storage: plan it, run its chunks anywhere, join them.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Instant;
+
+use super::chunks::{self, Cut, END, Earlier, Manifest, Planned, Stretch, WorkFolder};
+use super::destination::Destination;
+use super::networks::Loader;
+use super::options::{GpuOptions, Options};
+use super::report::{Event, Observer, Progress, Summary};
+use super::rig::Rig;
+use super::run::Run;
+use super::session::set_up;
+use super::spec::Setup;
+use crate::error::{Result, bail, ensure, error};
+use crate::media::{Index, Input, Target};
+use crate::model::{self, Model};
+use crate::pipeline::{Cancel, Networks, Tally};
+
+/// The planner cannot know the speed of the machines. This is a minute's work at 17 fps.
+const DEFAULT_CHUNK_FRAMES: u64 = 1000;
+
+/// A job's work folder, and what it says.
+#[derive(Clone, Debug)]
+pub(crate) struct PlannedJob {
+    pub folder: PathBuf,
+    pub input: PathBuf,
+    pub output: PathBuf,
+    /// Chunks are numbered from 0.
+    pub chunks: usize,
+}
+
+impl PlannedJob {
+    /// Reads a work folder, given it or its output. `None` if it has been joined and is gone.
+    pub fn find(job: &Path) -> Result<Option<Self>> {
+        let (folder, output) = match job.components().as_path() {
+            folder if WorkFolder::is_named(folder) => (folder.to_owned(), folder.with_extension("")),
+            output => (WorkFolder::beside(output), output.to_owned()),
+        };
+        match WorkFolder::manifest(&folder)? {
+            Some(manifest) => Ok(Some(Self::new(folder, &manifest))),
+            None if output.is_file() => Ok(None),
+            None => bail!(Usage, "{} is not a planned job; `upframe plan` makes one", folder.display()),
+        }
+    }
+
+    fn new(folder: PathBuf, manifest: &Manifest) -> Self {
+        Self { input: manifest.input().into(), output: manifest.output(&folder), chunks: manifest.plan.len(), folder }
+    }
+
+    fn open(&self, exclusive: bool) -> Result<(WorkFolder, Manifest)> {
+        let folder = WorkFolder::open(&self.folder, exclusive)?;
+        let manifest = WorkFolder::manifest(&self.folder)?;
+        Ok((folder, manifest.ok_or_else(|| error!(Output, "{} has been removed", self.folder.display()))?))
+    }
+}
+
+/// Checks all that can be checked without a GPU, and writes the plan and the models into the work
+/// folder. Chunks that are already there are kept.
+pub(crate) fn plan(
+    input: &Path,
+    output: &Path,
+    options: &Options,
+    cancel: &Cancel,
+    observer: Observer<'_>,
+) -> Result<PlannedJob> {
+    let chunk_frames = options.chunk_frames.unwrap_or(DEFAULT_CHUNK_FRAMES);
+    ensure!(chunk_frames > 0, Usage, "a planned job needs --chunk-frames above 0");
+    ensure!(!input.is_dir(), Usage, "{} is a folder; plan each of its files", input.display());
+    let setup = set_up(input, options, &mut Loader::default(), cancel, observer)?;
+    let target = setup.spec.target(&setup.input, output)?;
+    target.check()?;
+    let chunkable = setup.input.video().seekable && target.can_chunk();
+    let Some(destination) = Destination::new(input, output, target.layout(), options.overwrite)?.filter(|_| chunkable)
+    else {
+        bail!(Usage, "only a job from a video file to a video file can be split into chunks")
+    };
+    let mut manifest = Manifest::new(input, &destination, &setup, &target)?;
+    let folder = WorkFolder::claim(&destination)?;
+    if folder.adopt(Some(&manifest), &destination)? == Earlier::Finished {
+        folder.adopt(Some(&manifest), &destination)?;
+    }
+
+    let index = Index::scan(&setup.input, &|| cancel.is_cancelled())?;
+    let groups: Vec<&[i64]> = index.times().chunks(chunk_frames.try_into().unwrap_or(usize::MAX)).collect();
+    ensure!(!groups.is_empty(), Input, "{} has no frames", input.display());
+    let mut start = setup.input.video().first_time;
+    for (number, group) in groups.iter().enumerate() {
+        let end = groups.get(number + 1).map_or(END, |next| next[0]);
+        let position = chunks::position(&setup, &index, start);
+        manifest.plan.push(Planned { span: start..end, source_frames: group.len() as u64, position });
+        start = end;
+    }
+    let Networks { upscaler, interpolator, .. } = &setup.networks;
+    for (model, sha256) in
+        upscaler.iter().zip(&manifest.upscaler).chain(interpolator.iter().zip(&manifest.interpolator))
+    {
+        folder.write(&WorkFolder::model_name(sha256), &model::file::to_bytes(model)?)?;
+    }
+    folder.save(&manifest)?;
+    let path = std::path::absolute(&folder.path).unwrap_or_else(|_| folder.path.clone());
+    Ok(PlannedJob::new(path, &manifest))
+}
+
+/// Runs chunks of any job, one at a time, and keeps the devices, models and kernels warm in between.
+pub(crate) struct Runner {
+    rig: Rig,
+    /// The last job's, by checksum.
+    models: Vec<(String, Arc<Model>)>,
+}
+
+impl Runner {
+    /// The precision is each job's own.
+    pub fn new(gpu: &GpuOptions) -> Self {
+        Self { rig: Rig::start(gpu), models: Vec::new() }
+    }
+
+    /// Makes a chunk, unless it is there and sound. Several processes may even run the same one at once.
+    pub fn run_chunk(
+        &mut self,
+        job: &PlannedJob,
+        number: usize,
+        cancel: &Cancel,
+        observer: Observer<'_>,
+    ) -> Result<Summary> {
+        let began = Instant::now();
+        let (folder, manifest) = job.open(false)?;
+        let Some(planned) = manifest.plan.get(number) else {
+            let count = manifest.plan.len();
+            bail!(Usage, "{} has no chunk {number}: its plan has {count}, numbered from 0", job.folder.display())
+        };
+        let finished = folder.finished(&planned.span, cancel)?;
+        let resumed = finished.iter().map(|chunk| chunk.frames).sum();
+        let gaps = chunks::gaps(&planned.span, &finished);
+        let (mut tally, mut encoder) = (Tally::default(), String::new());
+        if !gaps.is_empty() {
+            let (input, target) = reopen(&manifest, job)?;
+            let setup = Setup::new(input, manifest.spec.clone(), self.networks(&manifest, &folder)?)?;
+            let run = Run::new(&setup, self.rig.pool(&setup.networks, setup.spec.precision)?, target.format(), cancel);
+            let total_frames = Some(setup.output_frames(planned.source_frames));
+            let progress = Progress { frames: resumed, total_frames, fps: 0.0 };
+            let (from, to) = (setup.input.video().format.size, target.format().size);
+            observer(Event::Start { input: &job.input, output: &job.folder, from, to, progress });
+            run.watch(progress, observer, |events| {
+                let make =
+                    |gap| Stretch::new(gap).make(&run, Some(&planned.position), (&target, &folder), Cut::Never, events);
+                gaps.into_iter().try_for_each(make)
+            })?;
+            run.faults.warn_of_damage(&job.input);
+            (tally, encoder) = (run.order.meter.read(), chunks::encoder_name(&target));
+        }
+        let summary = Summary::new(&tally, resumed, began);
+        observer(Event::Done { output: &job.folder, summary: &summary, tally: &tally, encoder: &encoder });
+        Ok(summary)
+    }
+
+    fn networks(&mut self, manifest: &Manifest, folder: &WorkFolder) -> Result<Networks> {
+        let wanted = [&manifest.upscaler, &manifest.interpolator];
+        self.models.retain(|(sha256, _)| wanted.iter().any(|wanted| wanted.as_ref() == Some(sha256)));
+        let mut load = |sha256: &String| {
+            if let Some((_, model)) = self.models.iter().find(|(known, _)| known == sha256) {
+                return Ok(model.clone());
+            }
+            ensure!(sha256.bytes().all(|digit| digit.is_ascii_hexdigit()), Model, "the job names no valid model");
+            let path = folder.path.join(WorkFolder::model_name(sha256));
+            let bytes = fs::read(&path).map_err(|cause| error!(Model, "cannot read {}: {cause}", path.display()))?;
+            ensure!(
+                model::sha256_hex(&[&bytes]) == *sha256,
+                Model,
+                "{} is damaged; plan the job again",
+                path.display()
+            );
+            let model = Arc::new(model::file::from_bytes(&bytes).map_err(|error| error.within(path.display()))?);
+            self.models.push((sha256.clone(), model.clone()));
+            Ok(model)
+        };
+        let [upscaler, interpolator] = wanted.map(|sha256| sha256.as_ref().map(&mut load).transpose());
+        Ok(Networks { upscaler: upscaler?, interpolator: interpolator?, half_flow: manifest.spec.half_flow })
+    }
+}
+
+/// The numbers of the chunks that are not there, or not sound. It reads every finished chunk.
+pub(crate) fn missing_chunks(job: &PlannedJob, cancel: &Cancel) -> Result<Vec<usize>> {
+    let (folder, manifest) = job.open(false)?;
+    Ok(missing(&manifest, &folder.finished(&(0..END), cancel)?))
+}
+
+fn missing(manifest: &Manifest, finished: &[chunks::Chunk]) -> Vec<usize> {
+    let gaps = chunks::gaps(&(0..END), finished);
+    let touches_a_gap = |planned: &Planned| {
+        let next_gap = gaps.get(gaps.partition_point(|gap| gap.end <= planned.span.start));
+        next_gap.is_some_and(|gap| gap.start < planned.span.end)
+    };
+    (0..manifest.plan.len()).filter(|&number| touches_a_gap(&manifest.plan[number])).collect()
+}
+
+/// Writes the output and removes the work folder. It needs no GPU.
+pub(crate) fn join(job: &PlannedJob, cancel: &Cancel, observer: Observer<'_>) -> Result<Summary> {
+    let began = Instant::now();
+    let (folder, manifest) = job.open(true)?;
+    let destination = Destination::new(&job.input, &job.output, crate::media::Layout::File, manifest.overwrite)?;
+    let destination = destination.ok_or_else(|| error!(Output, "{} is not a plain file", job.output.display()))?;
+    let mut summary = Summary::default();
+    if folder.was_joined(&destination) {
+        folder.clear();
+    } else {
+        destination.check_free()?;
+        let (input, target) = reopen(&manifest, job)?;
+        let finished = folder.finished(&(0..END), cancel)?;
+        let numbers: Vec<String> = missing(&manifest, &finished).iter().map(usize::to_string).collect();
+        let name = job.folder.display();
+        ensure!(numbers.is_empty(), Output, "chunks are missing: run `upframe run-chunk {name} {}`", numbers.join(" "));
+        let complete = chunks::gaps(&chunks::whole_job(&input), &finished).is_empty();
+        ensure!(complete, Output, "{name} is unfinished and has no plan; run the command that made it again");
+        observer(Event::Join);
+        folder.join(&target, &finished, &destination, &|| cancel.is_cancelled())?;
+        summary.frames = finished.iter().map(|chunk| chunk.frames).sum();
+    }
+    summary.elapsed = began.elapsed();
+    observer(Event::Done { output: &job.output, summary: &summary, tally: &Tally::default(), encoder: "" });
+    Ok(summary)
+}
+
+fn reopen(manifest: &Manifest, job: &PlannedJob) -> Result<(Input, Target)> {
+    let input = Input::open(manifest.input(), &manifest.spec.reading)?;
+    manifest.check_input()?;
+    let target = manifest.spec.target(&input, &job.output)?;
+    manifest.check_target(&target)?;
+    Ok((input, target))
+}

@@ -1,0 +1,95 @@
+//! The options that decide what the output's frames are, resolved for one input.
+
+use serde::{Deserialize, Serialize};
+
+use super::networks::halving_steps;
+use super::options::Options;
+use crate::error::{Result, ensure};
+use crate::frame::Size;
+use crate::gpu::Precision;
+use crate::media::{self, Input, InputOptions, OutputOptions, Rational, Target, Video};
+use crate::pipeline::{Clock, DEFAULT_SCENE_THRESHOLD, FrameRate, Motion, Networks, Timing};
+
+/// Work done under one spec is never mixed with work done under another. It is stored in job
+/// folders, so a new field needs a serde default.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Spec {
+    pub size: Size,
+    pub fps: Option<FrameRate>,
+    pub scene_threshold: f32,
+    pub half_flow: bool,
+    pub dedup: bool,
+    pub precision: Precision,
+    pub reading: InputOptions,
+    pub writing: OutputOptions,
+}
+
+impl Spec {
+    pub fn new(options: &Options, size: Size) -> Result<Self> {
+        let Options { fps, half_flow, dedup, .. } = *options;
+        let scene_threshold = options.scene_threshold.unwrap_or(DEFAULT_SCENE_THRESHOLD);
+        ensure!((0.0..=100.0).contains(&scene_threshold), Usage, "the scene threshold must be from 0 to 100");
+        ensure!(options.crf.is_none_or(f32::is_finite), Usage, "--crf must be a number");
+        let (precision, reading, writing) = (options.gpu.precision, options.reading()?, options.writing());
+        Ok(Self { size, fps, scene_threshold, half_flow, dedup, precision, reading, writing })
+    }
+
+    /// The options in which the two differ. Where frames are decoded makes no difference to them.
+    pub fn differences(&self, other: &Self) -> Vec<&'static str> {
+        let reading = |spec: &Self| InputOptions { hwaccel: None, ..spec.reading.clone() };
+        let checks = [
+            (self.size != other.size, "the output's size"),
+            (self.fps != other.fps, "--fps"),
+            (self.scene_threshold != other.scene_threshold, "--scene-threshold"),
+            (self.half_flow != other.half_flow, "--half-flow"),
+            (self.dedup != other.dedup, "--dedup"),
+            (self.precision != other.precision, "--precision"),
+            (reading(self) != reading(other), "the input options"),
+            (self.writing != other.writing, "the encoding options"),
+        ];
+        checks.into_iter().filter_map(|(differs, name)| differs.then_some(name)).collect()
+    }
+
+    pub fn timing(&self, time_base: Rational, frame_rate: Rational, networks: &Networks) -> Result<Timing> {
+        let clock = Clock::new(time_base, frame_rate, self.fps)?;
+        let motion = match networks.interpolator.as_ref().filter(|_| self.fps.is_some()) {
+            Some(model) => {
+                let steps = halving_steps(model, frame_rate, clock.frame_rate)?;
+                Some(Motion { scene_threshold: self.scene_threshold, steps })
+            }
+            None => None,
+        };
+        Ok(Timing { clock, motion, dedup: self.dedup })
+    }
+
+    pub fn target(&self, input: &Input, name: &std::path::Path) -> Result<Target> {
+        let Video { time_base, frame_rate, .. } = *input.video();
+        let Clock { time_base, frame_rate, .. } = Clock::new(time_base, frame_rate, self.fps)?;
+        Target::new(input, name, self.size, media::Timing { time_base, frame_rate }, &self.writing)
+    }
+}
+
+/// An open input, with all that is to be done to its frames.
+pub(super) struct Setup {
+    pub input: Input,
+    pub spec: Spec,
+    pub networks: Networks,
+    pub timing: Timing,
+}
+
+impl Setup {
+    pub fn new(input: Input, spec: Spec, networks: Networks) -> Result<Self> {
+        let timing = spec.timing(input.video().time_base, input.video().frame_rate, &networks)?;
+        Ok(Self { input, spec, networks, timing })
+    }
+
+    /// About how many output frames come of so many source frames.
+    pub fn output_frames(&self, source_frames: u64) -> u64 {
+        let factor = self.timing.clock.frame_rate.value() / self.input.video().frame_rate.value();
+        (source_frames as f64 * factor).round() as u64
+    }
+
+    pub fn total_frames(&self) -> Option<u64> {
+        self.input.video().frames.map(|frames| self.output_frames(frames))
+    }
+}

@@ -1,0 +1,241 @@
+//! Deciding what each output frame shows: a source frame, a repeat, or a moment between two frames.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::clock::Clock;
+use super::cuts::Thumbnail;
+use super::repeats::Repeats;
+use crate::error::Result;
+use crate::frame::Pixels;
+use crate::gpu::{Picture, Source};
+use crate::media::Frame;
+
+/// A drawing held for up to this many frames, or up to a quarter of a second, is a step of an
+/// animation. One held for longer is meant to stand still.
+const LONGEST_HOLD: usize = 4;
+/// Bounds the frames that wait for a hold to end, whatever the timestamps say.
+const MOST_WAITING: usize = 32;
+
+/// How source frames become output frames.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Timing {
+    pub clock: Clock,
+    pub motion: Option<Motion>,
+    /// Frames that differ only by noise are repeats, and motion is spread over short holds.
+    pub dedup: bool,
+}
+
+/// How to interpolate.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Motion {
+    pub scene_threshold: f32,
+    /// For a network that only finds middles: times are rounded to this many steps, a power of two.
+    pub steps: Option<u32>,
+}
+
+/// One output frame, with its time in the clock's time base.
+pub(crate) struct Shot {
+    pub picture: Picture,
+    /// It shows what the shot before it shows.
+    pub repeat: bool,
+    pub time: i64,
+    pub duration: i64,
+}
+
+pub(crate) enum Step {
+    /// The shots that follow, if any, belong to the source frame at this time. With `cut`, it ends a scene.
+    Source {
+        time: i64,
+        cut: bool,
+    },
+    Shot(Shot),
+}
+
+pub(crate) type Emit<'a> = &'a mut dyn FnMut(Step) -> Result<()>;
+
+pub(crate) struct Scheduler {
+    timing: Timing,
+    /// The time of the job's first frame.
+    origin: Option<i64>,
+    repeats: Repeats,
+    drawing: Option<Drawing>,
+    /// The times of the source frames that show the drawing and have no shots yet.
+    waiting: Vec<Range<i64>>,
+    /// The source frame of the last shot, unless that was interpolated.
+    shown: Option<Arc<Source>>,
+}
+
+/// The last frame that was no repeat.
+struct Drawing {
+    source: Arc<Source>,
+    thumbnail: Option<Thumbnail>,
+    /// It has been held for too long to spread motion over.
+    still: bool,
+}
+
+/// What comes after the waiting frames.
+enum Next<'a> {
+    Same,
+    Cut,
+    Moved(&'a Arc<Source>),
+}
+
+impl Scheduler {
+    /// A run that begins after the job's first frame must be told that frame's time.
+    pub fn new(timing: Timing, origin: Option<i64>) -> Self {
+        Self { timing, origin, repeats: Repeats::new(timing.dedup), drawing: None, waiting: Vec::new(), shown: None }
+    }
+
+    /// Takes the next source frame. When interpolating, its own shots come with a later frame.
+    pub fn push(&mut self, frame: Frame, emit: Emit<'_>) -> Result<()> {
+        let Frame { pixels, time, duration } = frame;
+        let since_origin = time.saturating_sub(*self.origin.get_or_insert(time));
+        let repeat = self.repeats.is_repeat(&pixels, self.timing.clock.seconds(since_origin));
+        if let Some(last) = self.waiting.last_mut() {
+            last.end = time.max(last.start.saturating_add(1));
+        }
+        if !repeat {
+            self.change(pixels, emit)?;
+        } else if !self.hold_may_go_on() {
+            self.release(Next::Same, emit)?;
+            if let Some(drawing) = &mut self.drawing {
+                drawing.still = true;
+            }
+        }
+        self.waiting.push(time..time.saturating_add(duration.max(1)));
+        if self.timing.motion.is_none() { self.finish(emit) } else { Ok(()) }
+    }
+
+    /// Holds the last frame to its end.
+    pub fn finish(&mut self, emit: Emit<'_>) -> Result<()> {
+        self.release(Next::Same, emit)
+    }
+
+    fn hold_may_go_on(&self) -> bool {
+        let (Some(drawing), Some(first), Some(last)) = (&self.drawing, self.waiting.first(), self.waiting.last())
+        else {
+            return false;
+        };
+        let brief = self.timing.clock.seconds(last.end.saturating_sub(first.start).saturating_mul(4)) == 0;
+        self.timing.dedup && !drawing.still && self.waiting.len() < if brief { MOST_WAITING } else { LONGEST_HOLD }
+    }
+
+    fn change(&mut self, pixels: Pixels, emit: Emit<'_>) -> Result<()> {
+        let threshold = self.timing.motion.map(|motion| motion.scene_threshold).filter(|&threshold| threshold < 100.0);
+        let thumbnail = threshold.map(|_| Thumbnail::of(&pixels));
+        let new = Drawing { thumbnail, source: Source::new(pixels), still: false };
+        if let Some(old) = &self.drawing {
+            let cut = old.source.pixels.format != new.source.pixels.format
+                || matches!((&old.thumbnail, &new.thumbnail, threshold), (Some(a), Some(b), Some(t)) if a.is_cut(b, t));
+            self.release(if cut { Next::Cut } else { Next::Moved(&new.source) }, emit)?;
+        }
+        self.drawing = Some(new);
+        Ok(())
+    }
+
+    /// Emits the shots of the waiting frames, with the motion to the next one spread over them all.
+    fn release(&mut self, next: Next<'_>, emit: Emit<'_>) -> Result<()> {
+        let (Some(drawing), Some(origin), Some(last)) = (&self.drawing, self.origin, self.waiting.last()) else {
+            return Ok(());
+        };
+        let whole = self.waiting[0].start..last.end;
+        let steps = self.timing.motion.and_then(|motion| motion.steps).map(f64::from);
+        for span in self.waiting.drain(..) {
+            emit(Step::Source { time: span.start, cut: matches!(next, Next::Cut) && span.end == whole.end })?;
+            for beat in self.timing.clock.beats(origin, span.clone()) {
+                let time =
+                    (span.start.abs_diff(whole.start) as f64 + beat.offset) / whole.end.abs_diff(whole.start) as f64;
+                let time = steps.map_or(time, |steps| (time * steps).round() / steps) as f32;
+                let picture = match next {
+                    Next::Moved(second) if time >= 1.0 => Picture::Frame(second.clone()),
+                    Next::Moved(second) if time > 0.0 => {
+                        Picture::Between { first: drawing.source.clone(), second: second.clone(), time }
+                    }
+                    _ => Picture::Frame(drawing.source.clone()),
+                };
+                let shown = if let Picture::Frame(source) = &picture { Some(source.clone()) } else { None };
+                let repeat = matches!((&shown, &self.shown), (Some(now), Some(before)) if Arc::ptr_eq(now, before));
+                self.shown = shown;
+                emit(Step::Shot(Shot { picture, repeat, time: beat.time, duration: beat.duration }))?;
+            }
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::frame::{Channels, Format, Size};
+    use crate::media::Rational;
+    use crate::pipeline::{DEFAULT_SCENE_THRESHOLD, FrameRate};
+
+    /// A lower-case letter is a dark scene with a bar at the letter's place; a capital, a bright one.
+    fn drawing(name: u8) -> Pixels {
+        let bar = usize::from(name.to_ascii_lowercase() - b'a') * 2;
+        let shade = |at: usize| match (name.is_ascii_uppercase(), (bar..bar + 8).contains(&(at % 64))) {
+            _ if at == 0 => name,
+            (_, true) => 128,
+            (true, _) => 255 - (at / 32) as u8,
+            (false, _) => (at / 32) as u8,
+        };
+        let format = Format { channels: Channels::Grey, ..Format::rgb(Size::new(64, 40), 8) };
+        Pixels::from_planes(format, vec![(0..64 * 40).map(shade).collect()])
+    }
+
+    /// The shots for one source frame a letter: `a` is a frame, `=` a repeat, `50` halfway to the next.
+    fn shots(frames: &str, rate: Option<FrameRate>, dedup: bool, steps: Option<u32>) -> String {
+        let clock = Clock::new(Rational { num: 1, den: 12 }, Rational { num: 12, den: 1 }, rate).unwrap();
+        let motion = rate.map(|_| Motion { scene_threshold: DEFAULT_SCENE_THRESHOLD, steps });
+        let mut scheduler = Scheduler::new(Timing { clock, motion, dedup }, None);
+        let mut words = Vec::new();
+        let mut note = |step| {
+            if let Step::Shot(shot) = step {
+                words.push(match shot.picture {
+                    _ if shot.repeat => "=".to_owned(),
+                    Picture::Frame(source) => char::from(source.pixels.plane(0).bytes[0]).to_string(),
+                    Picture::Between { time, .. } => format!("{:.0}", time * 100.0),
+                });
+            }
+            Ok(())
+        };
+        for (time, name) in (0..).zip(frames.bytes()) {
+            scheduler.push(Frame { pixels: drawing(name), time, duration: 1 }, &mut note).unwrap();
+        }
+        scheduler.finish(&mut note).unwrap();
+        words.join(" ")
+    }
+
+    const TWICE: Option<FrameRate> = Some(FrameRate::Times(2));
+
+    #[test]
+    fn repeats_are_reused() {
+        assert_eq!(shots("aaabca", None, false, None), "a = = b c a");
+    }
+
+    #[test]
+    fn the_last_frame_is_held_and_so_is_the_last_of_a_scene() {
+        assert_eq!(shots("a", TWICE, false, None), "a =");
+        assert_eq!(shots("abCD", TWICE, false, None), "a 50 b = C 50 D =");
+    }
+
+    #[test]
+    fn dedup_spreads_motion_over_short_holds_only() {
+        assert_eq!(shots("aaab", TWICE, false, None), "a = = = = 50 b =");
+        assert_eq!(shots("aaab", TWICE, true, None), "a 17 33 50 67 83 b =");
+        assert_eq!(shots("aaaB", TWICE, true, None), "a = = = = = B =");
+        assert_eq!(shots("aaaaaab", TWICE, true, None), "a = = = = = = = = = = 50 b =");
+    }
+
+    #[test]
+    fn any_rate_takes_its_moments_from_the_timestamps() {
+        assert_eq!(shots("abcd", Some(FrameRate::PerSecond(30, 1)), false, None), "a 40 80 20 60 c 40 80 d =");
+        assert_eq!(shots("abcdef", Some(FrameRate::PerSecond(8, 1)), false, None), "a 50 d 50");
+    }
+
+    #[test]
+    fn a_network_that_finds_middles_gets_times_that_it_can_reach() {
+        assert_eq!(shots("aaab", TWICE, true, Some(4)), "a 25 25 50 75 75 b =");
+    }
+}
