@@ -22,7 +22,11 @@ pub(crate) struct BuiltIn {
     pub bytes: &'static [u8],
 }
 
-pub(crate) const BUILT_IN: &[BuiltIn] = &[];
+pub(crate) const BUILT_IN: &[BuiltIn] = &[BuiltIn {
+    name: DEFAULT_UPSCALER,
+    good_for: "anything; faithful and very fast",
+    bytes: include_bytes!("../../models/lite.safetensors"),
+}];
 
 /// What the model is needed for.
 #[derive(Clone, Copy, Debug)]
