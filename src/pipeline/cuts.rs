@@ -6,7 +6,8 @@
 
 use crate::frame::{Pixels, Size};
 
-/// The score above which two frames are taken to be from different scenes.
+/// The score above which two frames are taken to be from different scenes. In Big Buck Bunny,
+/// frames a quarter of a second apart score at most 5, and a cut to a close-up of the same picture 15.
 pub(crate) const DEFAULT_THRESHOLD: f32 = 10.0;
 
 const WIDTH: usize = 64;

@@ -5,9 +5,11 @@ use crate::frame::Pixels;
 const BLOCK: usize = 8;
 
 // Limits on the mean difference, in 8-bit levels, that still counts as compression noise. Noise has
-// no sign, so it cancels over an area; a change of shade or a fade does not.
-const BLOCK_NOISE: f64 = 6.0;
-const BLOCK_SHIFT: f64 = 3.5;
+// no sign, so it cancels over an area; a change of shade or a fade does not. Of held frames encoded
+// by x264 at CRF 23, nine in ten stay under 20, 4.5 and 3.4 for the first three.
+const PIXEL_NOISE: i32 = 40;
+const BLOCK_NOISE: f64 = 7.0;
+const BLOCK_SHIFT: f64 = 4.0;
 const PLANE_SHIFT: f64 = 0.35;
 
 /// The length of a period, in seconds. See [`Repeats`].
@@ -80,9 +82,12 @@ fn planes_alike(a: &Pixels, b: &Pixels, plane: usize) -> bool {
     let (mut noise, mut shift) = (vec![0; size.width as usize], vec![0; size.width as usize]);
     let mut plane_shift = 0i64;
     for (y, (a_row, b_row)) in a.rows(plane).zip(b.rows(plane)).enumerate() {
-        match a.format.sample_bytes() {
+        let peak = match a.format.sample_bytes() {
             1 => add(&mut noise, &mut shift, a_row.iter().zip(b_row).map(|(&a, &b)| i32::from(a) - i32::from(b))),
             _ => add(&mut noise, &mut shift, words(a_row).zip(words(b_row)).map(|(a, b)| a - b)),
+        };
+        if peak > PIXEL_NOISE << (a.format.depth - 8) {
+            return false;
         }
         if (y + 1) % BLOCK == 0 || y + 1 == size.height as usize {
             for (noise, shift) in noise.chunks(BLOCK).zip(shift.chunks(BLOCK)) {
@@ -103,11 +108,15 @@ fn words(row: &[u8]) -> impl Iterator<Item = i32> {
     row.chunks_exact(2).map(|pair| u16::from_le_bytes([pair[0], pair[1]]).into())
 }
 
-fn add(noise: &mut [i32], shift: &mut [i32], differences: impl Iterator<Item = i32>) {
+/// Gives the largest difference.
+fn add(noise: &mut [i32], shift: &mut [i32], differences: impl Iterator<Item = i32>) -> i32 {
+    let mut peak = 0;
     for ((noise, shift), difference) in noise.iter_mut().zip(shift).zip(differences) {
         *noise += difference.abs();
         *shift += difference;
+        peak = peak.max(difference.abs());
     }
+    peak
 }
 
 #[cfg(test)]
