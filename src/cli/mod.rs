@@ -57,12 +57,12 @@ subcommands! {
 
 const EXAMPLES: &str = "\
 Examples:
-  upframe in.mp4 -o out.mkv                             twice the size, with the built-in model
-  upframe in.mkv -o out.mkv -m animevideov3 --size x2160    anime to 4K
-  upframe in.mkv -o out.mkv --fps 60                    smoother motion, same size
-  upframe in.mkv -o out.mkv --fps 2x -m animevideov3    both in one pass
-  upframe in.mkv -o test.mkv --start 5:00 --duration 10    try ten seconds first
-  upframe season1/ -o season1-hd/                       every file in a folder
+  upframe in.mp4 -o out.mkv                               twice the size, with the built-in model
+  upframe in.mkv -o out.mkv -m animevideov3 --size x2160  anime to 4K
+  upframe in.mkv -o out.mkv --fps 60                      smoother motion, same size
+  upframe in.mkv -o out.mkv --fps 2x -m animevideov3      both in one pass
+  upframe in.mkv -o test.mkv --start 5:00 --duration 10   try ten seconds first
+  upframe season1/ -o season1-hd/                         every file in a folder
   vspipe -c y4m a.vpy - | upframe - -o - | x265 --y4m - -o a.hevc
 
 A job that was stopped resumes when the same command is run again.

@@ -30,6 +30,8 @@ pub(super) struct Display {
     mode: Mode,
     bar: RefCell<Option<ProgressBar>>,
     last_line: Cell<Instant>,
+    /// The latest progress, if it came too soon for a line of its own.
+    unsaid: Cell<Option<Progress>>,
 }
 
 impl Display {
@@ -37,7 +39,10 @@ impl Display {
         if args.progress == Mode::Json {
             logger::set_style(Style::Json);
         }
-        Self { mode: args.progress, bar: RefCell::default(), last_line: Instant::now().into() }
+        if args.progress == Mode::None && log::max_level() == log::LevelFilter::Info {
+            log::set_max_level(log::LevelFilter::Warn);
+        }
+        Self { mode: args.progress, bar: RefCell::default(), last_line: Instant::now().into(), unsaid: Cell::default() }
     }
 
     pub fn show(&self, event: Event<'_>) {
@@ -47,12 +52,25 @@ impl Display {
             self.clear();
             return logger::failure(error);
         }
-        let frequent = matches!(event, Event::Progress(_) | Event::Download(_));
         match self.mode {
-            Mode::Json if !frequent || self.line_is_due(1) => logger::write_line(&as_json(&event).to_string()),
+            Mode::Json => self.show_as_json(&event),
             Mode::Bar => self.show_as_text(&event),
+            Mode::None => {}
+        }
+    }
+
+    fn show_as_json(&self, event: &Event<'_>) {
+        let write = |event: &Event<'_>| logger::write_line(&as_json(event).to_string());
+        match event {
+            Event::Progress(progress) if !self.line_is_due(1) => return self.unsaid.set(Some(*progress)),
+            Event::Download(_) if !self.line_is_due(1) => return,
+            Event::Progress(_) => self.unsaid.set(None),
+            Event::Join | Event::Done { .. } => {
+                self.unsaid.take().into_iter().for_each(|last| write(&Event::Progress(last)))
+            }
             _ => {}
         }
+        write(event);
     }
 
     fn show_as_text(&self, event: &Event<'_>) {

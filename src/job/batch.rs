@@ -1,6 +1,6 @@
 //! A folder in, a folder out.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf, is_separator};
@@ -107,7 +107,7 @@ fn output_names(files: &[PathBuf], options: &Options) -> Vec<PathBuf> {
 
 /// One file's output can be another's input, if one folder lies inside the other.
 fn refuse_to_replace_inputs(input: &Path, files: &[PathBuf], output: &Path, names: &[PathBuf]) -> Result<()> {
-    let inputs: std::collections::HashSet<_> = files.iter().filter_map(|file| identity(&input.join(file))).collect();
+    let inputs: HashSet<_> = files.iter().filter_map(|file| identity(&input.join(file))).collect();
     for to in names.iter().map(|name| output.join(name)) {
         let is_input = identity(&to).is_some_and(|file| inputs.contains(&file));
         ensure!(

@@ -1,5 +1,6 @@
 //! Giving a finished output its name, without harming what is already there.
 
+use std::collections::HashSet;
 use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io;
@@ -33,8 +34,8 @@ impl Destination {
         ensure!(folder.is_dir(), Output, "{}: the folder {} does not exist", output.display(), folder.display());
 
         let destination = Self { path, overwrite, numbered };
-        let inputs: std::collections::HashSet<_> =
-            files_named(input).iter().filter_map(|file| identity(file)).collect();
+        let input = if input == "-" { Path::new("/dev/stdin") } else { input };
+        let inputs: HashSet<_> = files_named(input).iter().filter_map(|file| identity(file)).collect();
         let is_input = |file: &PathBuf| identity(file).is_some_and(|file| inputs.contains(&file));
         if let Some(file) = destination.existing().into_iter().find(is_input) {
             bail!(Usage, "{} is the input, which is never replaced; choose another output", file.display());

@@ -1,6 +1,6 @@
 //! From options to the networks, the output's size and the timing of its frames.
 
-use std::collections::HashMap;
+use std::collections::hash_map::{Entry, HashMap};
 use std::ffi::OsStr;
 use std::sync::Arc;
 
@@ -48,9 +48,9 @@ impl Loader {
             let key =
                 wanted.map(|size| whole_scale(size.width, source.width).max(whole_scale(size.height, source.height)));
             let scale = key.map(f64::from);
-            if !self.upscalers.contains_key(&key) {
+            if let Entry::Vacant(slot) = self.upscalers.entry(key) {
                 let name = options.model.as_ref().map(|name| name.as_os_str());
-                self.upscalers.insert(key, resolve(name, import::DEFAULT_UPSCALER, Wanted::Upscaler { scale })?);
+                slot.insert(resolve(name, import::DEFAULT_UPSCALER, Wanted::Upscaler { scale })?);
             }
             networks.upscaler = self.upscalers[&key].clone();
             let own_scale = match networks.upscaler.as_ref().map(|model| model.kind) {
