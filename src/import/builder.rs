@@ -1,6 +1,6 @@
 //! Builds a graph node by node, checking each one as it is added.
 
-use crate::error::{Result, bail, ensure};
+use crate::error::{Result, bail, ensure, error};
 use crate::frame::Size;
 use crate::model::MAX_WEIGHTS;
 use crate::model::graph::{
@@ -158,9 +158,25 @@ impl Builder {
         self.push(name, Op::Conv(Conv { weight, bias, stride, dilation, pad, groups }), &[x])
     }
 
-    pub fn conv_transpose(&mut self, name: &str, x: Value, kernel: Kernel, stride: u32, crop: Sides) -> Result<Value> {
+    /// `extra` is the output padding: what is given back at the right and bottom after `pad` is cut.
+    pub fn conv_transpose(
+        &mut self,
+        name: &str,
+        x: Value,
+        kernel: Kernel,
+        stride: u32,
+        pad: Sides,
+        extra: [u32; 2],
+    ) -> Result<Value> {
+        let (Some(right), Some(bottom)) = (pad.right.checked_sub(extra[0]), pad.bottom.checked_sub(extra[1])) else {
+            bail!(Model, "more output padding than padding is not supported")
+        };
         let (weight, bias) = self.kernel(kernel)?;
-        self.push(name, Op::ConvTranspose(ConvTranspose { weight, bias, stride, crop }), &[x])
+        self.push(
+            name,
+            Op::ConvTranspose(ConvTranspose { weight, bias, stride, crop: Sides { right, bottom, ..pad } }),
+            &[x],
+        )
     }
 
     pub fn unary(&mut self, name: &str, op: Unary, x: Value) -> Result<Value> {
@@ -260,12 +276,9 @@ impl Builder {
     }
 
     pub fn resize(&mut self, name: &str, x: Value, scale: f64, filter: Filter, half_pixel: bool) -> Result<Value> {
-        let fractions = (1..=MAX_FACTOR).map(|down| ((scale * f64::from(down)).round() as u32, down));
-        let mut close = fractions.filter(|&(up, down)| (f64::from(up) / f64::from(down) / scale - 1.0).abs() < 1e-5);
-        match close.next() {
-            Some((1, 1)) => Ok(x),
-            Some((up, down)) => self.push(name, Op::Resize(Resize { up, down, filter, half_pixel }), &[x]),
-            None => bail!(Model, "resizing by {scale} is not supported: it is not a simple fraction"),
+        match fraction(scale)? {
+            (1, 1) => Ok(x),
+            (up, down) => self.push(name, Op::Resize(Resize { up, down, filter, half_pixel }), &[x]),
         }
     }
 
@@ -276,6 +289,14 @@ impl Builder {
     pub fn bilinear(&mut self, name: &str, x: Value, scale: f64) -> Result<Value> {
         self.resize(name, x, scale, Filter::Bilinear, true)
     }
+}
+
+/// The numerator and denominator of a scale that was stored as a rounded number.
+pub(super) fn fraction(scale: f64) -> Result<(u32, u32)> {
+    let is_close = |&(up, down): &(u32, u32)| (f64::from(up) / f64::from(down) / scale - 1.0).abs() < 1e-5;
+    let fractions = (1..=MAX_FACTOR).map(|down| ((scale * f64::from(down)).round() as u32, down));
+    let found = fractions.filter(|&(up, _)| up <= MAX_FACTOR).find(is_close);
+    found.ok_or_else(|| error!(Model, "resizing by {scale} is not supported: it is not a simple fraction"))
 }
 
 /// The indices that read a row-major `rows x columns` table column by column.

@@ -4,6 +4,7 @@ mod architectures;
 mod builder;
 mod files;
 mod ncnn;
+mod onnx;
 mod resolve;
 mod rife;
 mod state_dict;
@@ -13,7 +14,7 @@ mod upscaler;
 use std::path::{Path, PathBuf};
 
 use crate::error::{Result, bail, ensure};
-use crate::model::{Kind, Model, catalogue, file, sha256_hex};
+use crate::model::{Kind, MAX_FILE_BYTES, Model, catalogue, file, sha256_hex};
 pub(crate) use resolve::{
     BUILT_IN, DEFAULT_INTERPOLATOR, DEFAULT_UPSCALER, LANCZOS, Named, Wanted, find, obtain, resolve,
 };
@@ -70,6 +71,7 @@ pub(crate) fn load(path: &Path, options: &ImportOptions) -> Result<Model> {
 #[derive(Clone, Copy, PartialEq)]
 enum Format {
     Ncnn,
+    Onnx,
     Safetensors,
     Torch,
 }
@@ -81,6 +83,7 @@ impl Format {
             // First, because the length that opens a safetensors file can look like any other magic.
             [_, _, _, _, 0, 0, 0, 0, b'{', ..] => Self::Safetensors,
             _ if torch::is_checkpoint(bytes) => Self::Torch,
+            _ if onnx::is_onnx(bytes) => Self::Onnx,
             _ if ncnn::is_param(&files::opening(bytes)) => Self::Ncnn,
             _ => {
                 bail!(Model, "is not a model in a supported format: ncnn .param with .bin, .pth, .safetensors or .onnx")
@@ -98,6 +101,10 @@ fn part_paths(path: &Path, bytes: &[u8]) -> Result<Vec<PathBuf>> {
             rife.iter().flat_map(|param| with_weights(param)).collect()
         }
         Format::Ncnn => with_weights(path).into(),
+        Format::Onnx => {
+            let beside = |name| path.with_file_name("").join(name);
+            std::iter::once(path.to_owned()).chain(onnx::external_files(bytes)?.into_iter().map(beside)).collect()
+        }
         Format::Safetensors | Format::Torch => vec![path.to_owned()],
     })
 }
@@ -105,11 +112,17 @@ fn part_paths(path: &Path, bytes: &[u8]) -> Result<Vec<PathBuf>> {
 fn read_parts(path: &Path) -> Result<Vec<Vec<u8>>> {
     let mut bytes = files::read(path)?;
     let paths = part_paths(path, &bytes)?;
-    let mut read = |part: &PathBuf| match part == path {
-        true => Ok(std::mem::take(&mut bytes)),
-        false => files::read(part).map_err(|cause| cause.within(part.display())),
-    };
-    paths.iter().map(&mut read).collect()
+    let mut parts: Vec<Vec<u8>> = Vec::new();
+    let mut total = 0;
+    for part in paths {
+        let is_main = part == path && !bytes.is_empty();
+        let read = || files::read(&part).map_err(|cause| cause.within(part.display()));
+        let bytes = if is_main { std::mem::take(&mut bytes) } else { read()? };
+        total += bytes.len() as u64;
+        ensure!(total <= MAX_FILE_BYTES, Model, "its files come to more than {} MiB", MAX_FILE_BYTES >> 20);
+        parts.push(bytes);
+    }
+    Ok(parts)
 }
 
 /// Whether loading `model` would read `file`.
@@ -119,8 +132,8 @@ pub(crate) fn is_part_of(file: &Path, model: &Path) -> bool {
     parts.unwrap_or_default().iter().any(|part| part.canonicalize().is_ok_and(|part| part == file))
 }
 
-/// Imports a model from the bytes of its files: one file, or for ncnn each `.param` followed by
-/// its `.bin`. Every model passes through here, whether it was named, downloaded or built in.
+/// Imports a model from the bytes of its files: one file, an ONNX file and its external data, or
+/// each `.param` and its `.bin`. Every model passes through here, whether it was named, downloaded or built in.
 fn from_parts(parts: &[impl AsRef<[u8]>], options: &ImportOptions) -> Result<Model> {
     let parts: Vec<&[u8]> = parts.iter().map(AsRef::as_ref).collect();
     let (main, last) = (parts[0], parts[parts.len() - 1]);
@@ -134,6 +147,7 @@ fn from_parts(parts: &[impl AsRef<[u8]>], options: &ImportOptions) -> Result<Mod
     let range = if known.is_some_and(|entry| entry.is_cugan_pro()) { ValueRange::Narrow } else { ValueRange::Unit };
     let mut model = match format {
         Format::Ncnn => ncnn::import(&parts, range, options)?,
+        Format::Onnx => onnx::import(&parts, options)?,
         Format::Safetensors => architectures::import(StateDict::from_safetensors(main)?, options)?,
         Format::Torch => architectures::import(torch::read(main)?, options)?,
     };

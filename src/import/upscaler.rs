@@ -23,12 +23,20 @@ pub(super) struct Network {
 
 /// How a network's output size follows from its input's.
 #[derive(Clone, Copy, Debug, PartialEq)]
-struct Geometry {
+pub(super) struct Geometry {
     scale: u32,
     /// Input pixels that unpadded convolutions consume on each side.
     border: u32,
     /// What the size without the border must be a multiple of.
     multiple: u32,
+}
+
+impl Geometry {
+    /// The size that the network sees for a frame of this size.
+    pub fn padded(self, frame: Size) -> Size {
+        let side = |side: u32| side.next_multiple_of(self.multiple) + 2 * self.border;
+        Size::new(side(frame.width), side(frame.height))
+    }
 }
 
 pub(super) fn wrap(network: &Network, options: &ImportOptions) -> Result<Model> {
@@ -78,7 +86,7 @@ fn with_chroma(builder: &mut Builder, luma: Value, frame: Value, scale: u32) -> 
     builder.binary("colour", Binary::Add, chroma, luma)
 }
 
-fn measure(graph: &Graph) -> Result<Geometry> {
+pub(super) fn measure(graph: &Graph) -> Result<Geometry> {
     let output = |frame: Size| shape::infer(graph, frame).ok().and_then(|shapes| shapes[graph.output].size);
     let sides = |size: Size| [size.width, size.height].map(i64::from);
     let no_scale =
@@ -94,13 +102,13 @@ fn measure(graph: &Graph) -> Result<Geometry> {
     ensure!(lost >= 0 && lost % (2 * scale) == 0, Model, "the network's output is not centred on its input");
     let (scale, border) = (scale as u32, (lost / (2 * scale)) as u32);
 
-    for multiple in MULTIPLES {
+    for geometry in MULTIPLES.map(|multiple| Geometry { scale, border, multiple }) {
         let fits = |(across, down): (u32, u32)| {
-            let (width, height) = (across * multiple, down * multiple);
-            output(Size::new(width + 2 * border, height + 2 * border)) == Some(Size::new(width * scale, height * scale))
+            let frame = Size::new(across * geometry.multiple, down * geometry.multiple);
+            output(geometry.padded(frame)) == Some(Size::new(frame.width * scale, frame.height * scale))
         };
         if [(1, 2), (3, 1), (2, 5), (7, 11)].into_iter().all(fits) {
-            return Ok(Geometry { scale, border, multiple });
+            return Ok(geometry);
         }
     }
     bail!(Model, "the network works only at some frame sizes, and padding cannot make up for that")

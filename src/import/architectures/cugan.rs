@@ -97,5 +97,8 @@ fn activated(layers: &mut Layers, layer: &str, x: Value, stride: u32) -> Result<
 
 fn transposed(layers: &mut Layers, layer: &str, x: Value, stride: u32, crop: u32) -> Result<Value> {
     let kernel = layers.dict.take_kernel(layer)?.with_outputs_first(1)?;
-    layers.builder.conv_transpose(layer, x, kernel, stride, Sides::all(crop)).map_err(|cause| cause.within(layer))
+    layers
+        .builder
+        .conv_transpose(layer, x, kernel, stride, Sides::all(crop), [0; 2])
+        .map_err(|cause| cause.within(layer))
 }

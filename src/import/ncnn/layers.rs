@@ -133,15 +133,10 @@ impl Lowering<'_, '_> {
         self.layer.require(20, 0, "a fixed output width")?;
         self.layer.require(21, 0, "a fixed output height")?;
         self.layer.require(28, 0, "a computed kernel")?;
-        let (pads, extra_right) = (self.pads()?, self.layer.count(18, 0)?);
-        let extra_bottom = self.layer.count(19, extra_right)?;
-        let (Some(right), Some(bottom)) = (pads.right.checked_sub(extra_right), pads.bottom.checked_sub(extra_bottom))
-        else {
-            bail!(Model, "more output padding than padding is not supported")
-        };
+        let extra_right = self.layer.count(18, 0)?;
+        let (pads, extra) = (self.pads()?, [extra_right, self.layer.count(19, extra_right)?]);
         let kernel = self.kernel(self.pair(1, 0)?, 5, 6)?;
-        let output =
-            self.builder.conv_transpose(&self.layer.name, x, kernel, stride, Sides { right, bottom, ..pads })?;
+        let output = self.builder.conv_transpose(&self.layer.name, x, kernel, stride, pads, extra)?;
         self.activation(output)
     }
 
