@@ -8,6 +8,8 @@ mod onnx;
 mod resolve;
 mod rife;
 mod state_dict;
+#[cfg(test)]
+mod tests;
 mod torch;
 mod upscaler;
 
@@ -134,7 +136,7 @@ pub(crate) fn is_part_of(file: &Path, model: &Path) -> bool {
 
 /// Imports a model from the bytes of its files: one file, an ONNX file and its external data, or
 /// each `.param` and its `.bin`. Every model passes through here, whether it was named, downloaded or built in.
-fn from_parts(parts: &[impl AsRef<[u8]>], options: &ImportOptions) -> Result<Model> {
+pub(crate) fn from_parts(parts: &[impl AsRef<[u8]>], options: &ImportOptions) -> Result<Model> {
     let parts: Vec<&[u8]> = parts.iter().map(AsRef::as_ref).collect();
     let (main, last) = (parts[0], parts[parts.len() - 1]);
     let format = Format::of(main)?;

@@ -53,7 +53,7 @@ impl Pass<'_> {
             "Split" => return self.split(call),
             "Gemm" | "MatMul" => linear::fully_connected(&mut self.builder, call, &self.budget)?,
             "ReduceMean" => self.picture(call, 0).and_then(|x| linear::reduce_mean(&mut self.builder, call, x))?,
-            "Gather" => self.gather(call)?,
+            "Gather" | "GatherND" => self.gather(call)?,
             _ => match arithmetic::lower(&mut self.builder, call)? {
                 Some(view) => view,
                 None => self.picture_to_picture(call).map(|value| View::new(&self.builder, value))?,
@@ -117,14 +117,21 @@ impl Pass<'_> {
         if own[1] == 1 { self.builder.select(call.name(), x, (0..channels).map(|_| 0)) } else { Ok(x) }
     }
 
+    /// Picks channels. `GatherND` is how one exporter writes that, with the channels moved to the front.
     fn gather(&mut self, call: &Call) -> Result<View> {
-        let x = self.picture(call, 0)?;
-        ensure!(call.axis(0, 4)? == 1 && call.known(1)?.shape.len() <= 1, Model, "only channels can be gathered");
-        let channel = |index| Ok(from_front(index, self.builder.channels(x) as usize)? as u32);
+        let (view, mut shape) = (call.view(0)?, call.shape(0)?);
+        let (axis, is_list) = match (call.node.op, call.known(1)?.shape.as_slice()) {
+            ("Gather", indices @ ([] | [_])) => (call.axis(0, shape.len())?, !indices.is_empty()),
+            ("GatherND", [_, 1]) if call.integer("batch_dims", 0) == 0 => (0, true),
+            _ => bail!(Model, "only a list of channels can be gathered"),
+        };
+        ensure!(view.channel_axis(&self.builder) == Some(axis), Model, "only channels can be gathered");
+        let channel = |index| Ok(from_front(index, shape[axis])? as u32);
         let picks = call.integers(1, "indices")?.into_iter().map(channel).collect::<Result<Vec<_>>>()?;
-        let view = self.builder.select(call.name(), x, picks).map(|value| View::new(&self.builder, value))?;
-        // A single index, rather than a list of one, removes the axis.
-        if call.known(1)?.shape.is_empty() { view.reshaped(&view.shape()[1..]) } else { Ok(view) }
+        let picked = self.builder.select(call.name(), view.value, picks)?;
+        let view = view.with_channels(&self.builder, picked, axis);
+        shape.remove(axis);
+        if is_list { Ok(view) } else { view.reshaped(&shape) }
     }
 
     fn split(&mut self, call: &Call) -> Result<Vec<Operand>> {

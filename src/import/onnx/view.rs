@@ -54,6 +54,13 @@ impl View {
         Self { value, axes: self.axes.clone() }
     }
 
+    /// The same arrangement of a value with other channels, which lie along `channel_axis`.
+    pub fn with_channels(&self, builder: &Builder, value: Value, channel_axis: usize) -> Self {
+        let mut view = self.of(value);
+        view.axes[channel_axis] = Self::new(builder, value).axes.swap_remove(1);
+        view
+    }
+
     pub fn is_arranged_like(&self, other: &Self) -> bool {
         self.axes == other.axes
     }
