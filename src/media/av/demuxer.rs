@@ -1,0 +1,191 @@
+//! Reading containers.
+
+use std::ffi::c_int;
+use std::ptr;
+
+use super::{
+    Chapter, Dictionary, Fault, Packet, Result, Stream, Tags, c_string, call, owner, rational, receive, slice, sys,
+    text, timestamp,
+};
+use crate::media::Rational;
+
+owner!(Context, sys::AVFormatContext, sys::avformat_close_input);
+owner!(Io, sys::AVIOContext, close);
+
+unsafe fn close(io: &mut *mut sys::AVIOContext) {
+    unsafe { sys::avio_closep(io) };
+}
+
+/// An open input.
+pub struct Demuxer {
+    context: Context,
+    /// After the context, which reads from it until it is dropped.
+    io: Option<Io>,
+}
+
+impl Demuxer {
+    /// Opens a `file:` or `pipe:` URL and reads its header. Playlists in it can name only files.
+    ///
+    /// The format is found from the contents and `extension`. FFmpeg never sees the name while it
+    /// does that, because it would take `%d` in it for a numbered sequence.
+    pub fn open(url: &[u8], extension: &str, options: &[(&str, String)]) -> Result<Self> {
+        let (io, format) = Self::identify(url, extension)?;
+        Self::start(url, format, Some(io), &[options, &[("pattern_type", "none".into())]].concat())
+    }
+
+    /// Whether a file's contents alone look like some format.
+    pub fn recognises(url: &[u8]) -> bool {
+        Self::identify(url, "").is_ok()
+    }
+
+    fn identify(url: &[u8], extension: &str) -> Result<(Io, *const sys::AVInputFormat)> {
+        let mut protocols = Dictionary::new(&[("protocol_whitelist", "file,pipe")]);
+        let (mut io, mut format) = (ptr::null_mut(), ptr::null());
+        let (url, name) = (c_string(url), c_string(format!("input.{extension}")));
+        // SAFETY: the strings and the dictionary outlive the calls, and `io` is owned once it is open.
+        unsafe {
+            call(|| sys::avio_open2(&mut io, url.as_ptr(), sys::AVIO_FLAG_READ, ptr::null(), &mut protocols.0))?;
+            let io = Io::own(io);
+            call(|| sys::av_probe_input_buffer2(io.0, &mut format, name.as_ptr(), ptr::null_mut(), 0, 0))?;
+            Ok((io, format))
+        }
+    }
+
+    /// Opens the numbered pictures that a `file:` URL with `%d` stands for.
+    pub fn open_sequence(pattern: &[u8], options: &[(&str, String)]) -> Result<Self> {
+        // SAFETY: it gives null or a static description.
+        let format = unsafe { sys::av_find_input_format(c"image2".as_ptr()) };
+        if format.is_null() {
+            return Err(Fault::new("this FFmpeg cannot read numbered pictures"));
+        }
+        Self::start(pattern, format, None, &[options, &[("pattern_type", "sequence".into())]].concat())
+    }
+
+    fn start(
+        url: &[u8],
+        format: *const sys::AVInputFormat,
+        io: Option<Io>,
+        options: &[(&str, String)],
+    ) -> Result<Self> {
+        let mut options = Dictionary::new(&[options, &[("protocol_whitelist", "file".into())]].concat());
+        // SAFETY: a failed open frees the context, but never an `io` that it was given.
+        unsafe {
+            let mut context = sys::avformat_alloc_context();
+            context.as_mut().expect("out of memory").pb = io.as_ref().map_or(ptr::null_mut(), |io| io.0);
+            call(|| sys::avformat_open_input(&mut context, c_string(url).as_ptr(), format, &mut options.0))?;
+            Ok(Self { context: Context::own(context), io })
+        }
+    }
+
+    /// Reads ahead to learn what the header does not say.
+    pub fn probe(&mut self) -> Result<()> {
+        // SAFETY: an open context.
+        call(|| unsafe { sys::avformat_find_stream_info(self.context.0, ptr::null_mut()) }).map(drop)
+    }
+
+    /// The first of the format's names, such as `matroska` or `mov`.
+    pub fn format(&self) -> String {
+        // SAFETY: an open context has a format, and that a name.
+        let names = unsafe { text((*self.context.iformat).name) };
+        names.split(',').next().unwrap_or_default().to_owned()
+    }
+
+    /// `AVFMT_` flags.
+    pub fn flags(&self) -> c_int {
+        // SAFETY: an open context has a format.
+        unsafe { (*self.context.iformat).flags }
+    }
+
+    fn raw_streams(&self) -> &[*mut sys::AVStream] {
+        // SAFETY: the context owns that many.
+        unsafe { slice(self.context.streams, self.context.nb_streams as usize) }
+    }
+
+    pub fn streams(&self) -> Vec<Stream> {
+        // SAFETY: the context's own streams.
+        self.raw_streams().iter().map(|&stream| unsafe { Stream::read(&*stream) }).collect()
+    }
+
+    pub fn chapters(&self) -> Vec<Chapter> {
+        // SAFETY: the context owns that many, each with its dictionary.
+        unsafe {
+            let chapters = slice(self.context.chapters, self.context.nb_chapters as usize).iter().map(|&raw| &*raw);
+            let chapters = chapters.filter_map(|chapter| {
+                let base = rational(chapter.time_base)?;
+                let start = base.rescale(timestamp(chapter.start)?, Rational::MICROSECOND);
+                let end = timestamp(chapter.end).map_or(start, |end| base.rescale(end, Rational::MICROSECOND));
+                Some(Chapter { id: chapter.id, start, end, tags: Tags::read(chapter.metadata) })
+            });
+            chapters.collect()
+        }
+    }
+
+    pub fn tags(&self) -> Tags {
+        // SAFETY: the context's own dictionary.
+        unsafe { Tags::read(self.context.metadata) }
+    }
+
+    /// In microseconds.
+    pub fn duration(&self) -> Option<i64> {
+        timestamp(self.context.duration).filter(|&duration| duration > 0)
+    }
+
+    /// Whether a header gave the duration, as opposed to FFmpeg working it out from what is there.
+    pub fn duration_is_declared(&self) -> bool {
+        self.context.duration_estimation_method == sys::AVDurationEstimationMethod::AVFMT_DURATION_FROM_STREAM
+    }
+
+    pub fn guess_frame_rate(&self, stream: usize) -> Option<Rational> {
+        // SAFETY: the context's own stream, which is only read.
+        rational(unsafe { sys::av_guess_frame_rate(self.context.0, self.raw_streams()[stream], ptr::null_mut()) })
+    }
+
+    /// The offset at which the last packet in the file's index ends.
+    pub fn indexed_bytes(&self) -> i64 {
+        // SAFETY: the context's own streams; an index out of range gives null.
+        let last = |&stream: &*mut sys::AVStream| unsafe {
+            let entry = sys::avformat_index_get_entry(stream, sys::avformat_index_get_entries_count(stream) - 1);
+            entry.as_ref().map(|entry| entry.pos.saturating_add(entry.size().into()))
+        };
+        self.raw_streams().iter().filter_map(last).max().unwrap_or(0)
+    }
+
+    /// The offset of the next byte to read.
+    pub fn offset(&self) -> i64 {
+        const FROM_HERE: c_int = 1;
+        // SAFETY: an open file, in which this moves nothing.
+        self.io.as_ref().map_or(0, |io| unsafe { sys::avio_seek(io.0, 0, FROM_HERE) })
+    }
+
+    /// The error that the operating system gave, if it has given one.
+    pub fn io_fault(&self) -> Option<Fault> {
+        let code = self.io.as_ref()?.error;
+        (code < 0 && code != sys::AVERROR_EOF).then_some(Fault { code, reason: None })
+    }
+
+    /// Saves reading the packets of streams that are not wanted. Some may still come.
+    pub fn keep_only(&mut self, wanted: impl Fn(usize) -> bool) {
+        for (_, &stream) in self.raw_streams().iter().enumerate().filter(|(index, _)| !wanted(*index)) {
+            // SAFETY: the context's own stream.
+            unsafe { (*stream).discard = sys::AVDiscard::AVDISCARD_ALL };
+        }
+    }
+
+    pub fn read(&mut self) -> Result<Option<Packet>> {
+        // SAFETY: an open context and an empty packet.
+        receive(Packet::empty(), |packet| unsafe { sys::av_read_frame(self.context.0, &mut **packet) })
+    }
+
+    /// Goes to the stream's last keyframe at or before this time, as well as the format allows.
+    pub fn seek(&mut self, stream: usize, time: i64) -> Result<()> {
+        assert!(stream < self.raw_streams().len());
+        // SAFETY: an open context and one of its streams.
+        call(|| unsafe { sys::av_seek_frame(self.context.0, stream as c_int, time, sys::AVSEEK_FLAG_BACKWARD) })
+            .map(drop)
+    }
+
+    pub fn seek_to_byte(&mut self, offset: i64) -> Result<()> {
+        // SAFETY: an open context.
+        call(|| unsafe { sys::av_seek_frame(self.context.0, -1, offset, sys::AVSEEK_FLAG_BYTE) }).map(drop)
+    }
+}

@@ -1,0 +1,63 @@
+//! FFmpeg's log. It explains failures far better than the error codes do, so what a call logs is
+//! kept for the error message instead of being printed.
+
+use std::cell::RefCell;
+use std::ffi::{c_char, c_int, c_void};
+use std::sync::Once;
+
+use super::{sys, text};
+
+/// How a `va_list` is passed to a function.
+#[cfg(all(target_arch = "x86_64", not(windows)))]
+type Arguments = *mut sys::__va_list_tag;
+#[cfg(not(all(target_arch = "x86_64", not(windows))))]
+type Arguments = sys::va_list;
+
+/// The first lines name the cause; later ones are its consequences.
+const KEPT_LINES: usize = 8;
+
+thread_local! {
+    /// The level and text of what this thread's latest call logged.
+    static LINES: RefCell<Vec<(c_int, String)>> = const { RefCell::new(Vec::new()) };
+}
+
+/// Starts afresh for the next call.
+pub fn listen() {
+    static INSTALL: Once = Once::new();
+    // SAFETY: `record` may be called from any thread.
+    INSTALL.call_once(|| unsafe { sys::av_log_set_callback(Some(record)) });
+    LINES.with_borrow_mut(Vec::clear);
+}
+
+/// The first error that this thread's latest call logged, whether or not it failed.
+pub fn last_error() -> Option<String> {
+    LINES.with_borrow(|lines| lines.iter().find(|(level, _)| *level <= sys::AV_LOG_ERROR).map(|(_, line)| line.clone()))
+}
+
+/// The warnings and errors that this thread's latest call logged.
+pub fn last_warnings() -> Vec<String> {
+    LINES.with_borrow(|lines| lines.iter().map(|(_, line)| line.clone()).collect())
+}
+
+unsafe extern "C" fn record(source: *mut c_void, level: c_int, format: *const c_char, arguments: Arguments) {
+    // The high bits choose a colour.
+    let level = level & 0xff;
+    if level > sys::AV_LOG_WARNING {
+        return;
+    }
+    let mut buffer = [0; 512];
+    // SAFETY: FFmpeg's own arguments, and a buffer of the length given, which it terminates.
+    let line = unsafe {
+        sys::av_log_format_line2(source, level, format, arguments, buffer.as_mut_ptr(), buffer.len() as c_int, &mut 0);
+        text(buffer.as_ptr())
+    };
+    let line = line.trim().trim_end_matches('.').replace(char::is_control, " ");
+    log::debug!("FFmpeg: {line}");
+    // This fails only while the thread ends, when no one is left to ask.
+    let _ = LINES.try_with(|lines| {
+        let mut lines = lines.borrow_mut();
+        if lines.len() < KEPT_LINES && !line.is_empty() {
+            lines.push((level, line));
+        }
+    });
+}

@@ -1,0 +1,83 @@
+//! Between FFmpeg's colour tags and `Format`.
+
+use super::av::sys::AVChromaLocation::{self, *};
+use super::av::sys::AVColorRange::*;
+use super::av::sys::AVColorSpace::{self, *};
+use super::av::{Frame, PixelFormat};
+use crate::frame::Siting::{self, Centre, First, Last};
+use crate::frame::{Channels, Format, Matrix, Size};
+
+const LOCATIONS: [(AVChromaLocation, [Siting; 2]); 6] = [
+    (AVCHROMA_LOC_LEFT, [First, Centre]),
+    (AVCHROMA_LOC_CENTER, [Centre, Centre]),
+    (AVCHROMA_LOC_TOPLEFT, [First, First]),
+    (AVCHROMA_LOC_TOP, [Centre, First]),
+    (AVCHROMA_LOC_BOTTOMLEFT, [First, Last]),
+    (AVCHROMA_LOC_BOTTOM, [Centre, Last]),
+];
+
+/// Where most video has its chroma.
+pub const LEFT: [Siting; 2] = [First, Centre];
+
+/// How a player would read a frame.
+pub fn format_of(frame: &Frame, layout: PixelFormat) -> Format {
+    let size = frame.size();
+    let channels = if layout.is_rgb() || layout.has_palette() {
+        Channels::Rgb
+    } else if layout.is_grey() {
+        Channels::Grey
+    } else {
+        let siting =
+            LOCATIONS.iter().find(|(location, _)| *location == frame.chroma_location).map_or(LEFT, |found| found.1);
+        Channels::Yuv {
+            matrix: matrix(frame.colorspace).unwrap_or(guess_matrix(size)),
+            subsampling: layout.subsampling(),
+            siting,
+        }
+    };
+    let full_range = match channels {
+        Channels::Rgb => true,
+        Channels::Grey => frame.color_range != AVCOL_RANGE_MPEG || layout.depth() < 8,
+        Channels::Yuv { .. } => frame.color_range == AVCOL_RANGE_JPEG || layout.implies_full_range(),
+    };
+    Format { size, channels, depth: layout.depth().clamp(8, 16), full_range, alpha: layout.has_alpha() }
+}
+
+/// The matrix that a tag names. For those that are no plain matrix it is the nearest one: what
+/// goes in and comes out through the same matrix keeps its meaning.
+pub fn matrix(space: AVColorSpace) -> Option<Matrix> {
+    Some(match space {
+        AVCOL_SPC_BT709 => Matrix::Bt709,
+        AVCOL_SPC_BT470BG | AVCOL_SPC_SMPTE170M => Matrix::Bt601,
+        AVCOL_SPC_FCC => Matrix::Fcc,
+        AVCOL_SPC_SMPTE240M => Matrix::Smpte240m,
+        AVCOL_SPC_YCGCO => Matrix::YCgCo,
+        AVCOL_SPC_RGB | AVCOL_SPC_UNSPECIFIED | AVCOL_SPC_RESERVED => return None,
+        _ => Matrix::Bt2020,
+    })
+}
+
+/// What players assume without a tag.
+pub fn guess_matrix(size: Size) -> Matrix {
+    if size.width >= 1280 || size.height > 576 { Matrix::Bt709 } else { Matrix::Bt601 }
+}
+
+pub fn space(matrix: Matrix) -> AVColorSpace {
+    match matrix {
+        Matrix::Bt601 => AVCOL_SPC_SMPTE170M,
+        Matrix::Bt709 => AVCOL_SPC_BT709,
+        Matrix::Bt2020 => AVCOL_SPC_BT2020_NCL,
+        Matrix::Fcc => AVCOL_SPC_FCC,
+        Matrix::Smpte240m => AVCOL_SPC_SMPTE240M,
+        Matrix::YCgCo => AVCOL_SPC_YCGCO,
+    }
+}
+
+pub fn location(format: Format) -> AVChromaLocation {
+    match format.channels {
+        Channels::Yuv { siting, subsampling, .. } if subsampling != [0, 0] => {
+            LOCATIONS.iter().find(|(_, found)| *found == siting).map_or(AVCHROMA_LOC_UNSPECIFIED, |found| found.0)
+        }
+        _ => AVCHROMA_LOC_UNSPECIFIED,
+    }
+}

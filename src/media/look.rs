@@ -1,0 +1,119 @@
+//! What says how an input's pixels are to be shown, and must reach the output.
+
+use super::Rational;
+use super::av::sys::AVColorTransferCharacteristic::*;
+use super::av::sys::AVFrameSideDataType::{self as OnFrame};
+use super::av::sys::AVPacketSideDataType::{self as OnStream};
+use super::av::sys::{AVColorPrimaries, AVColorSpace, AVColorTransferCharacteristic};
+use super::av::{self, Frame};
+use super::read::Source;
+
+/// Static data that frames and streams both can carry, in the same form.
+pub const CARRIED: [(OnFrame, OnStream); 3] = [
+    (OnFrame::AV_FRAME_DATA_MASTERING_DISPLAY_METADATA, OnStream::AV_PKT_DATA_MASTERING_DISPLAY_METADATA),
+    (OnFrame::AV_FRAME_DATA_CONTENT_LIGHT_LEVEL, OnStream::AV_PKT_DATA_CONTENT_LIGHT_LEVEL),
+    (OnFrame::AV_FRAME_DATA_ICC_PROFILE, OnStream::AV_PKT_DATA_ICC_PROFILE),
+];
+
+/// An input's tags, from its first frame or else its container.
+#[derive(Clone)]
+pub struct Look {
+    pub primaries: AVColorPrimaries,
+    pub transfer: AVColorTransferCharacteristic,
+    pub space: AVColorSpace,
+    /// The width of a pixel over its height.
+    pub aspect: Rational,
+    /// In the order of [`CARRIED`].
+    pub carried: [Option<Vec<u8>>; 3],
+    /// A display matrix that is no quarter turn.
+    pub slant: Option<Vec<u8>>,
+    /// What belongs to the old frames and cannot be kept.
+    pub dropped: Vec<&'static str>,
+}
+
+impl Default for Look {
+    fn default() -> Self {
+        Self {
+            primaries: AVColorPrimaries::AVCOL_PRI_UNSPECIFIED,
+            transfer: AVCOL_TRC_UNSPECIFIED,
+            space: AVColorSpace::AVCOL_SPC_UNSPECIFIED,
+            aspect: Rational::new(1, 1),
+            carried: Default::default(),
+            slant: None,
+            dropped: Vec::new(),
+        }
+    }
+}
+
+impl Look {
+    pub fn new(source: &Source, frame: &Frame) -> Self {
+        let (stream, unknown) = (source.video(), Self::default());
+        let parameters = &stream.parameters;
+        let aspects =
+            [stream.aspect, av::rational(frame.sample_aspect_ratio), av::rational(parameters.sample_aspect_ratio)];
+        let dropped = [
+            ("Dolby Vision metadata", stream.side_data(OnStream::AV_PKT_DATA_DOVI_CONF)),
+            ("Dolby Vision metadata", frame.side_data(OnFrame::AV_FRAME_DATA_DOVI_RPU_BUFFER)),
+            ("dynamic HDR10+ metadata", frame.side_data(OnFrame::AV_FRAME_DATA_DYNAMIC_HDR_PLUS)),
+            ("dynamic HDR Vivid metadata", frame.side_data(OnFrame::AV_FRAME_DATA_DYNAMIC_HDR_VIVID)),
+            ("closed captions", frame.side_data(OnFrame::AV_FRAME_DATA_A53_CC)),
+        ];
+        let mut dropped: Vec<_> = dropped.iter().filter_map(|(what, data)| data.map(|_| *what)).collect();
+        dropped.dedup();
+        let carried =
+            |(on_frame, on_stream)| frame.side_data(on_frame).or(stream.side_data(on_stream)).map(<[u8]>::to_vec);
+        Self {
+            primaries: first_known([frame.color_primaries, parameters.color_primaries], unknown.primaries),
+            transfer: first_known([frame.color_trc, parameters.color_trc], unknown.transfer),
+            space: frame.colorspace,
+            aspect: aspects.into_iter().flatten().next().unwrap_or(unknown.aspect),
+            carried: CARRIED.map(carried),
+            slant: None,
+            dropped,
+        }
+    }
+
+    pub fn is_hdr(&self) -> bool {
+        [AVCOL_TRC_SMPTE2084, AVCOL_TRC_ARIB_STD_B67].contains(&self.transfer)
+    }
+
+    pub fn profile(&self) -> Option<&[u8]> {
+        self.carried[2].as_deref()
+    }
+
+    pub fn forget_profile(&mut self) {
+        self.carried[2] = None;
+    }
+
+    /// The mastering display, as x264, x265 and SVT-AV1 spell it, with chromaticities and
+    /// luminances multiplied by these.
+    pub fn mastering_display(&self, chromaticity: f64, luminance: f64) -> Option<String> {
+        // Ten fractions (red, green, blue, white, least and most light), then two flags.
+        let numbers = integers(self.carried[0].as_ref()?);
+        if numbers.get(20..22)?.contains(&0) {
+            return None;
+        }
+        let value = |index: usize, scale: f64| {
+            let value = f64::from(numbers[index * 2]) / f64::from(numbers[index * 2 + 1].max(1)) * scale;
+            if scale == 1.0 { value } else { value.round() }
+        };
+        let point =
+            |index: usize| format!("({},{})", value(index * 2, chromaticity), value(index * 2 + 1, chromaticity));
+        let [red, green, blue, white] = [0, 1, 2, 3].map(point);
+        Some(format!("G{green}B{blue}R{red}WP{white}L({},{})", value(9, luminance), value(8, luminance)))
+    }
+
+    /// The brightest pixel and the brightest frame, as `1000,400`.
+    pub fn light_level(&self) -> Option<String> {
+        let [pixel, frame] = *integers(self.carried[1].as_ref()?).first_chunk()?;
+        Some(format!("{pixel},{frame}"))
+    }
+}
+
+fn first_known<T: Copy + PartialEq>(tags: [T; 2], unknown: T) -> T {
+    tags.into_iter().find(|&tag| tag != unknown).unwrap_or(unknown)
+}
+
+fn integers(bytes: &[u8]) -> Vec<i32> {
+    bytes.as_chunks().0.iter().copied().map(i32::from_ne_bytes).collect()
+}

@@ -1,0 +1,106 @@
+//! What file names mean: extensions, pipes and numbered sequences.
+
+use std::ffi::{OsStr, OsString};
+use std::path::Path;
+
+/// Standard input or output.
+pub(super) const PIPE: &str = "-";
+
+/// Pictures that can be read and written. Each is one packet of its encoder.
+const PICTURES: &[&str] =
+    &["png", "jpg", "jpeg", "webp", "bmp", "tif", "tiff", "tga", "ppm", "pgm", "dpx", "jxl", "qoi"];
+const READ_ONLY_PICTURES: &[&str] = &["jfif", "jp2", "avif", "exr", "pbm", "pnm", "pam", "pcx"];
+/// Containers that hold upscaled video well.
+const VIDEOS: &[&str] = &["mkv", "mp4", "m4v", "mov", "webm", "gif", "apng", "y4m"];
+const OLDER_VIDEOS: &[&str] = &[
+    "avi", "ts", "m2ts", "mts", "m2t", "mpg", "mpeg", "m2v", "vob", "mod", "tod", "wmv", "asf", "flv", "f4v", "ogv",
+    "ogm", "3gp", "3g2", "rm", "rmvb", "divx", "dv", "mxf", "nut", "ivf", "wtv", "qt", "h264", "264", "hevc", "h265",
+];
+
+/// In lower case, and empty unless it is plain letters and digits.
+pub(super) fn extension(path: &Path) -> String {
+    let extension = path.extension().and_then(OsStr::to_str).unwrap_or_default();
+    if extension.bytes().all(|byte| byte.is_ascii_alphanumeric()) { extension.to_lowercase() } else { String::new() }
+}
+
+/// An input as messages name it.
+pub(super) fn shown(path: &Path) -> String {
+    if path == Path::new(PIPE) { "standard input".into() } else { path.display().to_string() }
+}
+
+/// Whether the extension is that of a picture or a video, for choosing among a folder's files.
+pub(crate) fn has_media_extension(path: &Path) -> bool {
+    [PICTURES, READ_ONLY_PICTURES, VIDEOS, OLDER_VIDEOS].concat().contains(&&*extension(path))
+}
+
+/// The extension to give the output of a file in a folder: its own, if that can be written well.
+pub(crate) fn output_extension(path: &Path) -> &OsStr {
+    match &*extension(path) {
+        own if PICTURES.contains(&own) || VIDEOS.contains(&own) => path.extension().unwrap_or_default(),
+        own if READ_ONLY_PICTURES.contains(&own) => OsStr::new("png"),
+        _ => OsStr::new("mkv"),
+    }
+}
+
+/// A picture's file name with a place for its number: `%d`, or `%04d` for four digits or more.
+#[derive(Clone)]
+pub(super) struct Pattern {
+    before: String,
+    digits: usize,
+    after: String,
+}
+
+impl Pattern {
+    pub fn of(path: &Path) -> Option<Self> {
+        if ![PICTURES, READ_ONLY_PICTURES].concat().contains(&&*extension(path)) {
+            return None;
+        }
+        let name = path.file_name()?.to_str()?;
+        name.rmatch_indices('%').find_map(|(at, _)| {
+            let (width, after) = name[at + 1..].split_once('d')?;
+            let digits = if width.is_empty() { 0 } else { width.parse::<u8>().ok().filter(|&digits| digits < 20)? };
+            Some(Self { before: name[..at].into(), digits: digits.into(), after: after.into() })
+        })
+    }
+
+    pub fn name(&self, number: u64) -> OsString {
+        format!("{}{number:0digits$}{}", self.before, self.after, digits = self.digits).into()
+    }
+
+    /// The number for which [`Self::name`] gives this name.
+    pub fn number(&self, name: &OsStr) -> Option<u64> {
+        let number = name.to_str()?.strip_prefix(&self.before)?.strip_suffix(&self.after)?.parse::<u32>().ok()?;
+        (self.name(number.into()) == name).then_some(number.into())
+    }
+
+    /// The pattern in a folder, with every other `%` doubled.
+    pub fn for_ffmpeg(&self, folder: &[u8]) -> Vec<u8> {
+        let escaped = |text: &[u8]| text.split(|&byte| byte == b'%').collect::<Vec<_>>().join(&b"%%"[..]);
+        let number = format!("%0{}d", self.digits).into_bytes();
+        [escaped(folder), b"/".to_vec(), escaped(self.before.as_bytes()), number, escaped(self.after.as_bytes())]
+            .concat()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_pictures_own_name_can_be_a_pattern() {
+        for name in ["100%d.mp4", "%d/a.png", "50%.png", "50% red.png"] {
+            assert!(Pattern::of(Path::new(name)).is_none(), "{name}");
+        }
+        let pattern = Pattern::of(Path::new("a/5% f%03d.PNG")).unwrap();
+        assert_eq!(pattern.name(7), "5% f007.PNG");
+        let numbers = ["5% f012.PNG", "5% f1234.PNG", "5% f12.PNG"].map(|name| pattern.number(OsStr::new(name)));
+        assert_eq!(numbers, [Some(12), Some(1234), None]);
+        assert_eq!(pattern.for_ffmpeg(b"file:%d"), b"file:%%d/5%% f%03d.PNG");
+    }
+
+    #[test]
+    fn a_folders_outputs_keep_their_extensions_where_those_suit() {
+        let extensions = ["a.MP4", "a.vob", "a.jpg", "a.exr"].map(|name| output_extension(Path::new(name)));
+        assert_eq!(extensions, ["MP4", "mkv", "jpg", "png"]);
+    }
+}

@@ -1,0 +1,172 @@
+//! The last stage of reading: frames as the rest of the program sees them.
+
+use std::sync::Arc;
+
+use super::Source;
+use super::fields::{Fields, Shown, Span};
+use super::orient::Orientation;
+use super::pictures::{Picture, Pictures};
+use crate::error::{Error, Result};
+use crate::frame::Pixels;
+use crate::media::av::sys::{self, AVFieldOrder};
+use crate::media::{Stop, av, check_stop, planes};
+
+/// A decoded frame: upright and progressive. Its format may differ from the frame before.
+#[derive(Clone)]
+pub(crate) struct Frame {
+    pub pixels: Pixels,
+    /// In [`Video::time_base`](super::Video::time_base). Never negative, and strictly rising.
+    pub time: i64,
+    /// Positive; it ends where the next frame begins.
+    pub duration: i64,
+}
+
+/// Faults in the input that did not stop the decoder.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Report {
+    pub damaged_packets: u64,
+    /// Set once the frames have run out, if they did so too soon.
+    pub ended_early: Option<Error>,
+}
+
+/// What is done to every frame, as decided from the first.
+#[derive(Clone, Copy, Default)]
+pub(super) struct View {
+    /// The source's time that becomes zero.
+    pub origin: i64,
+    pub orientation: Orientation,
+    /// The pixel format has alpha, but nothing is transparent.
+    pub opaque: bool,
+}
+
+/// Gives frames in the order they are shown.
+pub(crate) struct Decoder {
+    source: Arc<Source>,
+    pub(super) pictures: Pictures,
+    fields: Fields,
+    pub(super) view: View,
+    /// Given first.
+    pub(super) held: Option<Frame>,
+    /// Read to learn how long the frame before it lasts.
+    ahead: Option<Shown>,
+    pictures_ended: bool,
+    ended_early: Option<Error>,
+    /// Some frame so far had the player repeat a field.
+    pub(super) repeats_fields: bool,
+}
+
+impl Decoder {
+    pub(super) fn new(source: &Arc<Source>, pictures: Pictures, view: View) -> Self {
+        Self {
+            source: source.clone(),
+            pictures,
+            fields: Fields::new(source.options.deinterlace),
+            view,
+            held: None,
+            ahead: None,
+            pictures_ended: false,
+            ended_early: None,
+            repeats_fields: false,
+        }
+    }
+
+    pub fn next_frame(&mut self) -> Result<Option<Frame>> {
+        if let Some(frame) = self.held.take() {
+            return Ok(Some(frame));
+        }
+        Ok(self.next_in_window()?.map(|frame| self.upright(frame)))
+    }
+
+    /// Decodes up to the first frame at or after this time, which may be far off.
+    pub(super) fn skip_to(&mut self, time: i64, stop: Stop) -> Result<()> {
+        while let Some(frame) = self.next_in_window()? {
+            if frame.time >= time {
+                self.held = Some(self.upright(frame));
+                break;
+            }
+            self.pictures.forget_damage();
+            check_stop(stop)?;
+        }
+        Ok(())
+    }
+
+    fn upright(&self, frame: Frame) -> Frame {
+        Frame { pixels: self.view.orientation.apply(frame.pixels), ..frame }
+    }
+
+    /// What was wrong with the input so far.
+    pub fn report(&self) -> Report {
+        Report { damaged_packets: self.pictures.damaged_packets(), ended_early: self.ended_early.clone() }
+    }
+
+    /// Whether a frame follows the one that was last given.
+    pub(super) fn has_more(&self) -> bool {
+        self.ahead.as_ref().is_some_and(|ahead| !self.source.window.is_past(ahead.span.time))
+    }
+
+    fn next_in_window(&mut self) -> Result<Option<Frame>> {
+        loop {
+            if self.ahead.is_none() {
+                self.ahead = self.next_progressive()?;
+            }
+            let window = self.source.window;
+            let Some(Shown { pixels, span, .. }) = self.ahead.take_if(|ahead| !window.is_past(ahead.span.time)) else {
+                // What lies past the window was not asked for.
+                let shortfall = self.pictures.packets.shortfall.as_ref().filter(|_| self.ahead.is_none());
+                self.ended_early = shortfall.map(|how| self.source.fault(format_args!("the file ended early: {how}")));
+                return Ok(None);
+            };
+            self.ahead = self.next_progressive()?;
+            let duration = self.ahead.as_ref().map_or(span.duration, |ahead| ahead.span.time - span.time);
+            match window.cut(span.time, duration) {
+                Some((time, duration)) => return Ok(Some(Frame { pixels, time: time - self.view.origin, duration })),
+                None => self.pictures.forget_damage(),
+            }
+        }
+    }
+
+    fn next_progressive(&mut self) -> Result<Option<Shown>> {
+        loop {
+            let ready = self.fields.pop();
+            if ready.is_some() || self.pictures_ended {
+                return Ok(ready);
+            }
+            let filtered = match self.pictures.next()? {
+                Some(picture) => {
+                    let shown = self
+                        .show(picture)
+                        .map_err(|fault| self.source.fault(format_args!("cannot be decoded: {fault}")))?;
+                    self.repeats_fields |= shown.span.repeats_field;
+                    self.fields.push(shown)
+                }
+                None => {
+                    self.pictures_ended = true;
+                    self.fields.finish()
+                }
+            };
+            filtered.map_err(|fault| self.source.fault(format_args!("cannot be deinterlaced: {fault}")))?;
+        }
+    }
+
+    fn show(&self, picture: Picture) -> av::Result<Shown> {
+        let span = span(&picture);
+        let top_field_first = picture.frame.top_field_first().or(self.container_field_order());
+        Ok(Shown { pixels: planes::read(picture.frame, self.view.opaque)?, span, top_field_first })
+    }
+
+    /// Capture codecs leave it to the container to say that they are interlaced.
+    fn container_field_order(&self) -> Option<bool> {
+        let video = self.source.video();
+        let lossless = av::codec_properties(video.codec()) & (sys::AV_CODEC_PROP_LOSSLESS | sys::AV_CODEC_PROP_LOSSY);
+        match video.parameters.field_order {
+            _ if lossless != sys::AV_CODEC_PROP_LOSSLESS => None,
+            AVFieldOrder::AV_FIELD_TT | AVFieldOrder::AV_FIELD_TB => Some(true),
+            AVFieldOrder::AV_FIELD_BB | AVFieldOrder::AV_FIELD_BT => Some(false),
+            _ => None,
+        }
+    }
+}
+
+pub(super) fn span(picture: &Picture) -> Span {
+    Span { time: picture.time, duration: picture.duration, repeats_field: picture.frame.repeat_pict == 1 }
+}

@@ -1,0 +1,24 @@
+//! From a file to frames. Each stage pulls from the one before:
+//!
+//! `source` opens it, `packets` picks out the video, `pictures` decodes and times it, `fields`
+//! deinterlaces it, and `decoder` cuts it and turns it upright.
+
+mod clock;
+mod decoder;
+mod ending;
+mod fields;
+mod index;
+mod input;
+mod orient;
+mod packets;
+mod pictures;
+mod sequence;
+mod source;
+mod splice;
+mod tap;
+
+pub(crate) use decoder::{Decoder, Frame, Report};
+pub(crate) use index::{Index, Position};
+pub(crate) use input::{Input, Video};
+pub(super) use source::Source;
+pub(super) use splice::Splicer;

@@ -1,0 +1,215 @@
+//! Running the video decoder.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use super::Source;
+use super::clock::{Clock, Stamps};
+use super::packets::{Entry, Packets};
+use super::source::check_size;
+use crate::error::{Result, bail, error};
+use crate::frame::MAX_SIDE;
+use crate::media::Stop;
+use crate::media::av::sys::AVCodecID;
+use crate::media::av::{self, Codec, Context, Device};
+
+/// A frame as the decoder gives it, with its time in [`Source::time_base`].
+pub struct Picture {
+    pub frame: av::Frame,
+    pub time: i64,
+    /// Its own, which says nothing of when the next frame comes.
+    pub duration: i64,
+}
+
+/// Decodes packets, and passes over those that are damaged.
+pub struct Pictures {
+    source: Arc<Source>,
+    pub packets: Packets,
+    decoder: Context,
+    pub clock: Clock,
+    /// Given again by the next call.
+    pub held: Option<Picture>,
+    /// Packets before the first keyframe refer to frames that are not there; that is no damage.
+    keyframe_seen: bool,
+    draining: bool,
+    /// The numbers of the damaged packets.
+    damaged: BTreeSet<u64>,
+    /// Why the first of them could not be decoded.
+    pub first_fault: Option<av::Fault>,
+}
+
+impl Pictures {
+    pub fn new(source: &Arc<Source>, packets: Packets) -> Result<Self> {
+        let start =
+            source.video().start.map_or(source.zero, |start| source.video().time_base.rescale(start, source.time_base));
+        Ok(Self {
+            source: source.clone(),
+            packets,
+            decoder: open_decoder(source)?,
+            clock: Clock::new(source.time_base.den, start),
+            held: None,
+            keyframe_seen: false,
+            draining: false,
+            damaged: BTreeSet::new(),
+            first_fault: None,
+        })
+    }
+
+    pub fn open(source: &Arc<Source>) -> Result<Self> {
+        Self::new(source, Packets::open(source)?)
+    }
+
+    pub fn open_at(source: &Arc<Source>, entry: &Entry, stop: Stop) -> Result<Self> {
+        let mut pictures = Self::open(source)?;
+        // The first packet can hold settings that are never repeated, such as x264's version.
+        pictures.next()?;
+        pictures.decoder.restart();
+        let packets = Packets::open_at(source, entry, stop)?;
+        let clock = Clock::new(source.time_base.den, 0);
+        Ok(Self { packets, clock, draining: false, ..pictures })
+    }
+
+    pub fn next(&mut self) -> Result<Option<Picture>> {
+        if let Some(picture) = self.held.take() {
+            return Ok(Some(picture));
+        }
+        // A decoder that keeps failing at the end would otherwise be asked for ever.
+        let mut failures = 0;
+        while failures < 100 {
+            match self.decoder.receive_frame() {
+                Ok(Some(frame)) => return self.time(frame).map(Some),
+                Ok(None) if self.draining => break,
+                Ok(None) => {
+                    failures = 0;
+                    self.feed()?;
+                }
+                Err(fault) => {
+                    failures += 1;
+                    self.note_fault(fault)?;
+                }
+            }
+        }
+        Ok(None)
+    }
+
+    fn feed(&mut self) -> Result<()> {
+        let number = self.packets.number;
+        let sent = match self.packets.next()? {
+            // A decoder takes an empty packet for the end. In a file it means a repeated frame.
+            Some(packet) if packet.size == 0 => Ok(()),
+            Some(mut packet) => {
+                self.keyframe_seen |= packet.is_key();
+                self.damaged.extend(packet.is_corrupt().then_some(number));
+                self.decoder.send_packet(&mut packet, number)
+            }
+            None => {
+                self.draining = true;
+                self.decoder.end_packets()
+            }
+        };
+        sent.or_else(|fault| self.note_fault(fault))
+    }
+
+    fn note_fault(&mut self, fault: av::Fault) -> Result<()> {
+        // Dropping good frames for want of memory would be a silent loss.
+        if fault.is_out_of_memory() {
+            return Err(self.source.fault(format_args!("cannot be decoded: {fault}")));
+        }
+        self.damaged.extend(self.keyframe_seen.then_some(self.packets.number.saturating_sub(1)));
+        self.first_fault.get_or_insert(fault);
+        Ok(())
+    }
+
+    fn time(&mut self, frame: av::Frame) -> Result<Picture> {
+        let source = &self.source;
+        check_size(&source.name(), frame.width, frame.height)?;
+        if self.keyframe_seen && frame.is_damaged() {
+            self.damaged.insert(frame.packet_number());
+        }
+        let ticks = |time| source.video().time_base.rescale(time, source.time_base);
+        let stamps = match source.options.frame_rate {
+            Some(_) => Stamps { duration: source.window.frame, ..Stamps::default() },
+            None => Stamps {
+                presentation: av::timestamp(frame.pts).map(ticks),
+                decoding: av::timestamp(frame.pkt_dts).map(ticks),
+                duration: self.duration(&frame),
+            },
+        };
+        Ok(Picture { time: self.clock.tick(stamps), duration: stamps.duration, frame })
+    }
+
+    fn duration(&self, frame: &av::Frame) -> i64 {
+        let source = &self.source;
+        let nominal = source.window.frame * i64::from(2 + frame.repeat_pict.clamp(0, 4)) / 2;
+        let own = frame.length().map(|length| source.video().time_base.rescale(length, source.time_base));
+        match own {
+            // Where there are no timestamps a packet may be one field, and times come from durations.
+            Some(own) if source.seeks_by_time() || own > nominal * 3 / 4 => own.max(1),
+            _ => nominal,
+        }
+    }
+
+    pub fn damaged_packets(&self) -> u64 {
+        self.damaged.len() as u64 + self.packets.damage
+    }
+
+    pub fn forget_damage(&mut self) {
+        self.damaged.clear();
+        self.packets.damage = 0;
+    }
+}
+
+fn open_decoder(source: &Source) -> Result<Context> {
+    let (video, name) = (source.video(), source.name());
+    let Some(usual) = Codec::decoder(video.codec()) else {
+        bail!(Input, "{name}: this FFmpeg has no decoder for its video ({})", video.codec_name());
+    };
+    let (codec, device) = match (alpha_decoder(source), &source.options.hwaccel) {
+        (Some(codec), _) => (codec, None),
+        (None, Some(method)) => hardware_decoder(source, usual, method)?,
+        (None, None) => (usual, None),
+    };
+    let open = || {
+        let mut decoder = Context::decoding(codec, video)?;
+        // One picture has nothing to share out, and what its decoder logs is then on this thread.
+        decoder.thread_count = (source.is_pictures() && source.first_number().is_none()).into();
+        decoder.max_pixels = i64::from(MAX_SIDE) * i64::from(MAX_SIDE) / 4;
+        device.iter().for_each(|device| decoder.decode_on(device));
+        decoder.open(&[]).map(|_| decoder)
+    };
+    open().map_err(|fault| error!(Input, "{name}: its {} video cannot be decoded: {fault}", video.codec_name()))
+}
+
+/// FFmpeg's own VP8 and VP9 decoders drop the alpha that WebM keeps beside each frame.
+pub fn alpha_decoder(source: &Source) -> Option<Codec> {
+    let name = match source.video().codec() {
+        AVCodecID::AV_CODEC_ID_VP8 => "libvpx",
+        AVCodecID::AV_CODEC_ID_VP9 => "libvpx-vp9",
+        _ => return None,
+    };
+    Codec::decoder_named(name).filter(|_| source.video().tags.get("alpha_mode").as_deref() == Some("1"))
+}
+
+/// The decoder and device for `--hwaccel`. Only `auto` settles for none.
+fn hardware_decoder(source: &Source, usual: Codec, method: &str) -> Result<(Codec, Option<Device>)> {
+    let codec_name = source.video().codec_name();
+    // The usual decoder may be an outside library's, as for AV1, and those use no devices.
+    let codec = Codec::decoder_named(&codec_name).unwrap_or(usual);
+    let usable = codec.devices();
+    if method == "auto" {
+        let device = usable.iter().find_map(|kind| Device::open(kind).ok());
+        return Ok((if device.is_some() { codec } else { usual }, device));
+    }
+    let kinds = Device::kinds();
+    if !kinds.iter().any(|kind| kind == method) {
+        bail!(Usage, "--hwaccel {method}: this FFmpeg has no such method; choose from auto, {}", kinds.join(", "));
+    }
+    let device = Device::open(method).map_err(|fault| {
+        error!(Input, "--hwaccel {method}: no device can be opened ({fault}); leave it out to decode on the CPU")
+    })?;
+    if !usable.iter().any(|kind| kind == method) {
+        log::warn!("{}: {method} cannot decode {codec_name}, so the CPU does", source.name());
+        return Ok((usual, None));
+    }
+    Ok((codec, Some(device)))
+}

@@ -1,0 +1,304 @@
+//! Opening an input, and what its container says.
+
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+use super::sequence::Sequence;
+use super::tap::Tap;
+use crate::error::{Error, Result, bail, ensure, error};
+use crate::frame::MAX_SIDE;
+use crate::media::av::{self, Chapter, Demuxer, Stream, Tags, sys};
+use crate::media::names::{self, PIPE};
+use crate::media::{Deinterlace, InputOptions, Rational};
+
+/// What FFmpeg assumes of pictures, and of video that gives no rate.
+const DEFAULT_RATE: Rational = Rational::new(25, 1);
+
+/// The way to an input's bytes.
+#[derive(Clone)]
+enum Location {
+    File,
+    /// Standard input, or a named pipe or device.
+    Pipe(Vec<u8>),
+    Sequence(Sequence),
+}
+
+/// The part of the input that is wanted, in [`Source::time_base`].
+#[derive(Clone, Copy)]
+pub struct Window {
+    pub start: Option<i64>,
+    pub end: Option<i64>,
+    /// The nominal length of a frame.
+    pub frame: i64,
+}
+
+impl Window {
+    /// The time and duration of a frame within the window, or `None` if it is not part of it.
+    pub fn cut(&self, time: i64, duration: i64) -> Option<(i64, i64)> {
+        let mut until = time + duration;
+        let time = match self.start {
+            // A picture that is held across the start would otherwise leave a gap.
+            Some(start) if time < start => (until - start > self.frame * 3 / 2).then_some(start)?,
+            _ => time,
+        };
+        if let Some(end) = self.end {
+            until = until.min(end.max(time + self.frame * 3 / 2));
+        }
+        (!self.is_past(time)).then_some((time, until - time))
+    }
+
+    pub fn is_past(&self, time: i64) -> bool {
+        self.end.is_some_and(|end| time >= end)
+    }
+}
+
+/// An input's fixed facts, from which any number of readers start alike.
+#[derive(Clone)]
+pub struct Source {
+    pub path: PathBuf,
+    pub options: InputOptions,
+    location: Location,
+    /// The demuxer's name.
+    pub format: String,
+    flags: i32,
+    pub streams: Vec<Stream>,
+    pub chapters: Vec<Chapter>,
+    pub tags: Tags,
+    /// In microseconds.
+    pub duration: Option<i64>,
+    video: usize,
+    pub frame_rate: Rational,
+    /// That of the frames: the stream's, made finer where it is too coarse to mend or cut.
+    pub time_base: Rational,
+    /// Where a player's clock would show zero, in `time_base`.
+    pub zero: i64,
+    pub window: Window,
+    /// Decoding begins at a keyframe near this time of the video stream, instead of at the first.
+    pub lead_in: Option<i64>,
+    /// The other streams of an input that can be read only once.
+    pub tap: Option<Tap>,
+}
+
+impl Source {
+    /// Also gives the demuxer that it used, which is still at the beginning.
+    pub fn open(path: &Path, options: &InputOptions) -> Result<(Self, Demuxer)> {
+        let location = locate(path)?;
+        let demuxer = open_demuxer(path, &location, options)?;
+        let streams = demuxer.streams();
+        let Some(video) = main_video(&streams) else {
+            let cover = if streams.iter().any(|stream| stream.cover.is_some()) { " (only cover art)" } else { "" };
+            bail!(Input, "{}: has no video stream{cover}", names::shown(path));
+        };
+        let (format, flags) = (demuxer.format(), demuxer.flags());
+        let forced_rate = options.frame_rate.filter(|_| flags & sys::AVFMT_NOTIMESTAMPS != 0 || format == "image2");
+        if options.frame_rate.is_some() && forced_rate.is_none() {
+            log::warn!("{}: has its own timestamps, so --input-fps is ignored", names::shown(path));
+        }
+        let frame_rate = forced_rate.unwrap_or_else(|| nominal_rate(&demuxer, video));
+        let coarse = forced_rate.map_or(video.time_base, Rational::inverse);
+        // Undoing pulldown puts frames a quarter of a cycle apart.
+        let quarters = if options.deinterlace == Deinterlace::Ivtc { 4 } else { 1 };
+        let finer = (coarse.value() * 1000.0 / coarse.num as f64).ceil() as i64;
+        let time_base = Rational::new(1, coarse.den * finer.max(1) * quarters);
+
+        let zero = zero(&streams, flags, video, time_base);
+        let ticks = |time: std::time::Duration| time_base.ticks(time.as_secs_f64());
+        let start = options.start.filter(|start| !start.is_zero()).map(|start| zero + ticks(start));
+        let end = options.duration.map(|duration| start.unwrap_or(zero) + ticks(duration).max(1));
+        let source = Self {
+            path: path.to_owned(),
+            options: InputOptions { frame_rate: forced_rate, ..options.clone() },
+            tap: matches!(location, Location::Pipe(_)).then(Tap::default),
+            location,
+            format,
+            flags,
+            chapters: demuxer.chapters(),
+            tags: demuxer.tags(),
+            duration: demuxer.duration(),
+            video: video.index,
+            frame_rate,
+            time_base,
+            zero,
+            window: Window { start, end, frame: frame_rate.inverse().rescale(1, time_base).max(1) },
+            lead_in: None,
+            streams,
+        };
+        Ok((source, demuxer))
+    }
+
+    /// Another demuxer, at the beginning.
+    pub fn reopen(&self) -> Result<Demuxer> {
+        ensure!(self.is_seekable(), Usage, "{}: a pipe can be read only once", self.name());
+        let demuxer = open_demuxer(&self.path, &self.location, &self.options)?;
+        let same = |(old, new): (&Stream, Stream)| (old.codec(), old.time_base) == (new.codec(), new.time_base);
+        let streams = demuxer.streams();
+        if streams.len() < self.streams.len() || !self.streams.iter().zip(streams).all(same) {
+            return Err(self.fault("changed while it was being read"));
+        }
+        Ok(demuxer)
+    }
+
+    pub fn video(&self) -> &Stream {
+        &self.streams[self.video]
+    }
+
+    pub fn is_seekable(&self) -> bool {
+        !matches!(self.location, Location::Pipe(_))
+    }
+
+    /// The number of a sequence's first picture.
+    pub fn first_number(&self) -> Option<u64> {
+        if let Location::Sequence(sequence) = &self.location { Some(sequence.first) } else { None }
+    }
+
+    /// Whether its frames are picture files, one or many.
+    pub fn is_pictures(&self) -> bool {
+        self.format == "image2" || self.format.ends_with("_pipe")
+    }
+
+    /// Whether timestamps may jump, as in broadcasts and on discs.
+    pub fn may_jump(&self) -> bool {
+        self.flags & sys::AVFMT_TS_DISCONT != 0
+    }
+
+    /// Whether a timestamp names one place in the file.
+    pub fn seeks_by_time(&self) -> bool {
+        self.is_seekable() && !self.may_jump() && self.flags & sys::AVFMT_NOTIMESTAMPS == 0
+    }
+
+    /// Whether its contents, and not just its name, gave its format.
+    pub fn looks_like_media(&self) -> bool {
+        !matches!(self.location, Location::File) || begins_like_media(&self.path, &self.location)
+    }
+
+    pub fn name(&self) -> String {
+        names::shown(&self.path)
+    }
+
+    pub fn fault(&self, cause: impl std::fmt::Display) -> Error {
+        error!(Input, "{}: {cause}", self.name())
+    }
+}
+
+fn locate(path: &Path) -> Result<Location> {
+    if path == Path::new(PIPE) {
+        return Ok(Location::Pipe(b"pipe:0".to_vec()));
+    }
+    let name = path.display();
+    match path.metadata() {
+        Ok(file) if file.is_dir() => bail!(Input, "{name}: is a folder, not a media file"),
+        Ok(file) if !file.is_file() => Ok(Location::Pipe(av::file_url(path))),
+        Ok(file) if file.len() == 0 => bail!(Input, "{name}: the file is empty"),
+        Ok(_) => Ok(Location::File),
+        Err(cause) if cause.kind() == ErrorKind::NotFound => match Sequence::find(path)? {
+            Some(sequence) => Ok(Location::Sequence(sequence)),
+            None => bail!(Input, "{name}: no such file"),
+        },
+        Err(cause) => bail!(Input, "{name}: cannot be read: {cause}"),
+    }
+}
+
+fn open_demuxer(path: &Path, location: &Location, options: &InputOptions) -> Result<Demuxer> {
+    let name = names::shown(path);
+    let extension = names::extension(path);
+    let mut settings: Vec<_> = options.frame_rate.iter().map(|rate| ("framerate", rate.to_string())).collect();
+    let opened = match location {
+        Location::File => Demuxer::open(&av::file_url(path), &extension, &settings),
+        Location::Pipe(url) => Demuxer::open(url, &extension, &settings),
+        Location::Sequence(sequence) => {
+            settings.push(("start_number", sequence.first.to_string()));
+            Demuxer::open_sequence(&sequence.url, &settings)
+        }
+    };
+    let refusal = |fault: av::Fault| match fault.to_string() {
+        reason if reason.contains("Picture size") => too_large(&name, &reason),
+        _ if fault.is_io() => error!(Input, "{name}: cannot be read: {fault}"),
+        _ if !begins_like_media(path, location) => error!(Input, "{name}: is not a media file"),
+        _ => error!(Input, "{name}: is damaged or incomplete ({fault})"),
+    };
+    let mut demuxer = opened.map_err(refusal)?;
+    // FFmpeg would draw a text file as a terminal does.
+    ensure!(!["tty", "bin"].contains(&&*demuxer.format()), Input, "{name}: is not a media file");
+    // Both before and after: probing decodes a frame, and only that gives some formats' sizes.
+    check_sizes(&name, &demuxer)?;
+    demuxer.probe().map_err(refusal)?;
+    if let Some(reason) = av::last_warnings().iter().find(|line| line.contains("Picture size")) {
+        let sizeless = main_video(&demuxer.streams()).is_some_and(|video| video.parameters.width == 0);
+        if sizeless && !reason.contains("0x0") {
+            return Err(too_large(&name, reason));
+        }
+    }
+    check_sizes(&name, &demuxer)?;
+    Ok(demuxer)
+}
+
+/// Whether the contents alone, without the name, look like some format.
+fn begins_like_media(path: &Path, location: &Location) -> bool {
+    matches!(location, Location::File) && Demuxer::recognises(&av::file_url(path))
+}
+
+fn check_sizes(name: &str, demuxer: &Demuxer) -> Result<()> {
+    match main_video(&demuxer.streams()) {
+        Some(video) => check_size(name, video.parameters.width, video.parameters.height),
+        None => Ok(()),
+    }
+}
+
+/// Refuses frames past our limit or FFmpeg's, which counts bytes in an `int`.
+pub fn check_size(name: &str, width: i32, height: i32) -> Result<()> {
+    let padded = (i64::from(width) + 128) * (i64::from(height) + 128);
+    if width.max(height) > MAX_SIDE as i32 || padded >= 1 << 28 {
+        return Err(too_large(name, &format!("{width}x{height}")));
+    }
+    Ok(())
+}
+
+fn too_large(name: &str, size: &str) -> Error {
+    error!(Input, "{name}: its frames are too large ({size}); the limits are {MAX_SIDE} a side and 260 megapixels")
+}
+
+/// The stream that a player would show: the one marked as the default, or else the largest.
+fn main_video(streams: &[Stream]) -> Option<&Stream> {
+    let is_slides = |stream: &Stream| stream.disposition & sys::AV_DISPOSITION_TIMED_THUMBNAILS != 0;
+    let rank = |stream: &&Stream| {
+        let pixels = i64::from(stream.parameters.width) * i64::from(stream.parameters.height);
+        (pixels > 0, stream.disposition & sys::AV_DISPOSITION_DEFAULT != 0, pixels)
+    };
+    streams.iter().rev().filter(|stream| stream.is_video() && !is_slides(stream)).max_by_key(rank)
+}
+
+fn nominal_rate(demuxer: &Demuxer, video: &Stream) -> Rational {
+    let plausible = |rate: &Rational| (0.01..=500.0).contains(&rate.value());
+    match (demuxer.guess_frame_rate(video.index).filter(plausible), video.average_rate.filter(plausible)) {
+        // The guess is the finest grid that the frames lie on, which may be the rate of fields.
+        (Some(guess), Some(average)) if guess.value() > average.value() * 1.9 => average,
+        (guess, average) => guess.or(average).unwrap_or(DEFAULT_RATE),
+    }
+}
+
+/// The start of the earliest stream, moved down to a tick of the video's own time base.
+fn zero(streams: &[Stream], flags: i32, video: &Stream, time_base: Rational) -> i64 {
+    let may_jump = flags & sys::AVFMT_TS_DISCONT != 0;
+    let counts = |stream: &&Stream| stream.is_video() || stream.is_audio() || stream.is_subtitle() && !may_jump;
+    let starts = streams.iter().filter(counts).filter_map(|stream| Some(stream.time_base.seconds(stream.start?)));
+    let earliest = starts.reduce(f64::min).unwrap_or(0.0);
+    // Elsewhere, what comes before zero is there only to prime the decoder.
+    let earliest = if may_jump { earliest } else { earliest.max(0.0) };
+    video.time_base.rescale((earliest / video.time_base.value() + 1e-3).floor() as i64, time_base)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_window_keeps_frames_that_begin_in_it_and_pictures_held_across_its_start() {
+        let window = Window { start: Some(100), end: Some(1000), frame: 40 };
+        assert_eq!(window.cut(80, 40), None);
+        assert_eq!(window.cut(120, 40), Some((120, 40)));
+        assert_eq!(window.cut(0, 500), Some((100, 400)));
+        assert_eq!(window.cut(980, 40), Some((980, 40)));
+        assert_eq!(window.cut(500, 9000), Some((500, 500)));
+        assert_eq!(window.cut(1000, 40), None);
+    }
+}

@@ -1,0 +1,105 @@
+//! Closing the jumps in the clocks of broadcasts, discs and files that were put end to end.
+
+use serde::{Deserialize, Serialize};
+
+use super::Source;
+use crate::media::Rational;
+use crate::media::av::{self, Packet, Stream};
+
+/// A step forward of more microseconds than this is a jump; less is a gap, and is kept.
+const LONGEST_GAP: i64 = 10_000_000;
+/// A step back of more microseconds than this is a jump.
+const LONGEST_OVERLAP: i64 = 100_000;
+
+/// Moves the packets after a jump to follow those before it.
+///
+/// All streams are moved by the same amount, which keeps them in sync, but each when it gets to
+/// the jump. Two splicers agree as long as they see the same audio and video packets.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Splicer {
+    /// By stream; empty if the container's clock never jumps.
+    clocks: Vec<Option<StreamClock>>,
+}
+
+/// In microseconds.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+struct StreamClock {
+    offset: i64,
+    last: i64,
+    end: i64,
+}
+
+impl Splicer {
+    pub fn new(source: &Source) -> Self {
+        Self { clocks: vec![None; if source.may_jump() { source.streams.len() } else { 0 }] }
+    }
+
+    pub fn mend(&mut self, packet: &mut Packet, streams: &[Stream]) {
+        let Some(stream) = streams.get(packet.stream()).filter(|stream| stream.index < self.clocks.len()) else {
+            return;
+        };
+        let Some(time) = av::timestamp(packet.dts).or(packet.time()) else { return };
+        let micros = |ticks| stream.time_base.rescale(ticks, Rational::MICROSECOND);
+        let offset = if stream.is_video() || stream.is_audio() {
+            self.advance(stream.index, micros(time), micros(packet.length()))
+        } else {
+            self.nearest_offset(micros(time))
+        };
+        let offset = Rational::MICROSECOND.rescale(offset, stream.time_base);
+        packet.map_times(|time| time + offset);
+    }
+
+    /// Gives the offset for the next packet of a stream that has no pauses.
+    fn advance(&mut self, stream: usize, time: i64, length: i64) -> i64 {
+        let offset = match self.clocks[stream] {
+            None => self.nearest_offset(time),
+            Some(own) => {
+                let follows =
+                    |offset: &i64| (own.last - LONGEST_OVERLAP..own.end + LONGEST_GAP).contains(&(time + offset));
+                let clocks = self.clocks.iter().flatten();
+                let known = std::iter::once(own.offset).chain(clocks.clone().map(|clock| clock.offset)).find(follows);
+                // After a pause in this stream alone, it is still level with the others.
+                let level =
+                    |clock: &StreamClock| clock.end > own.end && (time + own.offset - clock.end).abs() < LONGEST_GAP;
+                let resumed = (time + own.offset > own.end && clocks.clone().any(level)).then_some(own.offset);
+                known.or(resumed).unwrap_or_else(|| clocks.map(|clock| clock.end).max().unwrap_or(own.end) - time)
+            }
+        };
+        self.clocks[stream] = Some(StreamClock { offset, last: time + offset, end: time + offset + length.max(1000) });
+        offset
+    }
+
+    /// The offset of the stream that a packet at this time seems to belong with.
+    fn nearest_offset(&self, time: i64) -> i64 {
+        let distance = |clock: &&StreamClock| (time + clock.offset - clock.end).abs();
+        self.clocks.iter().flatten().min_by_key(distance).map_or(0, |clock| clock.offset)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Takes streams and times in milliseconds, and gives the mended times. Packets last 40.
+    fn mended(packets: &[(usize, i64)]) -> Vec<i64> {
+        let mut splicer = Splicer { clocks: vec![None; 2] };
+        packets.iter().map(|&(stream, time)| time + splicer.advance(stream, time * 1000, 40_000) / 1000).collect()
+    }
+
+    #[test]
+    fn streams_that_cross_a_jump_at_different_moments_move_alike() {
+        let packets = [(0, 9000), (1, 8900), (0, 9040), (0, 1000), (1, 8940), (1, 990), (0, 1040)];
+        assert_eq!(mended(&packets), [9000, 8900, 9040, 9080, 8940, 9070, 9120]);
+    }
+
+    #[test]
+    fn one_wild_timestamp_moves_nothing_else() {
+        assert_eq!(mended(&[(0, 0), (1, 0), (0, 999_000), (0, 80), (1, 40)]), [0, 0, 40, 80, 40]);
+    }
+
+    #[test]
+    fn a_long_pause_in_one_stream_is_no_jump() {
+        let packets = [(0, 0), (1, 0), (0, 8000), (0, 16_000), (1, 15_500)];
+        assert_eq!(mended(&packets), [0, 0, 8000, 16_000, 15_500]);
+    }
+}

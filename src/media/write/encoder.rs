@@ -1,0 +1,176 @@
+//! Running the video encoder.
+
+use std::collections::BTreeMap;
+
+use super::container::Container;
+use super::encoding::Encoding;
+use crate::error::{Error, Result, bail, ensure, error};
+use crate::frame::Pixels;
+use crate::media::av::sys::{self, AVCodecID, AVPixelFormat};
+use crate::media::av::{self, Context, Device, Frame, Graph, Packet, Parameters};
+use crate::media::look::CARRIED;
+use crate::media::{Rational, colour, planes};
+
+/// Each frame gets its own palette, so that nothing need be read twice or held.
+const PALETTE: &str = "format=bgra,split[a][b];[a]palettegen=stats_mode=single[p];[b][p]paletteuse=new=1";
+/// The longest side of a WebP, which its encoder checks only at the first frame.
+const WEBP_SIDE: u32 = 16383;
+
+/// Turns frames into packets whose `pts` and `duration` are the frames' own.
+///
+/// The encoder itself sees only frame numbers: many refuse fine time bases or uneven times.
+pub struct Encoder {
+    encoding: Encoding,
+    name: String,
+    context: Context,
+    palette: Option<Graph>,
+    sent: i64,
+    /// The time and duration of each frame that is still inside, by number.
+    inside: BTreeMap<i64, (i64, i64)>,
+    /// By how many frames packets can come out of order; known from the first packet on.
+    pub reordering: Option<usize>,
+}
+
+impl Encoder {
+    pub fn open(encoding: &Encoding, container: &Container, frame_rate: Rational) -> Result<Self> {
+        let Encoding { codec, format, look, .. } = encoding;
+        let (name, codec_name, size) = (container.name(), codec.name(), format.size);
+        if codec.id() == AVCodecID::AV_CODEC_ID_WEBP && size.width.max(size.height) > WEBP_SIDE {
+            bail!(Output, "{name}: {size} is past WebP's limit of {WEBP_SIDE} a side; write a .png instead");
+        }
+        let mut context = Context::new(*codec);
+        (context.width, context.height) = (size.width as i32, size.height as i32);
+        context.pix_fmt =
+            if codec.id() == AVCodecID::AV_CODEC_ID_GIF { AVPixelFormat::AV_PIX_FMT_PAL8 } else { encoding.layout.id };
+        context.framerate = av::reduced(frame_rate, u16::MAX.into());
+        context.time_base = sys::AVRational { num: context.framerate.den, den: context.framerate.num };
+        context.sample_aspect_ratio = look.aspect.into();
+        (context.color_primaries, context.color_trc, context.colorspace) = (look.primaries, look.transfer, look.space);
+        (context.color_range, context.chroma_sample_location) = (encoding.range(), colour::location(*format));
+        context.field_order = sys::AVFieldOrder::AV_FIELD_PROGRESSIVE;
+        context.thread_count = matches!(container.wrapping, super::container::Wrapping::Picture).into();
+        if container.muxer().is_some_and(|kind| kind.has(sys::AVFMT_GLOBALHEADER)) {
+            context.flags |= sys::AV_CODEC_FLAG_GLOBAL_HEADER as i32;
+        }
+
+        let refusal = |fault: av::Fault| {
+            let hint = if codec.is_hardware() {
+                "; it needs its maker's GPU and driver, or choose another with --codec"
+            } else {
+                ""
+            };
+            error!(
+                Output,
+                "{name}: {codec_name} cannot encode {size} {} with these options: {fault}{hint}", encoding.layout
+            )
+        };
+        let layouts = codec.pixel_formats();
+        if let Some(kind) = codec.devices().first().filter(|_| layouts.iter().all(|layout| layout.is_hardware())) {
+            Device::open(kind).and_then(|device| context.encode_on(*codec, &device)).map_err(refusal)?;
+        }
+        let unknown = context.open(&encoding.settings).map_err(refusal)?;
+        if let Some(key) = unknown {
+            bail!(Usage, "-e {key}: {codec_name} has no such option; `ffmpeg -h encoder={codec_name}` lists them");
+        }
+        // Of a mistake inside `x264-params` and its like, FFmpeg only warns.
+        let is_mistake = |line: &String| {
+            ["Error parsing option", "Unknown option", "Invalid value"].iter().any(|start| line.starts_with(start))
+        };
+        if let Some(line) = av::last_warnings().into_iter().find(is_mistake) {
+            bail!(Usage, "-e: {codec_name} refuses a setting: {line}");
+        }
+        Ok(Self {
+            encoding: encoding.clone(),
+            name,
+            context,
+            palette: None,
+            sent: 0,
+            inside: BTreeMap::new(),
+            reordering: None,
+        })
+    }
+
+    pub fn parameters(&self) -> Parameters {
+        self.context.parameters()
+    }
+
+    /// Gives the packets that are ready.
+    pub fn encode(&mut self, pixels: &Pixels, time: i64, duration: i64) -> Result<Vec<Packet>> {
+        ensure!(
+            pixels.format == self.encoding.format,
+            Internal,
+            "{}: a frame is not in the encoder's format",
+            self.name
+        );
+        let mut frame = planes::pack(pixels, self.encoding.layout).map_err(|fault| self.fault(fault))?;
+        frame.pts = self.sent;
+        self.inside.insert(self.sent, (time, duration));
+        self.sent += 1;
+        self.push(Some(frame)).map_err(|fault| self.fault(fault))
+    }
+
+    /// Gives the last packets.
+    pub fn finish(&mut self) -> Result<Vec<Packet>> {
+        let packets = self.push(None).map_err(|fault| self.fault(fault))?;
+        if !self.inside.is_empty() {
+            log::warn!(
+                "{}: {} dropped {} frames to keep to its bit rate",
+                self.name,
+                self.encoding.codec.name(),
+                self.inside.len()
+            );
+        }
+        Ok(packets)
+    }
+
+    fn push(&mut self, frame: Option<Frame>) -> av::Result<Vec<Packet>> {
+        let is_end = frame.is_none();
+        if let Some(frame) = &frame
+            && self.context.codec_id == AVCodecID::AV_CODEC_ID_GIF
+            && self.palette.is_none()
+        {
+            self.palette = Some(Graph::video(frame, PALETTE)?);
+        }
+        let frames: Vec<Frame> = match &mut self.palette {
+            Some(graph) => {
+                graph.send(frame)?;
+                std::iter::from_fn(|| graph.receive().transpose()).collect::<av::Result<_>>()?
+            }
+            None => frame.into_iter().collect(),
+        };
+        let mut packets = Vec::new();
+        for mut frame in frames.into_iter().map(Some).chain(is_end.then_some(None)) {
+            frame.iter_mut().for_each(|frame| self.label(frame));
+            self.context.send_frame(frame.as_ref())?;
+            while let Some(packet) = self.context.receive_packet()? {
+                packets.push(self.retime(packet)?);
+            }
+        }
+        Ok(packets)
+    }
+
+    /// Some encoders take their tags from each frame.
+    fn label(&self, frame: &mut Frame) {
+        let context = &self.context;
+        (frame.color_primaries, frame.color_trc, frame.colorspace) =
+            (context.color_primaries, context.color_trc, context.colorspace);
+        (frame.color_range, frame.chroma_location) = (context.color_range, context.chroma_sample_location);
+        (frame.sample_aspect_ratio, frame.quality) = (context.sample_aspect_ratio, context.global_quality);
+        for ((kind, _), bytes) in CARRIED.iter().zip(&self.encoding.look.carried) {
+            bytes.iter().for_each(|bytes| frame.add_side_data(*kind, bytes));
+        }
+    }
+
+    fn retime(&mut self, mut packet: Packet) -> av::Result<Packet> {
+        let delay = packet.pts.checked_sub(packet.dts).filter(|delay| (0..=16).contains(delay)).unwrap_or(0);
+        self.reordering.get_or_insert(delay.max(self.context.has_b_frames.into()) as usize);
+        let times = self.inside.remove(&packet.pts);
+        (packet.pts, packet.duration) =
+            times.ok_or_else(|| av::Fault::new("it gave a packet that belongs to no frame"))?;
+        Ok(packet)
+    }
+
+    fn fault(&self, fault: av::Fault) -> Error {
+        error!(Output, "{}: {} failed: {fault}", self.name, self.encoding.codec.name())
+    }
+}

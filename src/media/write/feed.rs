@@ -1,0 +1,202 @@
+//! The other streams' packets on the output's clock: cut, converted and merged in order of time.
+
+use std::collections::VecDeque;
+
+use super::audio::AudioConverter;
+use super::lanes::{Lanes, Next};
+use super::subtitles::SubtitleConverter;
+use super::target::Target;
+use super::tracks::Track;
+use super::{MILLISECOND, NANOSECOND};
+use crate::error::{Result, error};
+use crate::media::av::sys::{self, AVMediaType};
+use crate::media::av::{self, Packet, Stream};
+use crate::media::{Rational, Stop};
+
+/// How much sound before zero a decoder may need, to get what follows right.
+const RUN_UP: i64 = 100 * MILLISECOND;
+
+/// Gives packets with times in nanoseconds, and the number of the track that each belongs to.
+pub struct Feed {
+    lanes: Lanes,
+    flows: Vec<Flow>,
+    name: String,
+}
+
+/// One track on its way.
+struct Flow {
+    track: usize,
+    stream: Stream,
+    converter: Option<Converter>,
+    /// The input's time that is zero in the output.
+    origin: i64,
+    end: Option<i64>,
+    /// Whether sound from before zero is kept; unknown until the first packet.
+    keeps_run_up: Option<bool>,
+    /// The time of a packet that has none.
+    expected: i64,
+    ready: VecDeque<Packet>,
+    has_begun: bool,
+    has_ended: bool,
+}
+
+enum Converter {
+    Audio(AudioConverter),
+    Subtitles(SubtitleConverter),
+}
+
+impl Feed {
+    pub fn open(target: &Target, stop: Stop) -> Result<Self> {
+        let source = &target.input.source;
+        let has_packets = |(_, track): &(usize, &Track)| {
+            track.stream.cover.is_none() && track.stream.kind() != AVMediaType::AVMEDIA_TYPE_ATTACHMENT
+        };
+        let flows = target
+            .tracks
+            .iter()
+            .enumerate()
+            .filter(has_packets)
+            .map(|(number, track)| Flow::new(number, track, target));
+        let flows = flows.collect::<av::Result<Vec<_>>>().map_err(|fault| target.container.fault(fault))?;
+        if flows.is_empty() {
+            source.tap.iter().for_each(|tap| tap.close());
+        }
+        let streams: Vec<_> = flows.iter().map(|flow| flow.stream.index).collect();
+        let mut feed = Self { lanes: Lanes::open(source, &streams, stop)?, flows, name: source.name() };
+        feed.refill(false, stop)?;
+        Ok(feed)
+    }
+
+    /// The time of each track's next packet.
+    pub fn upcoming(&self) -> impl Iterator<Item = (usize, i64)> {
+        self.flows.iter().filter_map(|flow| Some((flow.track, flow.ready.front()?.pts)))
+    }
+
+    /// The earliest packet that is due by this time or, without one, at all.
+    pub fn next(&mut self, by: Option<i64>, stop: Stop) -> Result<Option<(usize, Packet)>> {
+        self.refill(by.is_none(), stop)?;
+        let due = |flow: &&mut Flow| flow.ready.front().is_some_and(|packet| by.is_none_or(|by| packet.dts <= by));
+        let earliest = self.flows.iter_mut().filter(due).min_by_key(|flow| flow.ready[0].dts);
+        Ok(earliest.and_then(|flow| Some((flow.track, flow.ready.pop_front()?))))
+    }
+
+    /// Gets each track's next packet ready. Once the video is over, a pipe will bring no more.
+    fn refill(&mut self, video_is_over: bool, stop: Stop) -> Result<()> {
+        for flow in &mut self.flows {
+            while flow.ready.is_empty() && !flow.has_ended {
+                let packet = match self.lanes.next(flow.stream.index, stop)? {
+                    Next::Packet(packet) => Some(packet),
+                    Next::Later if !video_is_over => break,
+                    Next::Later | Next::End => None,
+                };
+                let index = flow.stream.index;
+                flow.take(packet)
+                    .map_err(|fault| error!(Output, "{}: stream {index} cannot be converted: {fault}", self.name))?;
+                if flow.has_ended {
+                    self.lanes.close(index);
+                    flow.warn_of_damage(&self.name);
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Flow {
+    fn new(number: usize, track: &Track, target: &Target) -> av::Result<Self> {
+        let source = &target.input.source;
+        let stream = source.streams[track.index].clone();
+        let converter = match track.convert {
+            Some(codec) if stream.is_audio() => Some(Converter::Audio(AudioConverter::new(&stream, codec)?)),
+            Some(codec) => {
+                Some(Converter::Subtitles(SubtitleConverter::new(&super::tracks::on_canvas(&stream, source), codec)?))
+            }
+            None => None,
+        };
+        let origin = source.time_base.rescale(target.input.origin(), NANOSECOND);
+        Ok(Self {
+            track: number,
+            stream,
+            origin,
+            end: source.window.end.map(|end| source.time_base.rescale(end, NANOSECOND) - origin),
+            keeps_run_up: (converter.is_some() || target.container.is_quicktime()).then_some(true),
+            converter,
+            expected: source.time_base.rescale(source.zero, NANOSECOND) - origin,
+            ready: VecDeque::new(),
+            has_begun: false,
+            has_ended: false,
+        })
+    }
+
+    /// `None` ends the stream.
+    fn take(&mut self, packet: Option<Packet>) -> av::Result<()> {
+        let packet =
+            packet.map(|packet| self.retime(packet)).filter(|packet| self.end.is_none_or(|end| packet.dts < end));
+        self.has_ended = packet.is_none();
+        if packet.as_ref().is_some_and(|packet| !self.admits(packet)) {
+            return Ok(());
+        }
+        let packets = match &mut self.converter {
+            Some(Converter::Audio(converter)) => converter.convert(packet)?,
+            Some(Converter::Subtitles(converter)) => converter.convert(packet)?,
+            None => packet.into_iter().collect(),
+        };
+        for mut packet in packets {
+            if av::timestamp(packet.pts).is_none() {
+                // An encoder's last word on its header has no time.
+                (packet.pts, packet.dts) = (self.expected, self.expected);
+            }
+            if !self.stream.is_subtitle() || self.trim_cue(&mut packet) {
+                self.ready.push_back(packet);
+            }
+        }
+        Ok(())
+    }
+
+    fn retime(&mut self, mut packet: Packet) -> Packet {
+        let nanoseconds = |ticks| Rational::rescale(self.stream.time_base, ticks, NANOSECOND);
+        let time = |time| av::timestamp(time).map(|time| nanoseconds(time) - self.origin);
+        let (shown, decoded) = (time(packet.pts), time(packet.dts));
+        packet.pts = shown.or(decoded).unwrap_or(self.expected);
+        packet.dts = decoded.filter(|_| self.stream.is_video()).unwrap_or(packet.pts);
+        packet.duration = nanoseconds(packet.length());
+        self.expected = packet.pts + packet.duration;
+        packet
+    }
+
+    /// Whether a packet is late enough to be kept.
+    fn admits(&mut self, packet: &Packet) -> bool {
+        // A stream that itself begins just before zero has its encoder's priming there. Any
+        // more was cut on purpose, and only an edit list or a conversion keeps that unheard.
+        let keeps_run_up = *self.keeps_run_up.get_or_insert(packet.pts > -RUN_UP);
+        self.has_begun |= match self.stream.kind() {
+            AVMediaType::AVMEDIA_TYPE_AUDIO => {
+                packet.pts + packet.duration.max(1) > if keeps_run_up { -RUN_UP } else { 0 }
+            }
+            AVMediaType::AVMEDIA_TYPE_VIDEO => packet.pts >= 0 && packet.is_key(),
+            _ => true,
+        };
+        self.has_begun && packet.size > 0
+    }
+
+    /// Shortens a cue to the part of it that is in the output. Says whether there is one.
+    fn trim_cue(&self, cue: &mut Packet) -> bool {
+        let until = (cue.pts + cue.duration).min(self.end.unwrap_or(i64::MAX));
+        let is_inside = cue.pts >= 0 || until > 0;
+        cue.pts = cue.pts.max(0);
+        (cue.dts, cue.duration) = (cue.pts, (until - cue.pts).max(0));
+        cue.flags &= !sys::AV_PKT_FLAG_DISCARD;
+        is_inside
+    }
+
+    fn warn_of_damage(&self, name: &str) {
+        let damaged = match &self.converter {
+            Some(Converter::Audio(converter)) => converter.damaged_packets,
+            Some(Converter::Subtitles(converter)) => converter.damaged_packets,
+            None => 0,
+        };
+        if damaged > 0 {
+            log::warn!("{name}: {damaged} damaged packets of stream {} could not be converted", self.stream.index);
+        }
+    }
+}

@@ -1,0 +1,196 @@
+//! Muxing the video with the other streams.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use std::fs::File;
+use std::path::{Path, PathBuf};
+
+use super::container::Layout;
+use super::feed::Feed;
+use super::target::Target;
+use super::{MILLISECOND, NANOSECOND};
+use crate::error::Result;
+use crate::media::av::sys::{self, AVCodecID};
+use crate::media::av::{self, Chapter, Muxer, MuxerKind, Packet, Parameters, Stream, Tags};
+use crate::media::{Rational, Stop};
+
+/// A container that is being written.
+pub struct Output {
+    target: Target,
+    /// `None` for standard output.
+    path: Option<PathBuf>,
+    muxer: Muxer,
+    feed: Feed,
+    video: Slot,
+    /// By track.
+    slots: Vec<Slot>,
+    /// Presentation times that have not yet served as decoding times.
+    waiting: Option<BinaryHeap<Reverse<i64>>>,
+    /// The times of the first frame, and how many there have been, if the container has a fixed rate.
+    grid: Option<(i64, i64)>,
+}
+
+/// A stream of the muxer.
+struct Slot {
+    index: usize,
+    /// Nanoseconds added to its times.
+    delay: i64,
+    /// The least step from one decoding time to the next, in ticks.
+    step: i64,
+    last: Option<i64>,
+}
+
+impl Output {
+    pub fn create(target: &Target, kind: MuxerKind, path: &Path, parameters: Parameters, stop: Stop) -> Result<Self> {
+        let container = &target.container;
+        let feed = Feed::open(target, stop)?;
+        let path = (container.layout() != Layout::Pipe).then(|| path.to_owned());
+        let url = path.as_deref().map_or(b"pipe:1".to_vec(), av::file_url);
+        let mut muxer = Muxer::new(kind, Some(&url)).map_err(|fault| container.fault(fault))?;
+
+        // Without an edit list nothing can come before zero, so everything starts that much later.
+        let earliest = feed.upcoming().map(|(track, time)| time + priming(target, &target.tracks[track].stream)).min();
+        let lead = earliest
+            .filter(|_| !container.is_quicktime())
+            .map_or(0, |time| -time.min(0).div_euclid(MILLISECOND) * MILLISECOND);
+        let mut add = |stream: &Stream| {
+            // FFmpeg 5 takes a track's priming off its times when it reads Matroska, but does not add it when it writes.
+            let delay = lead + if cfg!(ffmpeg_6_0) { 0 } else { priming(target, stream) };
+            Slot {
+                index: muxer.add_stream(stream),
+                delay,
+                step: (!kind.has(sys::AVFMT_TS_NONSTRICT)).into(),
+                last: None,
+            }
+        };
+        let before_video = target.tracks.partition_point(|track| track.index < target.input.source.video().index);
+        let mut slots: Vec<_> = target.tracks[..before_video].iter().map(|track| add(&track.stream)).collect();
+        let video = add(&target.video_stream(parameters));
+        slots.extend(target.tracks[before_video..].iter().map(|track| add(&track.stream)));
+        chapters(target, lead).iter().for_each(|chapter| muxer.add_chapter(chapter));
+
+        let mut start = || {
+            muxer.start(&tags(target), &container.options())?;
+            for (track, slot) in target.tracks.iter().zip(&slots) {
+                if let Some(mut cover) = track.stream.cover.clone() {
+                    (cover.pts, cover.dts) = (0, 0);
+                    muxer.write(slot.index, cover)?;
+                }
+            }
+            Ok(())
+        };
+        start().map_err(|fault| container.fault(fault))?;
+        let grid = container.has_fixed_rate().then_some((0, 0));
+        Ok(Self { target: target.clone(), path, muxer, feed, video, slots, waiting: None, grid })
+    }
+
+    /// Takes the video's packets in the order of decoding, of which `reordering` at most come
+    /// before one that is shown earlier.
+    pub fn write(&mut self, mut packet: Packet, reordering: usize, stop: Stop) -> Result<()> {
+        let timing = self.target.timing;
+        let nanoseconds = |ticks| timing.time_base.rescale(ticks, NANOSECOND);
+        (packet.pts, packet.duration) = (nanoseconds(packet.pts), nanoseconds(packet.duration));
+        // Decoding times are the presentation times in order, that many frames late. The encoder's
+        // own would not do: each chunk's begin before the last one's end.
+        let frame = timing.frame_rate.inverse().rescale(1, NANOSECOND);
+        let waiting = self
+            .waiting
+            .get_or_insert_with(|| (1..=reordering as i64).map(|back| Reverse(packet.pts - back * frame)).collect());
+        waiting.push(Reverse(packet.pts));
+        packet.dts = waiting.pop().map_or(packet.pts, |Reverse(time)| time);
+        if reordering == 0 {
+            self.check_rate(packet.pts, frame);
+        }
+
+        self.write_others(Some(packet.dts), stop)?;
+        self.video.write(&mut self.muxer, packet).map_err(|fault| self.target.container.fault(fault))
+    }
+
+    /// Warns, once, if the container's fixed rate puts a frame far from its time.
+    fn check_rate(&mut self, time: i64, frame: i64) {
+        let Some((first, frames)) = &mut self.grid else { return };
+        *first = if *frames == 0 { time } else { *first };
+        let expected = *first + self.target.timing.frame_rate.inverse().rescale(*frames, NANOSECOND);
+        *frames += 1;
+        if (time - expected).abs() > frame * 3 / 4 {
+            let (container, rate) = (&self.target.container, self.target.timing.frame_rate);
+            log::warn!(
+                "{}: {} has one frame rate ({rate}) but the video's varies, so frames move; write a .mkv file, or even it out with --fps",
+                container.name(),
+                container.kind()
+            );
+            self.grid = None;
+        }
+    }
+
+    fn write_others(&mut self, by: Option<i64>, stop: Stop) -> Result<()> {
+        while let Some((track, packet)) = self.feed.next(by, stop)? {
+            self.slots[track].write(&mut self.muxer, packet).map_err(|fault| self.target.container.fault(fault))?;
+        }
+        Ok(())
+    }
+
+    pub fn finish(mut self, stop: Stop) -> Result<()> {
+        self.write_others(None, stop)?;
+        let container = &self.target.container;
+        self.muxer.finish().map_err(|fault| container.fault(fault))?;
+        // A named pipe or a device has nothing to sync, and opening it again could wait for ever.
+        let file = self.path.filter(|path| path.is_file()).map(|path| File::options().write(true).open(path));
+        file.map_or(Ok(()), |file| file?.sync_all()).map_err(|cause| container.write_fault(cause))
+    }
+}
+
+impl Slot {
+    fn write(&mut self, muxer: &mut Muxer, mut packet: Packet) -> av::Result<()> {
+        let ticks = |time| NANOSECOND.rescale(time + self.delay, muxer.time_base(self.index));
+        let end = ticks(packet.pts + packet.duration);
+        (packet.pts, packet.dts) = (ticks(packet.pts), ticks(packet.dts));
+        packet.duration = end - packet.pts;
+        // Muxers refuse times that do not rise, as damaged or very close ones may not.
+        packet.dts = self.last.map_or(packet.dts, |last| packet.dts.max(last + self.step));
+        packet.pts = packet.pts.max(packet.dts);
+        self.last = Some(packet.dts);
+        muxer.write(self.index, packet)
+    }
+}
+
+/// How much of a track's start Matroska knows to be the encoder's priming, to the millisecond.
+fn priming(target: &Target, stream: &Stream) -> i64 {
+    let is_known =
+        target.container.is_matroska() && (cfg!(ffmpeg_6_0) || stream.codec() == AVCodecID::AV_CODEC_ID_OPUS);
+    let rate = if stream.codec() == AVCodecID::AV_CODEC_ID_OPUS { 48_000 } else { stream.parameters.sample_rate };
+    if !is_known || !stream.is_audio() {
+        return 0;
+    }
+    Rational::new(1, rate.into()).rescale(stream.parameters.initial_padding.into(), Rational::new(1, 1000))
+        * MILLISECOND
+}
+
+/// Those that fall in the output, on its clock. `lead` is in nanoseconds.
+fn chapters(target: &Target, lead: i64) -> Vec<Chapter> {
+    let source = &target.input.source;
+    let microseconds = |ticks| source.time_base.rescale(ticks, Rational::MICROSECOND);
+    let (origin, end) = (microseconds(target.input.origin()), source.window.end.map_or(i64::MAX, microseconds));
+    let inside = source
+        .chapters
+        .iter()
+        .filter(|chapter| (chapter.end > origin || chapter.start >= origin) && chapter.start < end);
+    let moved = |time: i64| if time <= origin { 0 } else { time.min(end) - origin + lead / 1000 };
+    inside
+        .map(|chapter| Chapter {
+            start: moved(chapter.start),
+            end: moved(chapter.end.max(chapter.start)),
+            ..chapter.clone()
+        })
+        .collect()
+}
+
+fn tags(target: &Target) -> Tags {
+    let source = &target.input.source;
+    let mut tags = source.tags.clone();
+    tags.remove(&["encoder", "duration", "major_brand", "minor_version", "compatible_brands"]);
+    if source.window.start.is_some() {
+        tags.remove(&["timecode"]);
+    }
+    tags
+}

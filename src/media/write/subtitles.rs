@@ -1,0 +1,68 @@
+//! Converting subtitles that the container cannot hold: text to text, and bitmaps to bitmaps.
+
+use super::{MILLISECOND, NANOSECOND, SECOND};
+use crate::media::av::{self, Codec, Context, Fault, Packet, Parameters, Stream, Subtitle, sys};
+
+/// How long a last cue stays if nothing says when it ends.
+const LAST_CUE: i64 = 5 * SECOND;
+
+/// Decodes and encodes one stream. Times, in and out, are in nanoseconds.
+pub struct SubtitleConverter {
+    decoder: Context,
+    encoder: Context,
+    /// A cue that stays until the next, and when it appeared.
+    showing: Option<(Subtitle, i64)>,
+    pub damaged_packets: u64,
+}
+
+impl SubtitleConverter {
+    pub fn new(stream: &Stream, codec: Codec) -> av::Result<Self> {
+        let decoder = Codec::decoder(stream.codec()).ok_or_else(|| Fault::new("this FFmpeg cannot decode it"))?;
+        let mut decoder = Context::decoding(decoder, stream)?;
+        decoder.pkt_timebase = NANOSECOND.into();
+        // Otherwise a cue that is not UTF-8 is dropped.
+        decoder.sub_charenc_mode = sys::FF_SUB_CHARENC_MODE_IGNORE;
+        decoder.open(&[])?;
+        let mut encoder = Context::new(codec);
+        encoder.time_base = sys::AVRational { num: 1, den: 1000 };
+        (encoder.width, encoder.height) = (decoder.width, decoder.height);
+        encoder.copy_styles(&decoder);
+        encoder.open(&[])?;
+        Ok(Self { decoder, encoder, showing: None, damaged_packets: 0 })
+    }
+
+    pub fn parameters(&self) -> Parameters {
+        self.encoder.parameters()
+    }
+
+    /// `None` ends the stream.
+    pub fn convert(&mut self, packet: Option<Packet>) -> av::Result<Vec<Packet>> {
+        let mut packets = Vec::new();
+        let Some(mut packet) = packet else {
+            if let Some((cue, since)) = self.showing.take() {
+                packets.push(self.encode(cue, since, LAST_CUE)?);
+            }
+            return Ok(packets);
+        };
+        let decoded = Subtitle::decode(&mut self.decoder, &mut packet).inspect_err(|_| self.damaged_packets += 1);
+        let Ok(Some(cue)) = decoded else { return Ok(packets) };
+        let time = packet.pts + i64::from(cue.delay()) * MILLISECOND;
+        if let Some((cue, since)) = self.showing.take().filter(|(_, since)| *since < time) {
+            packets.push(self.encode(cue, since, time - since)?);
+        }
+        // A broadcast's cue gives only a time-out, and is normally cleared long before.
+        let stays = self.decoder.codec_id == sys::AVCodecID::AV_CODEC_ID_DVB_SUBTITLE;
+        match cue.length().filter(|_| !stays) {
+            _ if cue.is_blank() => {}
+            Some(length) => packets.push(self.encode(cue, time, i64::from(length) * MILLISECOND)?),
+            None => self.showing = Some((cue, time)),
+        }
+        Ok(packets)
+    }
+
+    fn encode(&mut self, mut cue: Subtitle, time: i64, length: i64) -> av::Result<Packet> {
+        let mut packet = cue.encode(&mut self.encoder, (length / MILLISECOND).try_into().unwrap_or(u32::MAX))?;
+        (packet.pts, packet.dts, packet.duration, packet.flags) = (time, time, length, sys::AV_PKT_FLAG_KEY);
+        Ok(packet)
+    }
+}

@@ -1,0 +1,149 @@
+//! Every decision about an output, made before its first frame.
+
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+use super::container::{Container, Content, Layout};
+use super::encoder::Encoder;
+use super::encoding::{Encoding, Original};
+use super::tracks::{self, STATISTICS, Track};
+use crate::error::{Result, error};
+use crate::frame::{Format, Size};
+use crate::media::av::sys::AVPacketSideDataType::*;
+use crate::media::av::sys::{self, AVMediaType};
+use crate::media::av::{self, Parameters, Stream};
+use crate::media::look::CARRIED;
+use crate::media::{Input, OutputOptions, Rational, colour};
+
+/// The finest clock that a stream is given, in ticks a second. MP4 counts durations in 32 bits.
+const FINEST_CLOCK: i64 = 1_200_000;
+
+/// The clock of the frames that will be written. Zero is the same moment as in the input.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Timing {
+    pub time_base: Rational,
+    /// Nominal; the frames' own times decide.
+    pub frame_rate: Rational,
+}
+
+/// An output's container, encoder, pixel format and other streams.
+#[derive(Clone)]
+pub(crate) struct Target {
+    pub(super) input: Input,
+    pub(super) container: Container,
+    pub(super) encoding: Encoding,
+    pub(super) timing: Timing,
+    pub(super) tracks: Vec<Track>,
+}
+
+impl Target {
+    /// `name` decides the container, and is what messages mention. Logs what cannot be kept.
+    pub fn new(input: &Input, name: &Path, size: Size, timing: Timing, options: &OutputOptions) -> Result<Self> {
+        let (source, video) = (&input.source, input.video());
+        let content = match () {
+            _ if video.still => Content::Still,
+            _ if input.single && timing.frame_rate == video.frame_rate => Content::OneFrame,
+            _ if source.format == "apng" => Content::AnimatedPng,
+            _ => Content::Video,
+        };
+        let container = Container::new(name, content)?;
+        let original = Original { format: video.format, look: &input.look, codec: source.video().codec() };
+        let encoding = Encoding::choose(original, &container, size, options)?;
+        let mut target = Self { input: input.clone(), container, encoding, timing, tracks: Vec::new() };
+        let stream = target.video_stream(target.bare_parameters());
+        target.tracks = tracks::plan(source, &target.container, &stream, options)?;
+
+        target.encoding.warn_of_losses(video.format, size, &target.container, options);
+        if input.look.slant.is_some() && !target.container.is_quicktime() {
+            log::warn!("{}: the input is shown at a slant, which only .mp4 and .mov can say", target.container.name());
+        }
+        Ok(target)
+    }
+
+    /// Tries the encoder and the container, so that a job fails before its first frame.
+    pub fn check(&self) -> Result<()> {
+        let container = &self.container;
+        let video = self.video_stream(self.encoder()?.parameters());
+        let (name, kind) = (container.name(), container.kind());
+        if container.muxer().is_some() && !container.holds(&video, &video) {
+            let cause = container.try_header(&[&video]).err().map(|fault| format!(" ({fault})")).unwrap_or_default();
+            return Err(error!(
+                Usage,
+                "{name}: {kind} cannot hold this {}{cause}; write a .mkv file",
+                video.codec_name()
+            ));
+        }
+        let streams: Vec<_> = std::iter::once(&video).chain(self.tracks.iter().map(|track| &track.stream)).collect();
+        container.try_header(&streams).map_err(|fault| {
+            error!(Output, "{name}: {kind} cannot hold these streams together ({fault}); write a .mkv file")
+        })
+    }
+
+    /// The format of the frames to write.
+    pub fn format(&self) -> Format {
+        self.encoding.format
+    }
+
+    pub fn layout(&self) -> Layout {
+        self.container.layout()
+    }
+
+    /// Whether the output can be made from chunks.
+    pub fn can_chunk(&self) -> bool {
+        // An animation's first packet holds its header, and Y4M's packets are frames in memory.
+        let container = &self.container;
+        self.layout() == Layout::Sequence || !(container.is_pictures() || container.is_y4m())
+    }
+
+    /// The encoder, pixel format and settings, in one line.
+    pub fn describe(&self) -> String {
+        let Encoding { codec, layout, settings, .. } = &self.encoding;
+        let settings = settings.iter().map(|(key, value)| format!(" {key}={value}"));
+        format!("{} {layout}{}", codec.name(), settings.collect::<String>())
+    }
+
+    pub(super) fn encoder(&self) -> Result<Encoder> {
+        Encoder::open(&self.encoding, &self.container, self.timing.frame_rate)
+    }
+
+    /// What is known of the video without its encoder.
+    pub(super) fn bare_parameters(&self) -> Parameters {
+        let Encoding { codec, layout, format, look, .. } = &self.encoding;
+        let mut parameters = Parameters::new(AVMediaType::AVMEDIA_TYPE_VIDEO, codec.id());
+        (parameters.width, parameters.height) = (format.size.width as i32, format.size.height as i32);
+        (parameters.format, parameters.sample_aspect_ratio) = (layout.id as i32, look.aspect.into());
+        (parameters.color_primaries, parameters.color_trc, parameters.color_space) =
+            (look.primaries, look.transfer, look.space);
+        (parameters.color_range, parameters.chroma_location) = (self.encoding.range(), colour::location(*format));
+        parameters.field_order = sys::AVFieldOrder::AV_FIELD_PROGRESSIVE;
+        parameters
+    }
+
+    pub(super) fn video_stream(&self, mut parameters: Parameters) -> Stream {
+        let (source, look) = (&self.input.source, &self.encoding.look);
+        let Timing { time_base, frame_rate } = self.timing;
+        let time_base = if self.container.has_fixed_rate() {
+            frame_rate.inverse()
+        } else {
+            Rational::new(1, time_base.den.min(FINEST_CLOCK))
+        };
+        parameters.codec_tag = self.container.tag_for(parameters.codec_id, parameters.codec_tag);
+        let mut stream = Stream::new(parameters, time_base);
+        stream.average_rate = Some(frame_rate);
+        stream.aspect = av::rational(stream.parameters.sample_aspect_ratio);
+        stream.disposition = source.video().disposition;
+        stream.tags = source.video().tags.clone();
+        stream.tags.remove(&STATISTICS);
+        stream.tags.remove(&["alpha_mode", "rotate", "vendor_id"]);
+        if source.window.start.is_some() {
+            stream.tags.remove(&["timecode"]);
+        }
+        let is_shape = |(kind, _): &&(_, Vec<u8>)| [AV_PKT_DATA_STEREO3D, AV_PKT_DATA_SPHERICAL].contains(kind);
+        stream.side_data = source.video().side_data.iter().filter(is_shape).cloned().collect();
+        let carried =
+            CARRIED.iter().map(|(_, kind)| *kind).zip(&look.carried).chain([(AV_PKT_DATA_DISPLAYMATRIX, &look.slant)]);
+        stream.side_data.extend(carried.filter_map(|(kind, bytes)| Some((kind, bytes.clone()?))));
+        stream
+    }
+}

@@ -1,0 +1,231 @@
+//! Deciding what becomes of the input's other streams: copied, converted or, with a word, left out.
+
+use super::audio::AudioConverter;
+use super::container::Container;
+use super::subtitles::SubtitleConverter;
+use crate::error::{Result, bail};
+use crate::media::av::sys::AVCodecID::*;
+use crate::media::av::sys::AVMediaType::*;
+use crate::media::av::{self, Codec, Parameters, Stream, sys};
+use crate::media::read::Source;
+use crate::media::{OutputOptions, Rational};
+
+/// Tags that describe a stream's bytes, and are wrong once those change.
+pub const STATISTICS: [&str; 8] = [
+    "encoder",
+    "DURATION",
+    "BPS",
+    "NUMBER_OF_FRAMES",
+    "NUMBER_OF_BYTES",
+    "_STATISTICS_TAGS",
+    "_STATISTICS_WRITING_APP",
+    "_STATISTICS_WRITING_DATE_UTC",
+];
+
+/// A stream of the output, other than the video that is made.
+#[derive(Clone)]
+pub struct Track {
+    /// The input's stream.
+    pub index: usize,
+    pub stream: Stream,
+    /// The encoder, if it is converted.
+    pub convert: Option<Codec>,
+}
+
+struct Planner<'a> {
+    source: &'a Source,
+    container: &'a Container,
+    video: &'a Stream,
+}
+
+/// The tracks, in the input's order. `video` is the output's.
+pub fn plan(source: &Source, container: &Container, video: &Stream, options: &OutputOptions) -> Result<Vec<Track>> {
+    let planner = Planner { source, container, video };
+    let unwanted =
+        |stream: &Stream| stream.is_audio() && options.no_audio || stream.is_subtitle() && options.no_subtitles;
+    // Muxers make timecode and chapter tracks anew from the tags and chapters.
+    let is_remade = |stream: &Stream| {
+        let tag = stream.parameters.codec_tag.to_le_bytes();
+        stream.kind() == AVMEDIA_TYPE_DATA
+            && ([*b"tmcd", *b"text"].contains(&tag) || stream.codec() == AV_CODEC_ID_DVD_NAV)
+    };
+    let (mut tracks, mut lost) = (Vec::new(), Vec::new());
+    for stream in &source.streams {
+        if stream.index == source.video().index || unwanted(stream) || is_remade(stream) {
+            continue;
+        }
+        match planner.track(stream)? {
+            Some(track) => tracks.push(track),
+            None => lost.push(describe(stream)),
+        }
+    }
+    if !source.chapters.is_empty()
+        && !(container.is_matroska() || container.is_quicktime() || container.is(&["nut", "ogv", "asf"]))
+    {
+        lost.push("the chapters".into());
+    }
+    if !lost.is_empty() {
+        log::warn!(
+            "{}: {} cannot hold these, so they are left out: {}",
+            container.name(),
+            container.kind(),
+            lost.join(", ")
+        );
+    }
+    Ok(tracks)
+}
+
+fn describe(stream: &Stream) -> String {
+    let kind = match stream.kind() {
+        _ if stream.cover.is_some() => "cover art",
+        AVMEDIA_TYPE_VIDEO => "video",
+        AVMEDIA_TYPE_AUDIO => "audio",
+        AVMEDIA_TYPE_SUBTITLE => "subtitle",
+        AVMEDIA_TYPE_ATTACHMENT => "attachment",
+        _ => "data",
+    };
+    let name = stream.tags.get("filename").map_or_else(|| stream.codec_name(), |name| name.escape_debug().to_string());
+    format!("{kind} stream {} ({name})", stream.index)
+}
+
+impl Planner<'_> {
+    /// `None` for a stream that is left out. Sound and subtitles are too valuable for that.
+    fn track(&self, stream: &Stream) -> Result<Option<Track>> {
+        let container = self.container;
+        let copy = self.copy(stream);
+        let copied = |stream| Track { index: copy.index, stream, convert: None };
+        let parameters = &stream.parameters;
+        Ok(match stream.kind() {
+            _ if container.is_bare() => None,
+            _ if stream.cover.is_some() => self.cover(&copy).map(copied),
+            AVMEDIA_TYPE_ATTACHMENT if container.format == "matroska" => Some(copied(attachment(&copy))),
+            // A broadcast can announce a stream that it never sends.
+            AVMEDIA_TYPE_AUDIO if parameters.sample_rate <= 0 || parameters.ch_layout.nb_channels <= 0 => None,
+            AVMEDIA_TYPE_VIDEO | AVMEDIA_TYPE_AUDIO | AVMEDIA_TYPE_SUBTITLE if container.holds(&copy, self.video) => {
+                Some(copied(copy.clone()))
+            }
+            // No container but a broadcast's holds teletext, and its pages are rarely subtitles alone.
+            AVMEDIA_TYPE_SUBTITLE if stream.codec() == AV_CODEC_ID_DVB_TELETEXT => None,
+            AVMEDIA_TYPE_AUDIO | AVMEDIA_TYPE_SUBTITLE => Some(self.converted(stream, &copy)?),
+            _ => None,
+        })
+    }
+
+    fn copy(&self, stream: &Stream) -> Stream {
+        let mut copy = on_canvas(stream, self.source);
+        let is_cut = self.source.window.start.is_some() || self.source.window.end.is_some();
+        copy.tags.remove(if is_cut { &STATISTICS } else { &["DURATION"] });
+        // Only video's codes tell variants of a codec apart; for the rest the muxer's is the right one.
+        copy.parameters.codec_tag =
+            if stream.is_video() { self.container.tag_for(stream.codec(), stream.parameters.codec_tag) } else { 0 };
+        if stream.is_audio() && stream.parameters.sample_rate > 0 {
+            copy.time_base = Rational::new(1, stream.parameters.sample_rate.into());
+        }
+        if stream.is_video() {
+            copy.aspect = av::rational(copy.parameters.sample_aspect_ratio);
+        }
+        copy
+    }
+
+    /// In Matroska, cover art is an attachment.
+    fn cover(&self, cover: &Stream) -> Option<Stream> {
+        let picture = cover.cover.as_ref()?;
+        if self.container.is(&["mp4", "ipod"]) {
+            return [AV_CODEC_ID_MJPEG, AV_CODEC_ID_PNG, AV_CODEC_ID_BMP]
+                .contains(&cover.codec())
+                .then(|| cover.clone());
+        }
+        let subtype = if cover.codec() == AV_CODEC_ID_MJPEG { "jpeg".into() } else { cover.codec_name() };
+        let mut file = Stream::new(Parameters::new(AVMEDIA_TYPE_ATTACHMENT, cover.codec()), cover.time_base);
+        file.parameters.set_header(picture.bytes());
+        file.tags = cover.tags.clone();
+        file.tags.suggest("filename", &format!("cover.{}", subtype.replace("jpeg", "jpg")));
+        file.tags.suggest("mimetype", &format!("image/{subtype}"));
+        (self.container.format == "matroska").then_some(file)
+    }
+
+    fn converted(&self, stream: &Stream, copy: &Stream) -> Result<Track> {
+        let container = self.container;
+        let mut cause = None;
+        for codec in self.encoders(stream) {
+            let parameters = match stream.kind() {
+                AVMEDIA_TYPE_AUDIO => AudioConverter::new(stream, codec).map(|converter| converter.parameters()),
+                _ => SubtitleConverter::new(copy, codec).map(|converter| converter.parameters()),
+            };
+            let Ok(parameters) = parameters.inspect_err(|fault| cause = Some(format!(" ({fault})"))) else { continue };
+            let time_base = if stream.is_audio() {
+                Rational::new(1, parameters.sample_rate.into())
+            } else {
+                Rational::new(1, 1000)
+            };
+            let mut converted = Stream { parameters, time_base, side_data: Vec::new(), ..copy.clone() };
+            converted.tags.remove(&STATISTICS);
+            if container.holds(&converted, self.video) {
+                let (name, kind) = (container.name(), container.kind());
+                log::warn!(
+                    "{name}: {kind} cannot hold {}, so it is converted to {}",
+                    describe(stream),
+                    converted.codec_name()
+                );
+                return Ok(Track { index: stream.index, stream: converted, convert: Some(codec) });
+            }
+        }
+        let switch = if stream.is_audio() { "--no-audio" } else { "--no-subtitles" };
+        let other = if container.format == "matroska" { "" } else { "write a .mkv file, or " };
+        bail!(
+            Output,
+            "{}: {} cannot hold {}, and it cannot be converted{}; {other}leave it out with {switch}",
+            container.name(),
+            container.kind(),
+            describe(stream),
+            cause.unwrap_or_default()
+        )
+    }
+
+    /// The best first: lossless sound stays lossless, and its sample rate stays if it can.
+    fn encoders(&self, stream: &Stream) -> Vec<Codec> {
+        let properties = av::codec_properties(stream.codec());
+        let names: &[&str] = match stream.kind() {
+            AVMEDIA_TYPE_SUBTITLE if properties & sys::AV_CODEC_PROP_BITMAP_SUB != 0 => &["dvdsub", "dvbsub"],
+            AVMEDIA_TYPE_SUBTITLE => &["subrip", "mov_text", "webvtt"],
+            _ if self.container.is(&["avi"]) => &["libmp3lame", "ac3"],
+            _ if self.container.is(&["mxf"]) => &["pcm_s24le"],
+            _ if self.container.is(&["matroska", "mp4", "mov"]) && properties & sys::AV_CODEC_PROP_LOSSLESS != 0 => {
+                &["flac", "alac", "aac"]
+            }
+            _ => &["aac", "libopus", "libvorbis", "ac3", "mp2"],
+        };
+        let mut encoders: Vec<_> = names.iter().copied().filter_map(Codec::encoder_named).collect();
+        if stream.is_audio() {
+            encoders.sort_by_key(|codec| {
+                !codec.sample_rates().is_empty() && !codec.sample_rates().contains(&stream.parameters.sample_rate)
+            });
+        }
+        encoders
+    }
+}
+
+fn attachment(stream: &Stream) -> Stream {
+    let mut stream = stream.clone();
+    stream.tags.suggest("filename", &format!("attachment-{}", stream.index));
+    stream.tags.suggest("mimetype", "application/octet-stream");
+    stream
+}
+
+/// Bitmap subtitles are placed in the video's pixels unless they name a canvas, so they get the old size as one.
+pub fn on_canvas(stream: &Stream, source: &Source) -> Stream {
+    let mut stream = stream.clone();
+    if av::codec_properties(stream.codec()) & sys::AV_CODEC_PROP_BITMAP_SUB == 0 {
+        return stream;
+    }
+    let (subtitles, video) = (&mut stream.parameters, &source.video().parameters);
+    if subtitles.width <= 0 || subtitles.height <= 0 {
+        (subtitles.width, subtitles.height) = (video.width, video.height);
+    }
+    let has_size = subtitles.header().split(|&byte| byte == b'\n').any(|line| line.starts_with(b"size:"));
+    if subtitles.codec_id == AV_CODEC_ID_DVD_SUBTITLE && !has_size {
+        let size = format!("size: {}x{}\n", subtitles.width, subtitles.height);
+        subtitles.set_header(&[size.as_bytes(), subtitles.header()].concat());
+    }
+    stream
+}

@@ -1,0 +1,162 @@
+//! Encoding frames into an output or a chunk, and joining chunks.
+
+use std::path::{Path, PathBuf};
+
+use super::chunk::{ChunkReader, ChunkWriter, Header};
+use super::container::{Container, Content, Wrapping};
+use super::encoder::Encoder;
+use super::encoding::{Encoding, Original};
+use super::files::Files;
+use super::output::Output;
+use super::target::Target;
+use crate::error::{Result, bail, ensure};
+use crate::frame::Pixels;
+use crate::media::av::sys::AVCodecID;
+use crate::media::av::{Graph, Packet, Parameters};
+use crate::media::look::Look;
+use crate::media::{OutputOptions, Rational, Stop, check_stop, planes};
+
+/// A writer is stopped by giving it no more frames.
+const NEVER: Stop = &|| false;
+
+/// Where packets go.
+enum Sink {
+    Muxed(Box<Output>),
+    Files(Box<Files>),
+    Chunk(ChunkWriter),
+}
+
+impl Sink {
+    fn whole(target: &Target, path: &Path, parameters: Parameters, stop: Stop) -> Result<Self> {
+        let source = &target.input.source;
+        Ok(match target.container.muxer() {
+            Some(kind) => Self::Muxed(Box::new(Output::create(target, kind, path, parameters, stop)?)),
+            None => {
+                source.tap.iter().for_each(|tap| tap.close());
+                let first_number = source.first_number().unwrap_or(1);
+                Self::Files(Box::new(Files::create(&target.container, &target.encoding, path, first_number)?))
+            }
+        })
+    }
+
+    fn write(&mut self, packet: Packet, reordering: usize, stop: Stop) -> Result<()> {
+        match self {
+            Self::Muxed(output) => output.write(packet, reordering, stop),
+            Self::Files(files) => files.write(&packet),
+            Self::Chunk(chunk) => chunk.write(&packet),
+        }
+    }
+
+    fn finish(self, stop: Stop) -> Result<()> {
+        match self {
+            Self::Muxed(output) => output.finish(stop),
+            Self::Files(_) => Ok(()),
+            Self::Chunk(chunk) => chunk.finish(),
+        }
+    }
+}
+
+/// Encodes frames into an output or a chunk.
+pub(crate) struct Writer {
+    encoder: Encoder,
+    sink: Sink,
+}
+
+impl Writer {
+    /// The whole output, with the input's other streams.
+    pub fn create(target: &Target, path: &Path) -> Result<Self> {
+        let encoder = target.encoder()?;
+        Ok(Self { sink: Sink::whole(target, path, encoder.parameters(), NEVER)?, encoder })
+    }
+
+    /// Some consecutive frames, for [`join`].
+    pub fn chunk(target: &Target, path: &Path) -> Result<Self> {
+        ensure!(
+            target.can_chunk(),
+            Usage,
+            "{}: {} cannot be made from chunks",
+            target.container.name(),
+            target.container.kind()
+        );
+        let encoder = target.encoder()?;
+        Ok(Self { sink: Sink::Chunk(ChunkWriter::create(path, &Header::new(target, &encoder.parameters()))?), encoder })
+    }
+
+    /// Times must rise. An encoder may keep a clone of the pixels for a few frames.
+    pub fn write(&mut self, pixels: &Pixels, time: i64, duration: i64) -> Result<()> {
+        let packets = self.encoder.encode(pixels, time, duration)?;
+        self.pass_on(packets)
+    }
+
+    /// Completes the file and syncs it to disk.
+    pub fn finish(mut self) -> Result<()> {
+        let packets = self.encoder.finish()?;
+        self.pass_on(packets)?;
+        self.sink.finish(NEVER)
+    }
+
+    fn pass_on(&mut self, packets: Vec<Packet>) -> Result<()> {
+        let reordering = self.encoder.reordering.unwrap_or(0);
+        packets.into_iter().try_for_each(|packet| self.sink.write(packet, reordering, NEVER))
+    }
+}
+
+/// Writes the whole output from its chunks, in order, and the input's other streams.
+pub(crate) fn join(target: &Target, chunks: &[PathBuf], path: &Path, stop: Stop) -> Result<()> {
+    let (mut header, mut reordering) = (None, 0);
+    for chunk_path in chunks {
+        check_stop(stop)?;
+        let chunk = ChunkReader::open(chunk_path)?;
+        reordering = reordering.max(chunk.reordering);
+        if *header.get_or_insert_with(|| chunk.header.clone()) != chunk.header {
+            let (name, first) = (chunk_path.display(), chunks[0].display());
+            bail!(
+                Output,
+                "{name}: another version of the encoder made it than made {first}; delete it and make it with the same"
+            );
+        }
+    }
+    let Some(mut parameters) = header.and_then(|header| header.parameters(target)) else {
+        bail!(Output, "{}: its chunks are missing, or were made with other options", target.container.name());
+    };
+    parameters.video_delay = reordering as i32;
+    let mut sink = Sink::whole(target, path, parameters, stop)?;
+    let mut latest = None;
+    for chunk_path in chunks {
+        let (mut chunk, before) = (ChunkReader::open(chunk_path)?, latest);
+        while let Some(packet) = chunk.next()? {
+            check_stop(stop)?;
+            ensure!(Some(packet.pts) > before, Output, "{}: overlaps the chunk before it", chunk_path.display());
+            latest = latest.max(Some(packet.pts));
+            sink.write(packet, reordering, stop)?;
+        }
+    }
+    sink.finish(stop)
+}
+
+/// Writes full-range RGB or grey pixels to `path`, in the picture format that `name` asks for.
+pub(crate) fn write_picture(pixels: &Pixels, name: &Path, path: &Path) -> Result<()> {
+    let container = Container::new(name, Content::Still)?;
+    ensure!(
+        matches!(container.wrapping, Wrapping::Picture),
+        Usage,
+        "{}: is not a picture's name; use .png",
+        name.display()
+    );
+    let original = Original { format: pixels.format, look: &Look::default(), codec: AVCodecID::AV_CODEC_ID_NONE };
+    let encoding = Encoding::choose(original, &container, pixels.format.size, &OutputOptions::default())?;
+    let convert = || {
+        let frame = planes::pack(pixels, planes::plain_format(pixels.format)?)?;
+        let chain = format!("scale=out_color_matrix=bt601:out_range=pc:flags=accurate_rnd,format={}", encoding.layout);
+        planes::unpack(Graph::video(&frame, &chain)?.apply(frame)?, encoding.format)
+    };
+    let pixels = if encoding.format == pixels.format {
+        pixels.clone()
+    } else {
+        convert().map_err(|fault| container.fault(fault))?
+    };
+    let encoder = Encoder::open(&encoding, &container, Rational::new(1, 1))?;
+    let mut writer = Writer { encoder, sink: Sink::Files(Box::new(Files::create(&container, &encoding, path, 0)?)) };
+    writer.write(&pixels, 0, 1)?;
+    writer.finish()
+}
