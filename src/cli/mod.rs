@@ -1,5 +1,6 @@
 //! The command line: arguments, progress bars, messages and exit statuses.
 
+mod compare;
 mod completions;
 mod convert;
 mod devices;
@@ -46,6 +47,7 @@ macro_rules! subcommands {
 subcommands! {
     Convert => convert,
     Models => models,
+    Compare => compare,
     Devices => devices,
     Plan => plan,
     RunChunk => run_chunk,

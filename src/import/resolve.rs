@@ -24,7 +24,7 @@ pub(crate) struct BuiltIn {
 
 pub(crate) const BUILT_IN: &[BuiltIn] = &[BuiltIn {
     name: DEFAULT_UPSCALER,
-    good_for: "anything; faithful and very fast",
+    good_for: "Anything. The default: faithful and very fast",
     bytes: include_bytes!("../../models/lite.safetensors"),
 }];
 

@@ -2,6 +2,7 @@
 
 mod batch;
 mod chunks;
+pub(crate) mod compare;
 mod destination;
 pub(crate) mod devices;
 pub(crate) mod farm;

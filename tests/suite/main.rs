@@ -2,3 +2,7 @@
 
 mod command_line;
 mod common;
+mod compare;
+mod help;
+mod lite;
+mod video2x;

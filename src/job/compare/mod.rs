@@ -1,0 +1,154 @@
+//! One crop of one frame through several models, with the speed of each.
+
+mod region;
+mod sheet;
+mod trial;
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+pub(crate) use region::Region;
+
+use super::destination::{Destination, cannot, folder_of};
+use super::networks::Loader;
+use super::options::{Options, OutputSize};
+use super::report::Observer;
+use super::rig::Rig;
+use crate::error::{Result, bail, ensure};
+use crate::frame::{Pixels, Size};
+use crate::import;
+use crate::media::{self, Input, InputOptions, Layout};
+use crate::pipeline::{Cancel, Networks};
+
+/// The size of each model's part of the picture, unless a crop is given.
+const PANEL: Size = Size::new(480, 360);
+
+/// What to compare. Of the options, those for the input, the size and the devices count.
+pub(crate) struct Comparison {
+    pub input: PathBuf,
+    pub output: PathBuf,
+    /// Lanczos comes first, whether or not it is among them.
+    pub models: Vec<PathBuf>,
+    /// By default, a third of the way in, which is past the titles.
+    pub at: Option<Duration>,
+    /// By default, where the frame has most detail.
+    pub crop: Option<Region>,
+    pub options: Options,
+}
+
+/// How fast one model is on this device and this file.
+pub(crate) struct Speed {
+    pub model: PathBuf,
+    pub fps: f64,
+    /// For all the file's frames, if it is a video that tells its length. Encoding is not counted.
+    pub whole_file: Option<Duration>,
+    /// A whole frame would have taken too long, so this is scaled up from the crop.
+    pub extrapolated: bool,
+}
+
+/// What the picture shows.
+pub(crate) struct Shown {
+    pub at: Duration,
+    pub crop: Region,
+    pub from: Size,
+    pub to: Size,
+}
+
+impl Comparison {
+    /// Writes the picture. `label` hears of each model as soon as it is timed, and gives the text to put under its name.
+    pub fn run(
+        &self,
+        cancel: &Cancel,
+        observer: Observer<'_>,
+        label: &dyn Fn(&Speed) -> Result<String>,
+    ) -> Result<Shown> {
+        let mut rig = Rig::start(&self.options.gpu);
+        let (frame, at, frames) = self.read_frame()?;
+        let file = PictureFile::new(&self.input, &self.output, self.options.overwrite)?;
+        let from = frame.format.size;
+        let given_crop = self.crop.map(|crop| crop.checked(from)).transpose()?;
+        let (contenders, to) = self.load(from, cancel, observer)?;
+        let crop = given_crop
+            .unwrap_or_else(|| Region::most_detailed(&frame, Region { x: 0, y: 0, size: PANEL }.scaled(to, from).size));
+
+        let mut panels = Vec::new();
+        for (model, networks) in contenders {
+            let pool = rig.pool(&networks, self.options.gpu.precision)?;
+            let trial = trial::run(&pool, &frame, crop, to, cancel).map_err(|error| error.within(model.display()))?;
+            let name = model.file_name().unwrap_or(model.as_os_str()).to_string_lossy().into_owned();
+            let speed = Speed {
+                model,
+                fps: trial.frame_time.as_secs_f64().recip(),
+                whole_file: frames.map(|frames| trial.frame_time.saturating_mul(frames.try_into().unwrap_or(u32::MAX))),
+                extrapolated: trial.extrapolated,
+            };
+            panels.push(sheet::Panel { picture: trial.picture, lines: [name, label(&speed)?] });
+        }
+        file.publish(&sheet::draw(&panels))?;
+        Ok(Shown { at, crop, from, to })
+    }
+
+    /// The frame to show, its time, and the number of frames in a video.
+    fn read_frame(&self) -> Result<(Pixels, Duration, Option<u64>)> {
+        let name = self.input.display();
+        ensure!(!self.input.is_dir(), Usage, "{name} is a folder; compare takes one of the files in it");
+        let reading = self.options.reading()?;
+        let input = Input::open(&self.input, &reading)?;
+        let video = input.video();
+        ensure!(video.seekable, Usage, "{name} can be read only once; compare needs a file");
+        let frames = video.frames.filter(|_| !video.still);
+        let a_third = frames.map_or(0.0, |frames| (frames as f64 / video.frame_rate.value() / 3.0).floor());
+        let at = self.at.unwrap_or(Duration::try_from_secs_f64(a_third).unwrap_or_default());
+        let read = |at: Duration| {
+            let start = Some(at).filter(|at| !at.is_zero());
+            media::read_picture(&self.input, &InputOptions { start, ..reading.clone() })
+                .map(|frame| (frame, at, frames))
+        };
+        // A file can be shorter than it claims.
+        read(at).or_else(|error| if self.at.is_none() { read(Duration::ZERO) } else { Err(error) })
+    }
+
+    /// Every model, before any is run, and the size that the first would give by itself.
+    fn load(&self, from: Size, cancel: &Cancel, observer: Observer<'_>) -> Result<(Vec<(PathBuf, Networks)>, Size)> {
+        let mut contenders = vec![(PathBuf::from(import::LANCZOS), Networks::default())];
+        let mut size = self.options.size;
+        for model in &self.models {
+            let options = Options { model: Some(model.clone()), size, ..self.options.clone() };
+            let (networks, to) = Loader::default().load(&options, from, cancel, observer)?;
+            if networks.upscaler.is_some() && contenders.iter().all(|(earlier, _)| earlier != model) {
+                size = Some(OutputSize::Exact(to.width, to.height));
+                contenders.push((model.clone(), networks));
+            }
+        }
+        Ok((contenders, size.unwrap_or(OutputSize::Scale(2.0)).of(from)?))
+    }
+}
+
+/// A place for the picture that is known to take it before the work begins.
+struct PictureFile {
+    destination: Destination,
+    scratch: tempfile::TempDir,
+}
+
+impl PictureFile {
+    fn new(input: &Path, output: &Path, overwrite: bool) -> Result<Self> {
+        let destination = Destination::new(input, output, Layout::File, overwrite)?;
+        let Some(destination) = destination.filter(|_| output != Path::new("-")) else {
+            bail!(Usage, "compare writes a picture file; give -o a name such as compare.png");
+        };
+        destination.check_free()?;
+        let scratch = tempfile::Builder::new().prefix(".upframe-").tempdir_in(folder_of(&destination.path));
+        let file = Self { scratch: scratch.map_err(|cause| cannot("write", output, &cause))?, destination };
+        file.write(&sheet::draw(&[]), "trial")?;
+        Ok(file)
+    }
+
+    fn write(&self, picture: &Pixels, name: &str) -> Result<PathBuf> {
+        let path = self.scratch.path().join(name);
+        media::write_picture(picture, &self.destination.path, &path).map(|()| path)
+    }
+
+    fn publish(&self, picture: &Pixels) -> Result<()> {
+        self.destination.publish(&self.write(picture, "sheet")?, None)
+    }
+}

@@ -1,0 +1,58 @@
+//! The built-in model's promises, on material that it was not trained on.
+
+use crate::common::{Run, Scratch, psnr, test_data};
+
+/// The default model's lead over FFmpeg's Lanczos in the luma of `original.mkv`, halved with this encoder.
+fn gain(scratch: &Scratch, encoder: &str) -> f64 {
+    scratch.ffmpeg(&format!("-i original.mkv -vf scale=iw/2:ih/2 -c:v {encoder} half.mkv")).succeeds();
+    scratch.ffmpeg("-i half.mkv -vf scale=iw*2:ih*2:flags=lanczos+accurate_rnd -c:v ffv1 lanczos.mkv").succeeds();
+    scratch.upframe("half.mkv -o lite.mkv -c ffv1 -y --offline --device cpu").succeeds();
+    let score = |file| psnr(&scratch.decode(file, "gray"), &scratch.decode("original.mkv", "gray"));
+    score("lite.mkv") - score("lanczos.mkv")
+}
+
+#[test]
+fn it_beats_lanczos_on_clean_video_and_matches_it_on_compressed() {
+    for (file, crop) in [
+        ("reference/inputs/astronaut-96x72.png", "null"),
+        ("reference/inputs/cartoon-64x48.png", "null"),
+        ("media/bunny-720p.mp4", "crop=192:128"),
+    ] {
+        let Some(path) = test_data(file) else { return };
+        let scratch = Scratch::new();
+        let output = format!("-an -frames:v 2 -vf {crop} -pix_fmt yuv420p -c:v ffv1 original.mkv");
+        scratch.ffmpeg("-i").arg(path).args(output.split(' ')).succeeds();
+        let (clean, compressed) = (gain(&scratch, "ffv1"), gain(&scratch, "libx264 -crf 30"));
+        assert!(clean >= 1.0 && compressed >= 0.0, "{file}: {clean:+.2} dB clean, {compressed:+.2} dB compressed");
+    }
+}
+
+/// Enlarges a 32x16 picture whose pixels depend only on their column.
+fn enlarged(scratch: &Scratch, model: &str, column: impl Fn(usize) -> [u8; 3]) -> Vec<u8> {
+    let pixels: Vec<u8> = (0..32 * 16).flat_map(|index| column(index % 32)).collect();
+    std::fs::write(scratch.path("in.rgb"), pixels).unwrap();
+    scratch.ffmpeg("-f rawvideo -pix_fmt rgb24 -s 32x16 -i in.rgb in.png").succeeds();
+    scratch.upframe(&format!("in.png -o out.png -m {model} -y --device cpu")).succeeds();
+    scratch.decode("out.png", "rgb24")
+}
+
+#[test]
+fn flat_colours_are_kept_to_the_corners() {
+    let scratch = Scratch::new();
+    for colour in [[0; 3], [128; 3], [255; 3], [224, 172, 140], [30, 60, 200]] {
+        let output = enlarged(&scratch, "lite", |_| colour);
+        let worst = output.iter().zip(colour.iter().cycle()).map(|(a, b)| a.abs_diff(*b)).max();
+        assert!(worst <= Some(2), "{colour:?} is off by {worst:?}");
+    }
+}
+
+#[test]
+fn an_edge_rings_less_than_with_lanczos() {
+    let scratch = Scratch::new();
+    let overshoot = |model| {
+        let output = enlarged(&scratch, model, |x| [if x < 16 { 60 } else { 190 }; 3]);
+        output.iter().map(|&level| level.abs_diff(level.clamp(60, 190))).max().unwrap()
+    };
+    let (lite, lanczos) = (overshoot("lite"), overshoot("lanczos"));
+    assert!(2 * lite <= lanczos, "{lite} levels against {lanczos}");
+}
