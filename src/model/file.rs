@@ -213,5 +213,9 @@ pub(crate) fn save(model: &Model, path: &Path) -> Result<()> {
         file.as_file().sync_all()?;
         file.persist(path).map(drop).map_err(|failure| failure.error)
     };
-    write().map_err(|cause| error!(Output, "cannot write {}: {}", path.display(), cause.kind()))
+    // The errors' own texts would name the temporary file.
+    write().map_err(|cause| match cause.kind() {
+        std::io::ErrorKind::NotFound => error!(Output, "cannot write {}: its folder does not exist", path.display()),
+        kind => error!(Output, "cannot write {}: {kind}", path.display()),
+    })
 }

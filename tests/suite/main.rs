@@ -5,4 +5,5 @@ mod common;
 mod compare;
 mod help;
 mod lite;
+mod models;
 mod video2x;

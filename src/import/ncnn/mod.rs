@@ -46,26 +46,34 @@ impl<'a> Net<'a> {
         Ok(Self { layers: param::parse(&files::text(param)?)?, weights })
     }
 
-    fn input_count(&self) -> usize {
-        self.layers.iter().filter(|layer| layer.kind == "Input").count()
+    /// The input blobs in the order of the file, or of their numbers if they are `in0`, `in1` and so on.
+    fn inputs(&self) -> Vec<&str> {
+        let layers = self.layers.iter().filter(|layer| layer.kind == "Input");
+        let mut blobs: Vec<&str> = layers.flat_map(|layer| &layer.outputs).map(String::as_str).collect();
+        let number = |blob: &str| blob.strip_prefix("input").or(blob.strip_prefix("in"))?.parse::<u32>().ok();
+        if blobs.iter().all(|blob| number(blob).is_some()) {
+            blobs.sort_by_key(|blob| number(blob));
+        }
+        blobs
     }
 
     /// Adds the network to a graph. Blob names vary between converters, so inputs go by their
-    /// order in the file, and the outputs are the blobs that no layer reads.
+    /// order, and the outputs are the blobs that no layer reads.
     fn lower(&self, builder: &mut Builder, feeds: &[Value]) -> Result<Vec<Value>> {
-        let count = self.input_count();
-        ensure!(count == feeds.len(), Model, "the network has {count} inputs where {} are expected", feeds.len());
-        let (mut feeds, mut weights) = (feeds.iter(), Weights::new(self.weights));
-        let mut blobs: HashMap<&str, Value> = HashMap::new();
-        for layer in &self.layers {
-            let values = if layer.kind == "Input" {
-                // Its settings are only a suggested size.
-                Ok(feeds.next().into_iter().copied().collect())
-            } else {
-                lower_layer(Lowering { builder, layer, weights: &mut weights }, &blobs)
-            };
+        let (inputs, expected) = (self.inputs(), feeds.len());
+        ensure!(
+            inputs.len() == expected,
+            Model,
+            "the network has {} inputs where {expected} are expected",
+            inputs.len()
+        );
+        let mut blobs: HashMap<&str, Value> = inputs.into_iter().zip(feeds.iter().copied()).collect();
+        let mut weights = Weights::new(self.weights);
+        // An input's settings are only a suggested size.
+        for layer in self.layers.iter().filter(|layer| layer.kind != "Input") {
             let Layer { line, kind, name, outputs, .. } = layer;
-            let values = values.map_err(|cause| cause.within(format_args!("line {line}: {kind} layer {name}")))?;
+            let values = lower_layer(Lowering { builder, layer, weights: &mut weights }, &blobs)
+                .map_err(|cause| cause.within(format_args!("line {line}: {kind} layer {name}")))?;
             blobs.extend(outputs.iter().map(String::as_str).zip(values));
         }
         weights.finish()?;
@@ -86,7 +94,7 @@ impl<'a> Net<'a> {
 
     /// A network on its own: an upscaler if it has one input, otherwise an interpolator.
     fn import(&self, range: ValueRange, options: &ImportOptions) -> Result<Model> {
-        let inputs: &[Input] = match self.input_count() {
+        let inputs: &[Input] = match self.inputs().len() {
             1 => return self.upscaler(range, options),
             2 => &[Input::Frame, Input::NextFrame],
             3 => &[Input::Frame, Input::NextFrame, Input::Time],

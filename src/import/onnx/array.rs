@@ -9,6 +9,9 @@ use crate::model::graph::Tensor;
 
 pub(super) const MAX_RANK: usize = 8;
 
+/// A number that is computed takes far longer than one that is read, and real graphs compute few.
+const COMPUTED_PRICE: usize = 32;
+
 /// Counts the numbers made so far, since a few bytes of graph can ask for any amount of them.
 #[derive(Default)]
 pub(super) struct Budget(Cell<usize>);
@@ -16,10 +19,14 @@ pub(super) struct Budget(Cell<usize>);
 impl Budget {
     /// The number of elements in this shape, if there is room for them.
     pub fn spend(&self, shape: &[usize]) -> Result<usize> {
+        self.spend_at(1, shape)
+    }
+
+    fn spend_at(&self, price: usize, shape: &[usize]) -> Result<usize> {
         ensure!(shape.len() <= MAX_RANK, Model, "a tensor has more than {MAX_RANK} dimensions");
-        let count = shape.iter().fold(1usize, |count, &side| count.saturating_mul(side.max(1)));
-        self.0.set(self.0.get().saturating_add(count));
-        ensure!(self.0.get() <= MAX_WEIGHTS, Model, "its constants come to more than {MAX_WEIGHTS} numbers");
+        let cost = shape.iter().fold(price, |cost, &side| cost.saturating_mul(side.max(1)));
+        self.0.set(self.0.get().saturating_add(cost));
+        ensure!(self.0.get() <= MAX_WEIGHTS, Model, "its constants come to more than any upscaler needs");
         Ok(shape.iter().product())
     }
 }
@@ -48,7 +55,7 @@ impl Array {
 
     /// Integers are exact up to 2^53; beyond that they only ever mean "to the end".
     pub fn from_fn(shape: Vec<usize>, is_float: bool, budget: &Budget, value: impl Fn(usize) -> f64) -> Result<Self> {
-        let values = (0..budget.spend(&shape)?).map(value);
+        let values = (0..budget.spend_at(COMPUTED_PRICE, &shape)?).map(value);
         Ok(match is_float {
             true => Self::floats(shape, values.map(|value| value as f32).collect()),
             false => Self::integers(shape, values.map(|value| value as i64).collect()),

@@ -26,6 +26,7 @@ use crate::error::{Result, bail, ensure, error};
 use crate::frame::{MAX_SIDE, Size};
 use crate::model::Model;
 use crate::model::graph::{Graph, Tensor};
+use crate::model::shape::MAX_NODES;
 use array::Budget;
 use call::{Call, Operand};
 use pass::{ByPad, Pass};
@@ -69,6 +70,8 @@ pub(super) fn import(parts: &[&[u8]], options: &ImportOptions) -> Result<Model> 
         OPSETS.end()
     );
     ensure!(outputs == 1, Model, "it has {outputs} outputs, where an upscaler has one");
+    // Most of an export's nodes can be constants and shape arithmetic, which leave none in our graph.
+    ensure!(file.nodes.len() <= 2 * MAX_NODES, Model, "it has more than {} nodes", 2 * MAX_NODES);
     let external: External = locations(&file)?.into_iter().zip(parts[1..].iter().copied()).collect();
     let (budget, mut weights) = (Budget::default(), HashMap::new());
     for tensor in &file.initializers {

@@ -85,6 +85,15 @@ fn one_network_finds_any_time() {
 }
 
 #[test]
+fn numbered_inputs_may_be_declared_in_any_order() {
+    let [param, weights] = one_network();
+    let param =
+        String::from_utf8(param).unwrap().replace("a 0 1 first\nInput b 0 1 second", "b 0 1 second\nInput a 0 1 first");
+    let param = param.replace(" first", " in0").replace(" second", " in1").replace(" time", " in2");
+    assert_follows_the_motion(&from_parts(&[param.into_bytes(), weights], &ImportOptions::default()).unwrap(), 0.25);
+}
+
+#[test]
 fn three_networks_become_one_graph() {
     for two_channel_flow in [false, true] {
         let model = from_parts(&three_networks(two_channel_flow), &ImportOptions::default()).unwrap();

@@ -1,0 +1,180 @@
+//! Downloading and caching, against servers on the loopback interface.
+
+use std::fs;
+use std::io::{Read, Write};
+use std::net::TcpStream;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::sync::{Barrier, mpsc};
+use std::time::{Duration, SystemTime};
+
+use super::server::{Server, reply};
+use super::{info, isolated, names_in, pictures};
+use crate::common::{Run, Scratch, test_data};
+
+const PULL: &str = "models pull animevideov3-x2";
+const CACHED: &str = "animevideov3-x2.safetensors";
+const FILES: [&str; 2] = ["/realesrgan/realesr-animevideov3-x2.param", "/realesrgan/realesr-animevideov3-x2.bin"];
+
+fn mirrored(scratch: &Scratch, server: &Server, arguments: &str) -> Command {
+    let mut command = isolated(scratch, arguments);
+    command.env("UPFRAME_MODEL_MIRROR", &server.url);
+    command
+}
+
+fn cache(scratch: &Scratch) -> PathBuf {
+    scratch.path("cache/upframe/models")
+}
+
+/// Serves the `.param` properly, and leaves the `.bin` to `answer`.
+fn serving_weights(tree: &Path, answer: impl Fn(&[u8], usize, &mut TcpStream) + Send + Sync + 'static) -> Server {
+    let [param, weights] = FILES.map(|path| fs::read(tree.join(&path[1..])).unwrap());
+    Server::new(move |path, number, stream| match path == FILES[0] {
+        true => reply(stream, 200, &param, param.len()),
+        false => answer(&weights, number, stream),
+    })
+}
+
+#[test]
+fn a_name_is_downloaded_on_first_use_and_only_then() {
+    let Some(tree) = test_data("models") else { return };
+    let (scratch, server) = (Scratch::new(), Server::of_folder(tree.clone()));
+    pictures::write(&scratch.path("in.png"), 2, 2, &[90; 12]);
+    mirrored(&scratch, &server, "in.png -o a.png -m animevideov3 -s 2 --offline").exits(1).says("upframe models pull");
+    assert!(server.requests().is_empty());
+
+    mirrored(&scratch, &server, "in.png -o a.png -m animevideov3 -s 2").succeeds();
+    mirrored(&scratch, &server, "in.png -o b.png -m animevideov3 -s 1.5").succeeds();
+    mirrored(&scratch, &server, PULL).arg("--offline").succeeds();
+    assert_eq!(server.requests(), FILES);
+    assert_eq!(names_in(&cache(&scratch)), [CACHED]);
+    let converted = isolated(&scratch, "convert -o -").arg(tree.join(&FILES[0][1..])).succeeds().stdout;
+    assert!(fs::read(cache(&scratch).join(CACHED)).unwrap() == converted);
+    assert_eq!(info(&scratch, "animevideov3")["on_disk"], "partly");
+
+    for (scale, network) in [("2.5", "x3"), ("8", "x4")] {
+        let outcome =
+            mirrored(&scratch, &server, &format!("in.png -o c.png -m animevideov3 --offline -s {scale}")).exits(1);
+        outcome.says(&format!("animevideov3-{network} has not been downloaded"));
+    }
+}
+
+#[test]
+fn a_mirror_may_serve_the_folder_above_and_the_cache_may_be_chosen() {
+    let Some(tree) = test_data("models") else { return };
+    let (scratch, server) = (Scratch::new(), Server::of_folder(tree.parent().unwrap().to_owned()));
+    mirrored(&scratch, &server, "models pull animevideov3").env("UPFRAME_MODEL_DIR", "my/models").succeeds();
+    assert_eq!(
+        names_in(&scratch.path("my/models")),
+        [2, 3, 4].map(|scale| format!("animevideov3-x{scale}.safetensors"))
+    );
+    assert_eq!(scratch.names(), ["my"]);
+}
+
+#[test]
+fn a_proxy_is_used_unless_the_host_is_exempt() {
+    let Some(tree) = test_data("models") else { return };
+    let (mirror, proxy) = (Server::of_folder(tree.clone()), Server::of_folder(tree));
+    mirrored(&Scratch::new(), &mirror, PULL).env("HTTP_PROXY", &proxy.url).succeeds();
+    assert_eq!((mirror.requests().len(), proxy.requests().len()), (0, 2));
+    mirrored(&Scratch::new(), &mirror, PULL).env("HTTP_PROXY", &proxy.url).env("NO_PROXY", "127.0.0.1").succeeds();
+    assert_eq!((mirror.requests().len(), proxy.requests().len()), (2, 2));
+}
+
+#[test]
+fn a_wrong_answer_is_an_error_and_leaves_nothing() {
+    let Some(tree) = test_data("models") else { return };
+    type Answer = fn(&[u8], usize, &mut TcpStream);
+    let answers: [(Answer, &str); 6] = [
+        (|_, _, stream| reply(stream, 404, b"", 0), "404"),
+        (|_, _, stream| reply(stream, 200, b"<html>Log in", 12), "the server sent a web page"),
+        (|bytes, _, stream| reply(stream, 200, &[&bytes[1..], &[1]].concat(), bytes.len()), "not match its checksum"),
+        (|bytes, _, stream| reply(stream, 200, &bytes[..999], 999), "not match its checksum"),
+        (|bytes, _, stream| reply(stream, 200, &bytes[..999], bytes.len()), "cannot download"),
+        (
+            |bytes, _, stream| {
+                reply(stream, 200, bytes, 1 << 40);
+                while stream.write_all(bytes).is_ok() {}
+            },
+            "is larger than the 1247368 bytes expected",
+        ),
+    ];
+    for (answer, cause) in answers {
+        let (scratch, server) = (Scratch::new(), serving_weights(&tree, answer));
+        mirrored(&scratch, &server, PULL).exits(1).says(cause).says(FILES[1]);
+        assert_eq!(names_in(&cache(&scratch)), [""; 0], "{cause}");
+    }
+}
+
+#[test]
+fn a_password_in_the_mirror_stays_out_of_messages() {
+    let (scratch, server) = (Scratch::new(), Server::new(|_, _, stream| reply(stream, 403, b"", 0)));
+    let mirror = server.url.replace("://", "://user:secret@");
+    let outcome = isolated(&scratch, PULL).env("UPFRAME_MODEL_MIRROR", mirror).exits(1).says(&server.url);
+    assert!(!outcome.stderr.contains("secret"));
+}
+
+#[test]
+fn a_broken_connection_is_tried_again() {
+    let Some(tree) = test_data("models") else { return };
+    let server = serving_weights(&tree, |bytes, number, stream| match number {
+        1 => reply(stream, 503, b"", 0),
+        2 => reply(stream, 200, &bytes[..70_000], bytes.len()),
+        _ => reply(stream, 200, bytes, bytes.len()),
+    });
+    mirrored(&Scratch::new(), &server, PULL).succeeds();
+    assert_eq!(server.requests().len(), 4);
+}
+
+fn start(mut command: Command) -> Child {
+    command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap()
+}
+
+#[test]
+fn several_processes_may_fetch_at_once() {
+    let Some(tree) = test_data("models") else { return };
+    let (scratch, all_asked) = (Scratch::new(), Barrier::new(4));
+    let server = serving_weights(&tree, move |bytes, _, stream| {
+        all_asked.wait();
+        reply(stream, 200, bytes, bytes.len());
+    });
+    for mut child in [(); 4].map(|()| start(mirrored(&scratch, &server, PULL))) {
+        assert!(child.wait().unwrap().success());
+    }
+    assert_eq!(names_in(&cache(&scratch)), [CACHED]);
+    assert_eq!(isolated(&scratch, PULL).succeeds().stderr, "");
+}
+
+#[test]
+fn a_killed_download_leaves_nothing_in_the_way() {
+    let Some(tree) = test_data("models") else { return };
+    let (half_sent, is_half_sent) = mpsc::channel();
+    let stalling = serving_weights(&tree, move |bytes, _, stream| {
+        reply(stream, 200, &bytes[..bytes.len() / 2], bytes.len());
+        half_sent.send(()).unwrap();
+        let _ = stream.read(&mut [0]);
+    });
+    let scratch = Scratch::new();
+    let mut child = start(mirrored(&scratch, &stalling, PULL));
+    is_half_sent.recv_timeout(Duration::from_secs(60)).unwrap();
+    child.kill().and_then(|()| child.wait()).unwrap();
+    assert_eq!(scratch.names(), [""; 0]);
+
+    // What a kill during the write leaves, and what a failing disk does.
+    fs::create_dir_all(cache(&scratch)).unwrap();
+    let partial = fs::File::create(cache(&scratch).join(".a1.upframe-partial")).unwrap();
+    partial.set_modified(SystemTime::now() - Duration::from_secs(3600)).unwrap();
+    fs::write(cache(&scratch).join(CACHED), [0; 100]).unwrap();
+    mirrored(&scratch, &Server::of_folder(tree), PULL).succeeds().says("the cached model is unusable");
+    assert_eq!(names_in(&cache(&scratch)), [CACHED]);
+    assert_eq!(isolated(&scratch, PULL).succeeds().stderr, "");
+}
+
+#[test]
+fn a_model_that_cannot_be_cached_is_still_used_but_not_called_pulled() {
+    let Some(tree) = test_data("models") else { return };
+    let (scratch, server) = (Scratch::new(), Server::of_folder(tree));
+    fs::write(scratch.path("cache"), "a file where the folder should be").unwrap();
+    mirrored(&scratch, &server, "convert animevideov3 -o m.safetensors").succeeds().says("downloaded again next time");
+    mirrored(&scratch, &server, PULL).exits(1).says("cannot create");
+}

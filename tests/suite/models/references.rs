@@ -1,0 +1,268 @@
+//! Real models on the device, against the pictures that other runtimes made.
+//!
+//! `UPFRAME_TEST_ROWS` is `all`, or a comma-separated list of texts to look for in the manifest's
+//! rows, such as `realcugan/,rife-v4.6`. Either runs its rows on every kernel path, or on those in
+//! `UPFRAME_TEST_PATHS` (`f32,portable,matrix`). Unset, a share runs that suits a software device.
+
+use std::fs;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use sha2::{Digest, Sha256};
+
+use super::{fixture, isolated, pictures, synthetic};
+use crate::common::{Run, Scratch, psnr, test_data};
+
+#[derive(Clone, Copy, PartialEq)]
+enum Kernels {
+    F32,
+    Portable,
+    Matrix,
+}
+
+impl Kernels {
+    fn name(self) -> &'static str {
+        match self {
+            Self::F32 => "f32",
+            Self::Portable => "portable",
+            Self::Matrix => "matrix",
+        }
+    }
+
+    fn options(self) -> String {
+        format!("{} {}", if self == Self::F32 { "--precision" } else { "--kernels" }, self.name())
+    }
+
+    /// Those asked for, or else all that the first device has.
+    fn to_test() -> Vec<Self> {
+        let devices = Scratch::new().upframe("devices --json").succeeds().text();
+        let first: serde_json::Value = serde_json::from_str(devices.lines().next().unwrap()).unwrap();
+        let is_wanted = |kernels: &Self| match std::env::var("UPFRAME_TEST_PATHS") {
+            Ok(paths) => paths.split(',').any(|path| path == kernels.name()),
+            Err(_) => *kernels != Self::Matrix || !first["matrix"].is_null(),
+        };
+        [Self::F32, Self::Portable, Self::Matrix].into_iter().filter(is_wanted).collect()
+    }
+}
+
+/// Whether a line is among the rows asked for; `None` if none are asked for.
+fn is_asked_for(line: &str) -> Option<bool> {
+    let rows = std::env::var("UPFRAME_TEST_ROWS").ok()?;
+    Some(rows == "all" || rows.split(',').any(|text| line.contains(text)))
+}
+
+/// Prints past the harness's capture, so that the figures of a passing run can be seen.
+fn report(passed: bool, line: String, faults: &mut Vec<String>) {
+    writeln!(std::io::stderr(), "{} {line}", if passed { "pass" } else { "FAIL" }).unwrap();
+    faults.extend((!passed).then_some(line));
+}
+
+fn largest_difference(a: &[u8], b: &[u8]) -> u8 {
+    a.iter().zip(b).map(|(a, b)| a.abs_diff(*b)).max().unwrap()
+}
+
+fn upscale(model: &Path, input: &Path, options: &str) -> (u32, Vec<u8>) {
+    let scratch = Scratch::new();
+    isolated(&scratch, &format!("-o out.png {options} -m")).args([model, input]).succeeds();
+    pictures::read(&scratch.path("out.png"))
+}
+
+/// The frame at 1/2 or 1/4 of the way between two.
+fn interpolate(model: &Path, inputs: &[PathBuf], time: f64, options: &str) -> (u32, Vec<u8>) {
+    let scratch = Scratch::new();
+    for (number, input) in inputs.iter().enumerate() {
+        fs::copy(input, scratch.path(format!("in{number}.png"))).unwrap();
+    }
+    fs::create_dir(scratch.path("out")).unwrap();
+    let arguments = format!("in%d.png -o out/%d.png --fps {}x --scene-threshold off {options}", 1.0 / time);
+    isolated(&scratch, &arguments).arg("--interp-model").arg(model).succeeds();
+    pictures::read(&scratch.path("out").join(&super::names_in(&scratch.path("out"))[1]))
+}
+
+struct Row<'a> {
+    model: &'a str,
+    inputs: Vec<PathBuf>,
+    parameters: &'a str,
+    output: PathBuf,
+}
+
+impl<'a> Row<'a> {
+    fn parse(line: &'a str, folder: &Path) -> Self {
+        let [model, inputs, parameters, output, _] = line.split('\t').collect::<Vec<_>>()[..] else { panic!("{line}") };
+        let inputs = inputs.split(',').map(|input| folder.join(input)).collect();
+        Self { model, inputs, parameters, output: folder.join(output) }
+    }
+
+    fn parameter(&self, name: &str) -> Option<&str> {
+        self.parameters.split(';').find_map(|pair| pair.strip_prefix(name)?.strip_prefix('='))
+    }
+
+    /// The model's path, once whatever the row needs has been made in `scratch`.
+    fn prepare(&self, models: &Path, scratch: &Scratch) -> PathBuf {
+        let (original, made) = (models.join(self.model), scratch.path(self.model.replace('/', "-")));
+        if let Some(checksum) = self.parameter("bin_sha256") {
+            if !made.exists() {
+                synthetic::copy_with_hashed_weights(&original.join("flownet.param"), &made.join("flownet.param"));
+                assert_eq!(format!("{:x}", Sha256::digest(fs::read(made.join("flownet.bin")).unwrap())), checksum);
+            }
+            made
+        } else if self.model.contains("models-pro") && self.parameter("range") == Some("0-1") {
+            isolated(scratch, "convert -y --range 0-1 -o").args([&made, &original]).succeeds();
+            made
+        } else {
+            original
+        }
+    }
+
+    /// One odd-sized picture of each model in f32, and of each architecture on the fast paths.
+    fn is_in_default_share(&self, kernels: Kernels) -> bool {
+        let architectures =
+            ["v3-x2", "plus-anime", "se/up2x-no", "se/up4x", "pro/up3x", "spanx2", "v3.1", "v4.6", "v4.26"];
+        self.output.to_string_lossy().contains("67x45")
+            && self.parameter("t").is_none_or(|time| (time == "0.5") == self.model.ends_with("v3.1"))
+            && !(self.model.contains("models-pro") && self.parameter("range") == Some("0-1"))
+            && (kernels == Kernels::F32 || architectures.iter().any(|name| self.model.contains(name)))
+    }
+}
+
+fn check_rows(family: &str, levels_in_f32: u8, decibels: f64) {
+    let (Some(models), Some(folder)) = (test_data("models"), test_data("reference")) else { return };
+    let manifest = fs::read_to_string(folder.join("manifest.tsv")).unwrap();
+    let lines: Vec<_> = manifest.lines().filter(|line| line.starts_with(family)).collect();
+    assert!(!lines.is_empty(), "the manifest has no {family} rows");
+    let (scratch, paths, mut faults) = (Scratch::new(), Kernels::to_test(), Vec::new());
+    for line in lines {
+        let row = Row::parse(line, &folder);
+        for &kernels in paths.iter().filter(|&&path| is_asked_for(line).unwrap_or(row.is_in_default_share(path))) {
+            let model = row.prepare(&models, &scratch);
+            let actual = match row.parameter("t") {
+                Some(time) => interpolate(&model, &row.inputs, time.parse().unwrap(), &kernels.options()),
+                None => upscale(&model, &row.inputs[0], &kernels.options()),
+            };
+            let expected = pictures::read(&row.output);
+            assert_eq!(actual.0, expected.0, "the width of {line}");
+            let (ratio, largest) = (psnr(&actual.1, &expected.1), largest_difference(&actual.1, &expected.1));
+            let passed = if kernels == Kernels::F32 { largest <= levels_in_f32 } else { ratio >= decibels };
+            let (name, picture) = (kernels.name(), row.output.strip_prefix(folder.join("outputs")).unwrap().display());
+            report(
+                passed,
+                format!("{name:<8} {ratio:5.1} dB, off by {largest}: {picture} ({})", row.model),
+                &mut faults,
+            );
+        }
+    }
+    assert!(faults.is_empty(), "{faults:#?}");
+}
+
+#[test]
+fn real_esrgan_rows() {
+    check_rows("realesrgan/", 1, 48.0);
+}
+
+#[test]
+fn real_cugan_rows() {
+    check_rows("realcugan/", 1, 48.0);
+}
+
+#[test]
+fn other_rows() {
+    check_rows("other/", 1, 48.0);
+}
+
+#[test]
+fn rife_rows() {
+    check_rows("rife/", 2, 45.0);
+}
+
+#[test]
+fn tiles_match_the_whole_frame() {
+    let (Some(models), Some(input)) = (test_data("models"), test_data("reference/inputs/astronaut-96x72.png")) else {
+        return;
+    };
+    let (paths, mut faults) = (Kernels::to_test(), Vec::new());
+    for (model, is_in_default_share) in [
+        ("realesrgan/realesr-animevideov3-x3.param", true),
+        ("realesrgan/realesrgan-plus-anime-x4.param", true),
+        ("realesrgan/realesrgan-plus-x4.param", false),
+        ("realcugan/models-se/up2x-no-denoise.param", true),
+        ("realcugan/models-pro/up3x-no-denoise.param", false),
+        ("realcugan/models-se/up4x-conservative.param", false),
+        ("other/spanx2_ch48.param", false),
+    ] {
+        let is_run = |&&kernels: &&Kernels| is_asked_for(model).unwrap_or(is_in_default_share && kernels == paths[0]);
+        for kernels in paths.iter().filter(is_run) {
+            let run = |tiles: &str| upscale(&models.join(model), &input, &format!("{} {tiles}", kernels.options())).1;
+            let ratio = psnr(&run("--tile 48"), &run(""));
+            report(ratio >= 55.0, format!("{:<8} {ratio:5.1} dB tiled: {model}", kernels.name()), &mut faults);
+        }
+    }
+    assert!(faults.is_empty(), "{faults:#?}");
+}
+
+#[test]
+fn rife_is_closer_to_the_true_frame_than_a_cross_fade() {
+    let (Some(models), Some(folder)) = (test_data("models"), test_data("reference/inputs")) else { return };
+    let [first, second, middle] = ["0", "1", "true-t0.5"].map(|name| folder.join(format!("bunny-128x96-{name}.png")));
+    let [a, b, truth] = [&first, &second, &middle].map(|path| pictures::read(path).1);
+    let fade = psnr(&a.iter().zip(b).map(|(a, b)| a.midpoint(b)).collect::<Vec<_>>(), &truth);
+    let (inputs, mut faults) = ([first, second], Vec::new());
+    for model in ["rife/rife-v4", "rife/rife-v3.1"].into_iter().filter(|model| is_asked_for(model).unwrap_or(true)) {
+        for options in ["", "--half-flow"] {
+            let ratio = psnr(&interpolate(&models.join(model), &inputs, 0.5, options).1, &truth);
+            report(
+                ratio > fade,
+                format!("{ratio:.1} dB against a cross-fade's {fade:.1}: {model} {options}"),
+                &mut faults,
+            );
+        }
+    }
+    assert!(faults.is_empty(), "{faults:#?}");
+}
+
+/// The operators that the real models lack: groups, dilation, luma, unshuffles and the rest.
+#[test]
+fn tiny_models_match_their_own_runtimes() {
+    let file = fs::read(fixture("expected.safetensors")).unwrap();
+    let (expectations, scratch) = (safetensors::SafeTensors::deserialize(&file).unwrap(), Scratch::new());
+    let (paths, mut faults) = (Kernels::to_test(), Vec::new());
+    for (name, scale) in [
+        ("ncnn/layers.param", 2),
+        ("onnx/attention-opset20.onnx", 3),
+        ("onnx/channels-last.onnx", 2),
+        ("onnx/espcn.onnx", 3),
+        ("onnx/pointwise.onnx", 1),
+        ("onnx/resizes.onnx", 2),
+        ("onnx/self-padding-opset17.onnx", 1),
+        ("onnx/srcnn.onnx", 1),
+        ("onnx/upscaler-opset13.onnx", 2),
+        ("torch/cugan-2x-fast.safetensors", 2),
+        ("torch/realesrgan-1x.safetensors", 1),
+    ] {
+        let tensor = expectations.tensor(name).unwrap();
+        let (height, width) = (tensor.shape()[1], tensor.shape()[2]);
+        let level = |i: usize| {
+            let bytes = tensor.data().as_chunks().0[i % 3 * height * width + i / 3];
+            (half::f16::from_le_bytes(bytes).to_f32() * 255.0).round() as u8
+        };
+        let expected: Vec<u8> = (0..3 * height * width).map(level).collect();
+
+        let (width, height) = (width / scale, height / scale);
+        let sample = |(c, x, y): (usize, usize, usize)| (37 * x + 101 * y + 53 * c + 7 * x * y) as u8;
+        let frame: Vec<u8> = (0..3 * height * width).map(|i| sample((i % 3, i / 3 % width, i / 3 / width))).collect();
+        pictures::write(&scratch.path("in.png"), width as u32, height as u32, &frame);
+        for &kernels in paths.iter().filter(|&&kernels| is_asked_for(name).unwrap_or(kernels == paths[0])) {
+            for tiles in ["", "--tile 8"] {
+                let (_, actual) =
+                    upscale(&fixture(name), &scratch.path("in.png"), &format!("{} {tiles}", kernels.options()));
+                let (ratio, largest) = (psnr(&actual, &expected), largest_difference(&actual, &expected));
+                let passed = if kernels == Kernels::F32 { largest <= 1 } else { ratio >= 48.0 };
+                report(
+                    passed,
+                    format!("{:<8} {ratio:5.1} dB, off by {largest}: {name} {tiles}", kernels.name()),
+                    &mut faults,
+                );
+            }
+        }
+    }
+    assert!(faults.is_empty(), "{faults:#?}");
+}
