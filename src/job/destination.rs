@@ -7,7 +7,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use crate::error::{Error, Result, bail, ensure, error};
-use crate::media::Layout;
+use crate::media::{Layout, Pattern};
 
 /// A file, or numbered pictures, to be made elsewhere and then renamed.
 #[derive(Clone, Debug)]
@@ -43,7 +43,7 @@ impl Destination {
         Ok(Some(destination))
     }
 
-    fn existing(&self) -> Vec<PathBuf> {
+    pub fn existing(&self) -> Vec<PathBuf> {
         if self.numbered {
             files_named(&self.path)
         } else {
@@ -69,9 +69,11 @@ impl Destination {
         }
         // It may have appeared during the job.
         self.check_free()?;
-        if !self.numbered {
-            return rename(made, &self.path);
-        }
+        if self.numbered { self.move_pictures(made) } else { rename(made, &self.path) }
+    }
+
+    /// Empties and removes a folder of numbered pictures. If it is interrupted, it can be done again.
+    pub fn move_pictures(&self, made: &Path) -> Result<()> {
         let folder = folder_of(&self.path);
         for entry in fs::read_dir(made).map_err(|cause| cannot("read", made, &cause))? {
             let entry = entry.map_err(|cause| cannot("read", made, &cause))?;
@@ -79,7 +81,7 @@ impl Destination {
             fs::rename(entry.path(), &name).map_err(|cause| cannot("write", &name, &cause))?;
         }
         sync_folder(folder);
-        Ok(())
+        fs::remove_dir(made).map_err(|cause| cannot("remove", made, &cause))
     }
 
     /// `out.partial.mkv`, or for numbered pictures a folder `partial`; never a name that is taken.
@@ -102,19 +104,10 @@ pub(super) fn files_named(path: &Path) -> Vec<PathBuf> {
     if path.exists() {
         return vec![path.into()];
     }
-    let pattern = path.file_name().unwrap_or_default().to_string_lossy();
-    let around_number = pattern.match_indices('%').find_map(|(at, _)| {
-        let suffix = pattern[at + 1..].trim_start_matches(|c: char| c.is_ascii_digit()).strip_prefix('d')?;
-        Some((pattern[..at].replace("%%", "%"), suffix.replace("%%", "%")))
-    });
-    let Some((prefix, suffix)) = around_number else { return Vec::new() };
-    let fits = |name: &str| {
-        let number = name.strip_prefix(&prefix).and_then(|rest| rest.strip_suffix(&suffix));
-        number.is_some_and(|number| !number.is_empty() && number.bytes().all(|digit| digit.is_ascii_digit()))
-    };
+    let Some(pattern) = Pattern::of(path) else { return Vec::new() };
     let entries = fs::read_dir(folder_of(path)).into_iter().flatten().flatten();
     let mut files: Vec<_> =
-        entries.filter(|entry| fits(&entry.file_name().to_string_lossy())).map(|entry| entry.path()).collect();
+        entries.filter(|entry| pattern.number(&entry.file_name()).is_some()).map(|entry| entry.path()).collect();
     files.sort();
     files
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use super::chunks::{self, Cut, END, Earlier, Manifest, Planned, Stretch, WorkFolder};
-use super::destination::Destination;
+use super::destination::{Destination, files_named};
 use super::networks::Loader;
 use super::options::{GpuOptions, Options};
 use super::report::{Event, Observer, Progress, Summary};
@@ -41,7 +41,7 @@ impl PlannedJob {
         };
         match WorkFolder::manifest(&folder)? {
             Some(manifest) => Ok(Some(Self::new(folder, &manifest))),
-            None if output.is_file() => Ok(None),
+            None if files_named(&output).first().is_some_and(|file| file.is_file()) => Ok(None),
             None => bail!(Usage, "{} is not a planned job; `upframe plan` makes one", folder.display()),
         }
     }
@@ -200,14 +200,12 @@ fn missing(manifest: &Manifest, finished: &[chunks::Chunk]) -> Vec<usize> {
 pub(crate) fn join(job: &PlannedJob, cancel: &Cancel, observer: Observer<'_>) -> Result<Summary> {
     let began = Instant::now();
     let (folder, manifest) = job.open(true)?;
-    let destination = Destination::new(&job.input, &job.output, crate::media::Layout::File, manifest.overwrite)?;
+    let (input, target) = reopen(&manifest, job)?;
+    let destination = Destination::new(&job.input, &job.output, target.layout(), manifest.overwrite)?;
     let destination = destination.ok_or_else(|| error!(Output, "{} is not a plain file", job.output.display()))?;
     let mut summary = Summary::default();
-    if folder.was_joined(&destination) {
-        folder.clear();
-    } else {
+    if !folder.complete_join(&destination)? {
         destination.check_free()?;
-        let (input, target) = reopen(&manifest, job)?;
         let finished = folder.finished(&(0..END), cancel)?;
         let numbers: Vec<String> = missing(&manifest, &finished).iter().map(usize::to_string).collect();
         let name = job.folder.display();

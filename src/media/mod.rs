@@ -12,7 +12,7 @@ mod write;
 
 use std::path::Path;
 
-pub(crate) use names::{has_media_extension, output_extension};
+pub(crate) use names::{Pattern, has_media_extension, output_extension};
 pub use options::Deinterlace;
 pub(crate) use options::{InputOptions, OutputOptions};
 pub(crate) use rational::Rational;

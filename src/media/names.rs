@@ -44,7 +44,7 @@ pub(crate) fn output_extension(path: &Path) -> &OsStr {
 
 /// A picture's file name with a place for its number: `%d`, or `%04d` for four digits or more.
 #[derive(Clone)]
-pub(super) struct Pattern {
+pub(crate) struct Pattern {
     before: String,
     digits: usize,
     after: String,

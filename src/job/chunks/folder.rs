@@ -104,9 +104,17 @@ impl WorkFolder {
         Ok(None)
     }
 
-    /// Whether the output already has its name.
-    pub fn was_joined(&self, destination: &Destination) -> bool {
-        self.has(JOINED) && !self.has(WHOLE) && destination.path.exists()
+    /// Clears up after a join that was killed when the output had its name, and says whether there was one.
+    /// Numbered pictures get their names one by one, so some may still be waiting.
+    pub fn complete_join(&self, destination: &Destination) -> Result<bool> {
+        if self.has(JOINED) && self.whole().is_dir() {
+            destination.move_pictures(&self.whole())?;
+        }
+        let joined = self.has(JOINED) && !self.has(WHOLE) && !destination.existing().is_empty();
+        if joined {
+            self.clear();
+        }
+        Ok(joined)
     }
 
     /// Makes the folder serve this job, or one without chunks. Chunks of another job are never used,
@@ -121,11 +129,8 @@ impl WorkFolder {
             (Ok(None), _) => Some("its description is missing".to_owned()),
             (Err(error), _) => Some(error.to_string()),
         };
-        if self.was_joined(destination) {
-            self.clear();
-            if conflict.is_none() {
-                return Ok(Earlier::Finished);
-            }
+        if self.complete_join(destination)? && conflict.is_none() {
+            return Ok(Earlier::Finished);
         }
         destination.check_free()?;
         match conflict {
@@ -249,13 +254,12 @@ impl WorkFolder {
             Err(cause) => return Err(cannot("read", &self.path.join(ENDED_EARLY), &cause)),
         };
         if ended_early.is_none() {
+            destination.check_free()?;
             rename(&self.path.join(MANIFEST), &self.path.join(JOINED))?;
         }
         let published = destination.publish(&self.whole(), ended_early);
-        if self.has(WHOLE) {
-            self.reopen()?
-        } else {
-            self.clear()
+        if !self.has(WHOLE) {
+            self.clear();
         }
         published
     }
@@ -271,7 +275,7 @@ impl WorkFolder {
     }
 
     /// Removes our files but the lock, and the manifest last, since it explains the others.
-    pub fn clear(&self) {
+    fn clear(&self) {
         let is_model = |name: &str| name.strip_suffix(".safetensors").is_some_and(|sha256| sha256.len() == 64);
         self.remove(|name| self.chunk_named(name).is_some());
         self.remove(|name| name.starts_with(TEMPORARY) || name == ENDED_EARLY || is_model(name));
