@@ -23,7 +23,8 @@ pub(crate) fn model_dir() -> Option<PathBuf> {
     path_variable("UPFRAME_MODEL_DIR")
 }
 
-fn user_cache() -> Option<PathBuf> {
+/// The folder for all that upframe can fetch or compute again.
+pub(crate) fn user_cache() -> Option<PathBuf> {
     let native = || match std::env::consts::OS {
         "windows" => path_variable("LOCALAPPDATA"),
         "macos" => Some(std::env::home_dir()?.join("Library/Caches")),
@@ -31,7 +32,7 @@ fn user_cache() -> Option<PathBuf> {
     };
     // The XDG specification says to ignore a relative path.
     let base = path_variable("XDG_CACHE_HOME").filter(|path| path.is_absolute()).or_else(native)?;
-    Some(base.join("upframe").join("models"))
+    Some(base.join("upframe"))
 }
 
 /// Where downloads go. An installed Video2X tree is usually read-only, and then it is not there.
@@ -40,7 +41,7 @@ pub(crate) fn folder() -> Result<PathBuf> {
         let refused = [ErrorKind::PermissionDenied, ErrorKind::ReadOnlyFilesystem];
         tempfile::tempfile_in(folder).is_err_and(|cause| refused.contains(&cause.kind()))
     };
-    let folder = model_dir().filter(|folder| !is_read_only(folder)).or_else(user_cache);
+    let folder = model_dir().filter(|folder| !is_read_only(folder)).or_else(|| Some(user_cache()?.join("models")));
     folder.ok_or_else(|| error!(Model, "there is no home folder to keep models in; set UPFRAME_MODEL_DIR"))
 }
 

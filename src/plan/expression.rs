@@ -1,0 +1,344 @@
+//! The fused part of a kernel as plain data: functions of a position, made of lines that each
+//! give four channels. `shaders/expression.wgsl` spells them out.
+
+use std::collections::HashMap;
+
+use serde::Serialize;
+
+use super::fuse::Fusion;
+use super::work::{Op, Work};
+use crate::model::graph::{Binary, PadMode, Resize, Unary, Value};
+
+/// Which four channels: a fixed group, or with `None` the one that the caller asks for.
+type Group = Option<u32>;
+
+/// An earlier line of the same function.
+type LineId = usize;
+
+#[derive(Clone, Debug, Serialize)]
+#[serde(tag = "op", rename_all = "snake_case")]
+pub(crate) enum Line {
+    /// The convolution's result, with its bias.
+    Sum,
+    Load {
+        operand: usize,
+        group: Group,
+        vector: bool,
+    },
+    Literal {
+        value: f32,
+    },
+    Table {
+        offset: usize,
+        group: Group,
+    },
+    Time,
+    Unpack {
+        operand: usize,
+        alpha: bool,
+    },
+    Unary {
+        function: Unary,
+        x: LineId,
+    },
+    Binary {
+        function: Binary,
+        a: LineId,
+        b: LineId,
+    },
+    /// Each lane is a lane of another line, or zero.
+    Lanes {
+        lanes: [Option<(LineId, u32)>; 4],
+    },
+    Gather {
+        gather: usize,
+        group: Group,
+    },
+    /// Holds all of the sampled function's results; only `Pick` reads it.
+    Sample {
+        sampler: usize,
+        flow: Option<LineId>,
+    },
+    Pick {
+        sample: LineId,
+        index: u32,
+    },
+}
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub(crate) struct Function {
+    lines: Vec<Line>,
+    results: Vec<LineId>,
+}
+
+/// Calls a function at other positions and combines its results.
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct Sampler {
+    function: usize,
+    /// An index into [`Expression::extents`].
+    extent: usize,
+    #[serde(flatten)]
+    sampling: Sampling,
+}
+
+#[derive(Clone, Debug, Serialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+enum Sampling {
+    Shift {
+        outside: Option<PadMode>,
+    },
+    Resize(Resize),
+    Warp,
+    /// The extent's last two numbers are the frame's length before and after; the extent `table`
+    /// starts with the place of the filter's weights among the constants.
+    Resample {
+        axis: usize,
+        scale: u32,
+        taps: u32,
+        table: usize,
+    },
+}
+
+/// Fetches single channels from buffers by a computed index.
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct Gather {
+    channels: u32,
+    vector: bool,
+    /// Each with the channel where it starts.
+    operands: Vec<(usize, u32)>,
+    #[serde(flatten)]
+    order: Order,
+}
+
+#[derive(Clone, Debug, Serialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+enum Order {
+    Concat,
+    Select { table: usize },
+    Shuffle { factor: u32 },
+    Unshuffle { factor: u32 },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Operand {
+    Value(Value),
+    Frame(u32),
+}
+
+/// Only the serialised fields shape the shader; the rest are its arguments, so that one compiled
+/// kernel serves every frame size.
+#[derive(Clone, Debug, Default, Serialize)]
+pub(crate) struct Expression {
+    /// The first gives the stored value.
+    functions: Vec<Function>,
+    samplers: Vec<Sampler>,
+    gathers: Vec<Gather>,
+    #[serde(skip)]
+    pub operands: Vec<Operand>,
+    /// A sampled value's width and height, then two numbers that depend on the sampler.
+    #[serde(skip)]
+    pub extents: Vec<[i32; 4]>,
+    #[serde(skip)]
+    pub constants: Vec<[f32; 4]>,
+}
+
+impl Expression {
+    pub(super) fn of(work: &Work, fusion: &Fusion, root: Value) -> Self {
+        let mut builder = Builder { work, fusion, root, expression: Self::default(), known: HashMap::new() };
+        builder.function(root, fusion.sliced(work, root));
+        builder.expression
+    }
+
+    /// Appends numbers to the constants, and gives the index of their first group of four.
+    pub(super) fn add_constants(&mut self, values: &[f32]) -> usize {
+        let offset = self.constants.len();
+        self.constants
+            .extend(values.chunks(4).map(|chunk| std::array::from_fn(|lane| chunk.get(lane).copied().unwrap_or(0.0))));
+        offset
+    }
+
+    /// Whether f16 arithmetic is as good here as the f16 in which the result is stored.
+    pub(super) fn suits_half(&self) -> bool {
+        let plain = |line: &Line| match line {
+            Line::Unary { function, .. } => matches!(function, Unary::Identity | Unary::Neg | Unary::Abs),
+            Line::Binary { function, .. } => *function != Binary::Div,
+            Line::Literal { value } => value.abs() < 1e4,
+            Line::Unpack { .. } | Line::Time => false,
+            _ => true,
+        };
+        let moves_only = self.samplers.iter().all(|sampler| matches!(sampler.sampling, Sampling::Shift { .. }));
+        moves_only && self.functions.iter().flat_map(|function| &function.lines).all(plain)
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Known {
+    Group(Group),
+    Sample { sliced: bool },
+}
+
+struct Builder<'a> {
+    work: &'a Work,
+    fusion: &'a Fusion,
+    root: Value,
+    expression: Expression,
+    /// Lines already written, by function.
+    known: HashMap<(usize, Value, Known), LineId>,
+}
+
+impl Builder<'_> {
+    fn channels(&self, value: Value) -> u32 {
+        self.work.nodes[value].shape.channels
+    }
+
+    fn function(&mut self, value: Value, sliced: bool) -> usize {
+        let function = self.expression.functions.len();
+        self.expression.functions.push(Function::default());
+        let groups: Vec<Group> =
+            if sliced { vec![None] } else { (0..self.channels(value).div_ceil(4)).map(Some).collect() };
+        self.expression.functions[function].results =
+            groups.into_iter().map(|group| self.group(function, value, group)).collect();
+        function
+    }
+
+    fn push(&mut self, function: usize, line: Line) -> LineId {
+        let lines = &mut self.expression.functions[function].lines;
+        lines.push(line);
+        lines.len() - 1
+    }
+
+    fn operand(&mut self, operand: Operand) -> usize {
+        let operands = &mut self.expression.operands;
+        operands.iter().position(|&known| known == operand).unwrap_or_else(|| {
+            operands.push(operand);
+            operands.len() - 1
+        })
+    }
+
+    fn remembered(&mut self, key: (usize, Value, Known), make: impl FnOnce(&mut Self) -> LineId) -> LineId {
+        if let Some(&line) = self.known.get(&key) {
+            return line;
+        }
+        let line = make(self);
+        self.known.insert(key, line);
+        line
+    }
+
+    /// The line that gives four channels of a value.
+    fn group(&mut self, function: usize, value: Value, group: Group) -> LineId {
+        let group = if self.channels(value) <= 4 { Some(0) } else { group };
+        self.remembered((function, value, Known::Group(group)), |builder| builder.compute(function, value, group))
+    }
+
+    fn compute(&mut self, function: usize, value: Value, group: Group) -> LineId {
+        let node = &self.work.nodes[value];
+        let line = match &node.op {
+            _ if self.fusion.stored[value] && value != self.root => {
+                Line::Load { operand: self.operand(Operand::Value(value)), group, vector: node.shape.size.is_none() }
+            }
+            Op::Conv(_) => Line::Sum,
+            Op::Time => Line::Time,
+            Op::Constant(values) if values.len() == 1 && values[0].is_finite() => Line::Literal { value: values[0] },
+            Op::Constant(values) => Line::Table { offset: self.expression.add_constants(values), group },
+            Op::Unpack { frame, alpha } => {
+                Line::Unpack { operand: self.operand(Operand::Frame(*frame)), alpha: *alpha }
+            }
+            Op::Pack => return self.group(function, node.inputs[0], group),
+            Op::Unary(unary) => Line::Unary { function: *unary, x: self.group(function, node.inputs[0], group) },
+            Op::Binary(binary) => {
+                let [a, b] = [0, 1].map(|side| self.spread(function, node.inputs[side], group));
+                Line::Binary { function: *binary, a, b }
+            }
+            Op::Concat | Op::Select(_) if group.is_some() => self.lanes(function, value, group.unwrap_or(0)),
+            Op::Concat | Op::Select(_) | Op::Shuffle(_) | Op::Unshuffle(_) => {
+                Line::Gather { gather: self.gather(value), group }
+            }
+            Op::Shift { .. } | Op::Resize(_) | Op::Warp | Op::Resample(_) => {
+                let key = (function, value, Known::Sample { sliced: group.is_none() });
+                let sample = self.remembered(key, |builder| builder.sample(function, value, group.is_none()));
+                Line::Pick { sample, index: group.unwrap_or(0) }
+            }
+            Op::Mean => unreachable!("a mean has kernels of its own"),
+        };
+        self.push(function, line)
+    }
+
+    /// As `group`, but with a single channel repeated in all lanes.
+    fn spread(&mut self, function: usize, value: Value, group: Group) -> LineId {
+        let line = self.group(function, value, group);
+        let literal = matches!(self.expression.functions[function].lines[line], Line::Literal { .. });
+        if self.channels(value) > 1 || literal {
+            line
+        } else {
+            self.push(function, Line::Lanes { lanes: [Some((line, 0)); 4] })
+        }
+    }
+
+    fn lanes(&mut self, function: usize, value: Value, group: u32) -> Line {
+        let node = &self.work.nodes[value];
+        let parts = node.inputs.iter().flat_map(|&part| (0..self.channels(part)).map(move |channel| (part, channel)));
+        let origins: Vec<(Value, u32)> = match &node.op {
+            Op::Select(picks) => picks.iter().map(|&pick| (node.inputs[0], pick)).collect(),
+            _ => parts.collect(),
+        };
+        let lanes = [0, 1, 2, 3].map(|lane| {
+            let &(part, channel) = origins.get((group * 4 + lane) as usize)?;
+            Some((self.group(function, part, Some(channel / 4)), channel % 4))
+        });
+        Line::Lanes { lanes }
+    }
+
+    fn gather(&mut self, value: Value) -> usize {
+        let node = &self.work.nodes[value];
+        let order = match &node.op {
+            Op::Select(picks) => {
+                let picks: Vec<f32> = picks.iter().map(|&pick| pick as f32).collect();
+                Order::Select { table: self.expression.add_constants(&picks) }
+            }
+            Op::Shuffle(factor) => Order::Shuffle { factor: *factor },
+            Op::Unshuffle(factor) => Order::Unshuffle { factor: *factor },
+            _ => Order::Concat,
+        };
+        let mut start = 0;
+        let operands = node.inputs.iter().map(|&input| {
+            start += self.channels(input);
+            (self.operand(Operand::Value(input)), start - self.channels(input))
+        });
+        let gather = Gather {
+            operands: operands.collect(),
+            channels: node.shape.channels,
+            vector: node.shape.size.is_none(),
+            order,
+        };
+        self.expression.gathers.push(gather);
+        self.expression.gathers.len() - 1
+    }
+
+    fn sample(&mut self, function: usize, value: Value, sliced: bool) -> LineId {
+        let node = &self.work.nodes[value];
+        let (sampling, [z, w]) = match &node.op {
+            Op::Shift { by, outside } => (Sampling::Shift { outside: *outside }, *by),
+            Op::Resize(resize) => (Sampling::Resize(*resize), [0, 0]),
+            Op::Resample(resampling) => {
+                let table = self.expression.extents.len();
+                let offset = self.expression.add_constants(&resampling.table());
+                self.expression.extents.push([offset as i32, 0, 0, 0]);
+                let sampling = Sampling::Resample {
+                    axis: resampling.axis,
+                    scale: resampling.scale,
+                    taps: resampling.taps(),
+                    table,
+                };
+                (sampling, [resampling.from as i32, resampling.to as i32])
+            }
+            _ => (Sampling::Warp, [0, 0]),
+        };
+        let size = self.work.nodes[node.inputs[0]].shape.extent();
+        let extent = self.expression.extents.len();
+        self.expression.extents.push([size.width as i32, size.height as i32, z, w]);
+        let flow = node.inputs.get(1).map(|&flow| self.group(function, flow, Some(0)));
+        let sampled = self.function(node.inputs[0], sliced);
+        self.expression.samplers.push(Sampler { function: sampled, extent, sampling });
+        self.push(function, Line::Sample { sampler: self.expression.samplers.len() - 1, flow })
+    }
+}

@@ -1,0 +1,166 @@
+//! Decides which values are stored in buffers. Every stored value has one kernel, which also
+//! computes all the unstored values that lead to it.
+
+use std::collections::{BTreeSet, HashMap};
+
+use super::work::{MAX_FAN_IN, Op, Work};
+use crate::model::graph::{Filter, Value};
+
+/// The most channels that one thread computes together; wider values go four channels at a time.
+pub(super) const NARROW: u32 = 32;
+
+/// Computing a value this many times over is still cheaper than writing and reading it.
+const TOLERATED_REPEATS: f64 = 1.3;
+
+/// Limits on the size of one kernel's code.
+const MAX_SITES: usize = 4;
+const MAX_NESTING: u32 = 6;
+const MAX_FUSED_NODES: usize = 160;
+
+pub(super) struct Fusion {
+    pub stored: Vec<bool>,
+    /// For a stored value, the convolution that its kernel starts with.
+    pub convolution: HashMap<Value, Value>,
+}
+
+impl Fusion {
+    /// Whether this stored value's kernel goes four channels at a time.
+    pub fn sliced(&self, work: &Work, root: Value) -> bool {
+        self.convolution.contains_key(&root) || work.nodes[root].shape.channels > NARROW
+    }
+}
+
+/// One function of a kernel, in which values are computed at one position.
+#[derive(Clone, Copy)]
+struct Site {
+    root: Value,
+    /// Calls for each tile.
+    calls: f64,
+    nesting: u32,
+}
+
+/// `stored` marks values that must be stored whatever it costs. `max_operands` is how many
+/// buffers one kernel may read besides a convolution's own input.
+pub(super) fn fuse(work: &Work, mut stored: Vec<bool>, max_operands: usize) -> Fusion {
+    for (value, node) in work.nodes.iter().enumerate() {
+        if matches!(node.op, Op::Conv(_) | Op::Mean | Op::Shuffle(_) | Op::Unshuffle(_)) {
+            stored[node.inputs[0]] = true;
+        }
+        stored[value] |= matches!(node.op, Op::Mean | Op::Pack);
+    }
+    let mut fusion = Fusion { stored, convolution: HashMap::new() };
+    let in_epilogue = claim_epilogues(work, &mut fusion);
+
+    let mut sites: Vec<Site> = Vec::new();
+    // For each value, the sites that use it, and whether they ask for it four channels at a time.
+    let mut uses: Vec<BTreeSet<(usize, bool)>> = vec![BTreeSet::new(); work.nodes.len()];
+    // For each kernel, the values that it would bind if nothing more were fused, and its node count.
+    let mut kernels: HashMap<Value, (BTreeSet<Value>, usize)> = HashMap::new();
+
+    for (value, node) in work.nodes.iter().enumerate().rev() {
+        let pixels = node.shape.extent().pixels() as f64;
+        let bound =
+            || node.inputs.iter().copied().filter(|&input| !matches!(work.nodes[input].op, Op::Constant(_) | Op::Time));
+        if !fusion.stored[value] && !in_epilogue[value] && !matches!(node.op, Op::Constant(_) | Op::Time) {
+            let users = || uses[value].iter().map(|&(site, sliced)| (sites[site], sliced));
+            let repeated = users().map(|(site, _)| site.calls).sum::<f64>() > TOLERATED_REPEATS * pixels;
+            let fits = users().all(|(site, sliced)| {
+                let (operands, nodes) = &kernels[&site.root];
+                let added = bound().filter(|input| !operands.contains(input)).count();
+                (sliced || node.shape.channels <= NARROW)
+                    && operands.len() + added <= max_operands + 1
+                    && site.nesting < MAX_NESTING
+                    && *nodes < MAX_FUSED_NODES
+            });
+            fusion.stored[value] = !fits || uses[value].len() > MAX_SITES || (repeated && !is_free(&node.op));
+        }
+        let mut own = std::mem::take(&mut uses[value]);
+        if fusion.stored[value] {
+            sites.push(Site { root: value, calls: pixels, nesting: 0 });
+            own = [(sites.len() - 1, fusion.sliced(work, value) && node.shape.channels > 4)].into();
+            kernels.insert(value, Default::default());
+        }
+        if matches!(node.op, Op::Conv(_) | Op::Mean) {
+            own.iter()
+                .for_each(|&(site, _)| _ = kernels.get_mut(&sites[site].root).map(|kernel| kernel.0.remove(&value)));
+            continue;
+        }
+        for (site, sliced) in own {
+            let Site { root, calls, nesting } = sites[site];
+            let (operands, nodes) = kernels.entry(root).or_default();
+            // Unpacking binds its frame where a stored value would bind its buffer.
+            if !matches!(node.op, Op::Unpack { .. }) {
+                operands.remove(&value);
+            }
+            operands.extend(bound());
+            *nodes += 1;
+            for (index, &input) in node.inputs.iter().enumerate() {
+                // Four channels at a time, these pick channels by a computed index: only a buffer allows that.
+                fusion.stored[input] |= sliced && matches!(node.op, Op::Concat | Op::Select(_));
+                let site = match taps(&node.op) {
+                    Some(taps) if index == 0 => {
+                        sites.push(Site { root, calls: calls * f64::from(taps), nesting: nesting + 1 });
+                        sites.len() - 1
+                    }
+                    _ => site,
+                };
+                uses[input].insert((site, sliced && work.nodes[input].shape.channels > 4));
+            }
+        }
+    }
+    fusion
+}
+
+/// How many pixels of its first input a node reads, if they lie elsewhere than its own.
+fn taps(op: &Op) -> Option<u32> {
+    match op {
+        Op::Shift { .. } => Some(1),
+        Op::Resize(resize) => Some(match resize.filter {
+            Filter::Nearest => 1,
+            Filter::Bilinear => 4,
+            Filter::Bicubic { .. } => 16,
+        }),
+        Op::Warp => Some(4),
+        Op::Resample(resampling) => Some(resampling.taps()),
+        _ => None,
+    }
+}
+
+/// Only moves data, so that storing its input serves as well as storing it.
+fn is_free(op: &Op) -> bool {
+    matches!(op, Op::Select(_) | Op::Concat)
+        || (taps(op) == Some(1) && !matches!(op, Op::Shift { outside: Some(_), .. }))
+}
+
+/// Gives each convolution the longest run of arithmetic on its result that nothing else reads.
+fn claim_epilogues(work: &Work, fusion: &mut Fusion) -> Vec<bool> {
+    let consumers = work.consumers();
+    let mut claimed = vec![false; work.nodes.len()];
+    // From the end, so that a sum of two convolutions goes to the later one.
+    for (conv, node) in work.nodes.iter().enumerate().rev().filter(|(_, node)| matches!(node.op, Op::Conv(_))) {
+        let (mut members, mut accepted) = (vec![conv], 1);
+        let mut waiting: BTreeSet<Value> = consumers[conv].iter().copied().collect();
+        let mut operands = BTreeSet::new();
+        while let Some(next) = waiting.pop_first() {
+            let candidate = &work.nodes[next];
+            let outside =
+                |input: &&Value| !members.contains(input) && !matches!(work.nodes[**input].op, Op::Constant(_));
+            operands.extend(candidate.inputs.iter().filter(outside).copied());
+            let joins =
+                matches!(candidate.op, Op::Unary(_) | Op::Binary(_)) && candidate.shape == node.shape && !claimed[next];
+            if !joins || fusion.stored[members[members.len() - 1]] || operands.len() >= MAX_FAN_IN || members.len() > 32
+            {
+                break;
+            }
+            members.push(next);
+            if waiting.is_empty() {
+                accepted = members.len();
+            }
+            waiting.extend(&consumers[next]);
+        }
+        members[..accepted].iter().for_each(|&member| claimed[member] = true);
+        fusion.stored[members[accepted - 1]] = true;
+        fusion.convolution.insert(members[accepted - 1], conv);
+    }
+    claimed
+}
