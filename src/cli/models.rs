@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::{print, signals};
 use crate::error::{Result, bail};
 use crate::import::{self, BUILT_IN, ImportOptions, LANCZOS, Named, excerpt};
-use crate::model::catalogue::{ENTRIES, Entry, ORIGIN, Purpose, SourceFile, Variant};
+use crate::model::catalogue::{self, ENTRIES, Entry, ORIGIN, Purpose, SourceFile, Variant};
 use crate::model::{Download, Fetch, Kind, Model, cache};
 
 const LANCZOS_IS_FOR: &str = "A plain resize, with no network";
@@ -119,7 +119,9 @@ fn pull(names: &[OsString], downloads: &Downloads) -> Result<()> {
     // Every name is checked before the first download.
     let mut variants = Vec::new();
     for name in names {
-        match import::find(name)? {
+        // A folder of the same name must not hide an entry here.
+        let entry = Some(catalogue::lookup(&name.to_string_lossy())).filter(|found| !found.is_empty());
+        match entry.map_or_else(|| import::find(name), |found| Ok(Named::Catalogue(found)))? {
             Named::Catalogue(found) => variants.extend(found),
             Named::Lanczos | Named::BuiltIn(_) => log::info!("{} is built in", name.display()),
             Named::Path(path) => bail!(Usage, "{} is on disk already; pull takes catalogue names", path.display()),

@@ -34,7 +34,7 @@ use proto::{Element, External, Node, Port};
 use view::View;
 
 /// Those whose definitions have been compared with what is implemented here.
-const OPSETS: RangeInclusive<i64> = 7..=26;
+const OPSETS: RangeInclusive<i64> = 7..=29;
 
 /// The format has no magic number, but writers start with field 1, the IR version.
 pub(super) fn is_onnx(bytes: &[u8]) -> bool {

@@ -79,15 +79,7 @@ impl Pass<'_> {
             "BatchNormalization" => |pass, call, x| linear::batch_normalization(&mut pass.builder, call, x),
             "Resize" | "Upsample" => |pass, call, x| resize::lower(&mut pass.builder, call, x, pass.opset),
             "GlobalAveragePool" => |pass, call, x| pass.builder.push(call.name(), Op::GlobalMean, &[x]),
-            "SpaceToDepth" => {
-                |pass, call, x| pass.builder.offset_major_unshuffle(call.name(), x, call.count("blocksize", 0)?)
-            }
-            "DepthToSpace" => {
-                |pass, call, x| match (call.choice("mode", &["DCR", "CRD"])?, call.count("blocksize", 0)?) {
-                    ("DCR", factor) => pass.builder.offset_major_shuffle(call.name(), x, factor),
-                    (_, factor) => pass.builder.push(call.name(), Op::PixelShuffle(factor), &[x]),
-                }
-            }
+            "SpaceToDepth" | "DepthToSpace" => |pass, call, x| pass.shuffle(call, x),
             "Concat" => |pass, call, x| pass.concat(call, x),
             "Expand" => |pass, call, x| pass.expand(call, x),
             "Pad" => |pass, call, x| pass.pad(call, x),
@@ -95,6 +87,16 @@ impl Pass<'_> {
         };
         let x = self.picture(call, 0)?;
         lower(self, call, x)
+    }
+
+    fn shuffle(&mut self, call: &Call, x: Value) -> Result<Value> {
+        let (name, factor) = (call.name(), call.count("blocksize", 0)?);
+        match (call.node.op, call.choice("mode", &["DCR", "CRD"])?) {
+            ("DepthToSpace", "DCR") => self.builder.offset_major_shuffle(name, x, factor),
+            ("DepthToSpace", _) => self.builder.push(name, Op::PixelShuffle(factor), &[x]),
+            (_, "DCR") => self.builder.offset_major_unshuffle(name, x, factor),
+            _ => self.builder.push(name, Op::PixelUnshuffle(factor), &[x]),
+        }
     }
 
     fn concat(&mut self, call: &Call, first: Value) -> Result<Value> {

@@ -83,7 +83,7 @@ impl<'a> Field<'a> {
 
     /// Appends one integer or a packed run of them, to a list that may not grow past `limit`.
     pub fn append_integers(self, list: &mut Vec<i64>, limit: usize) -> Result<()> {
-        let mut push = |value| if list.len() < limit { Ok(list.push(value)) } else { Err(damaged()) };
+        let mut push = |value| (list.len() < limit).then(|| list.push(value)).ok_or_else(damaged);
         let Self::Delimited(mut packed) = self else { return push(self.integer()?) };
         while !packed.is_empty() {
             push(varint(&mut packed)? as i64)?;

@@ -53,7 +53,7 @@ fn is_asked_for(line: &str) -> Option<bool> {
 
 /// Prints past the harness's capture, so that the figures of a passing run can be seen.
 fn report(passed: bool, line: String, faults: &mut Vec<String>) {
-    writeln!(std::io::stderr(), "{} {line}", if passed { "pass" } else { "FAIL" }).unwrap();
+    writeln!(std::io::stderr().lock(), "{} {line}", if passed { "pass" } else { "FAIL" }).unwrap();
     faults.extend((!passed).then_some(line));
 }
 

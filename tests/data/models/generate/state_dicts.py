@@ -124,9 +124,14 @@ def span() -> Outputs:
             state[key] *= gain
         return cast(state, torch.float16)
 
-    return save("span.safetensors", state(1 / 255, upscale=2)) | save(
-        "span-no-norm.safetensors", state(1, upscale=3, norm=False)
-    )
+    outputs = save("span.safetensors", state(1 / 255, upscale=2))
+    outputs |= save("span-no-norm.safetensors", state(1, upscale=3, norm=False))
+    # Running the network merges its training branches; a file for deployment keeps only the result.
+    network = ModelLoader().load_from_file(FOLDER / "torch/span.safetensors").model.float().eval()
+    network(torch.from_numpy(frame()))
+    merged = {key: value for key, value in network.state_dict().items() if ".sk." not in key and ".conv." not in key}
+    save_file(merged, FOLDER / "torch/span-merged.safetensors")
+    return outputs | {"torch/span-merged.safetensors": outputs["torch/span.safetensors"]}
 
 
 def cugan() -> Outputs:
