@@ -89,13 +89,15 @@ impl Clock {
     }
 
     /// The output frames for a source frame shown during `span`, in a job whose first frame is at `origin`.
-    pub(super) fn beats(self, origin: i64, span: Range<i64>) -> impl Iterator<Item = Beat> {
+    /// After the `last` one the output ends, as near to the input's end as whole frames allow.
+    pub(super) fn beats(self, origin: i64, span: Range<i64>, last: bool) -> impl Iterator<Item = Beat> {
         let [origin, start, end] = [origin, span.start, span.end].map(|pts| i128::from(pts) * self.source_tick);
         let (first, step, count, slack) = match self.spacing {
             Spacing::Split(parts) => (start, (end - start) / parts, parts, 0),
             Spacing::Even { period, slack } => {
                 let number_at = |time: i128| (time - slack - origin + period - 1).div_euclid(period);
-                // A clip shorter than the slack still gets its first frame.
+                let end = if last { end + slack - period / 2 } else { end };
+                // However short a clip is, it gets its first frame.
                 let count = (number_at(end) - number_at(start)).max((start == origin).into());
                 (origin + number_at(start) * period, period, count, slack)
             }
@@ -127,7 +129,7 @@ mod tests {
     /// Each output frame's time in seconds, and whether it falls on a source frame.
     fn run(den: i64, stamps: &[i64], rate: FrameRate) -> Vec<(f64, bool)> {
         let clock = Clock::new(Rational { num: 1, den }, FILM, Some(rate)).unwrap();
-        let beats = stamps.windows(2).flat_map(|pair| clock.beats(stamps[0], pair[0]..pair[1]));
+        let beats = stamps.windows(2).flat_map(|pair| clock.beats(stamps[0], pair[0]..pair[1], stamps.ends_with(pair)));
         let tick = clock.time_base.value();
         beats.map(|beat| (beat.time as f64 * tick, beat.offset == 0.0)).collect()
     }
@@ -163,6 +165,13 @@ mod tests {
         let frames = run(1000, &[0, 17, 443, 483], FrameRate::Times(2));
         let halves: Vec<_> = frames.iter().map(|(time, on_source)| ((time * 2000.0).round(), *on_source)).collect();
         assert_eq!(halves, [(0.0, true), (17.0, false), (34.0, true), (460.0, false), (886.0, true), (926.0, false)]);
+    }
+
+    #[test]
+    fn the_length_is_the_nearest_whole_number_of_frames() {
+        for (milliseconds, count) in [(1, 1), (1001, 60), (1008, 60), (1009, 61)] {
+            assert_eq!(run(1000, &[0, milliseconds], FrameRate::PerSecond(60, 1)).len(), count);
+        }
     }
 
     #[test]

@@ -78,6 +78,7 @@ struct Drawing {
 enum Next<'a> {
     Same,
     Cut,
+    Nothing,
     Moved(&'a Arc<Source>),
 }
 
@@ -109,7 +110,7 @@ impl Scheduler {
 
     /// Holds the last frame to its end.
     pub fn finish(&mut self, emit: Emit<'_>) -> Result<()> {
-        self.release(Next::Same, emit)
+        self.release(Next::Nothing, emit)
     }
 
     fn hold_may_go_on(&self) -> bool {
@@ -142,8 +143,9 @@ impl Scheduler {
         let whole = self.waiting[0].start..last.end;
         let steps = self.timing.motion.and_then(|motion| motion.steps).map(f64::from);
         for span in self.waiting.drain(..) {
-            emit(Step::Source { time: span.start, cut: matches!(next, Next::Cut) && span.end == whole.end })?;
-            for beat in self.timing.clock.beats(origin, span.clone()) {
+            let is_last = span.end == whole.end;
+            emit(Step::Source { time: span.start, cut: is_last && matches!(next, Next::Cut) })?;
+            for beat in self.timing.clock.beats(origin, span.clone(), is_last && matches!(next, Next::Nothing)) {
                 let time =
                     (span.start.abs_diff(whole.start) as f64 + beat.offset) / whole.end.abs_diff(whole.start) as f64;
                 let time = steps.map_or(time, |steps| (time * steps).round() / steps) as f32;
