@@ -13,6 +13,8 @@ mod pool;
 mod repeats;
 mod schedule;
 mod stop;
+#[cfg(test)]
+mod tests;
 
 pub use cancel::Cancel;
 pub(crate) use clock::Clock;

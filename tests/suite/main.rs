@@ -1,9 +1,12 @@
 //! Tests through the binary and the library. They share one test program, because each costs a link.
 
+mod chunks;
 mod command_line;
 mod common;
 mod compare;
 mod help;
+mod jobs;
+mod library;
 mod lite;
 mod models;
 mod video2x;

@@ -1,5 +1,7 @@
 //! Running upframe and ffmpeg, scratch folders and test data.
 
+mod clips;
+
 use std::ffi::OsStr;
 use std::io::Write;
 use std::path::{Path, PathBuf};

@@ -1,0 +1,222 @@
+//! The threads, on a real engine, with workers that are slowed, fail or lose their device.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::thread;
+use std::time::Duration;
+
+use super::crew::Hook;
+use super::lane::{self, Feed, Sink};
+use super::*;
+use crate::error::{ErrorKind, Result, bail, ensure};
+use crate::frame::{Format, Pixels, Size};
+use crate::gpu::{Context, Settings};
+use crate::media::{Frame, Rational};
+
+const SOURCE: Size = Size::new(24, 16);
+const TARGET: Size = Size::new(48, 32);
+const FRAMES: i64 = 24;
+
+impl<F: FnMut() -> Result<Option<Frame>> + Send + 'static> Feed for F {
+    fn read(&mut self) -> Result<Option<Frame>> {
+        self()
+    }
+}
+
+impl<F: FnMut(Frame) -> Result<()>> Sink for F {
+    fn write(&mut self, frame: Frame) -> Result<()> {
+        self(frame)
+    }
+}
+
+/// Red tells the frame's number; green and blue are noise.
+fn frame(number: i64, size: Size) -> Frame {
+    let mut random = fastrand::Rng::with_seed(number as u64);
+    let mut noise = || (0..size.pixels()).map(|_| random.u8(..)).collect();
+    let planes = vec![vec![number as u8; size.pixels() as usize], noise(), noise()];
+    Frame { pixels: Pixels::from_planes(Format::rgb(size, 8), planes), time: number, duration: 1 }
+}
+
+/// Calls `before` with each frame's number.
+fn clip(frames: i64, mut before: impl FnMut(i64) -> Result<()> + Send + 'static) -> impl Feed {
+    let mut numbers = 0..frames;
+    move || numbers.next().map(|number| before(number).map(|()| frame(number, SOURCE))).transpose()
+}
+
+fn open(count: usize) -> Vec<Context> {
+    (0..count).map(|_| Context::open(0).unwrap()).collect()
+}
+
+fn pool(contexts: Vec<Context>, workers: usize, hook: Option<Hook>) -> Arc<Pool> {
+    let settings = Settings { workers: Some(workers), ..Settings::default() };
+    let mut pool = Pool::new(contexts, Box::new(|| Ok(open(1))), Networks::default(), settings);
+    pool.hook = hook;
+    Arc::new(pool)
+}
+
+fn run(pool: &Arc<Pool>, cancel: &Cancel, feed: impl Feed, sink: &mut dyn Sink) -> Result<()> {
+    let (target, stop, meter) = (Format::rgb(TARGET, 8), Stop::new(cancel), Meter::default());
+    let clock = Clock::new(Rational::new(1, 25), Rational::new(25, 1), None)?;
+    let scheduler = Scheduler::new(Timing { clock, motion: None, dedup: false }, None);
+    lane::run(&Order { pool: pool.clone(), target, expected_frames: None, stop, meter }, scheduler, feed, sink)
+}
+
+/// The bytes of all frames, which must come in order.
+fn output(pool: &Arc<Pool>, feed: impl Feed) -> Result<Vec<u8>> {
+    let (mut bytes, mut count) = (Vec::new(), 0);
+    run(pool, &Cancel::new(), feed, &mut |frame: Frame| {
+        assert_eq!(
+            (frame.time, frame.pixels.plane(0).bytes[0], frame.pixels.format.size),
+            (count, count as u8, TARGET)
+        );
+        count += 1;
+        (0..3).for_each(|plane| bytes.extend(frame.pixels.rows(plane).flatten()));
+        Ok(())
+    })?;
+    assert_eq!(count, FRAMES);
+    Ok(bytes)
+}
+
+fn plain_output(pool: &Arc<Pool>) -> Result<Vec<u8>> {
+    output(pool, clip(FRAMES, |_| Ok(())))
+}
+
+/// A hook that calls `action` for the nth item that any worker takes.
+fn at_item(n: usize, action: impl Fn() -> Result<()> + Send + Sync + 'static) -> Option<Hook> {
+    let items = AtomicUsize::new(0);
+    Some(Arc::new(move |_| if items.fetch_add(1, SeqCst) == n { action() } else { Ok(()) }))
+}
+
+fn wait_until(condition: impl Fn() -> bool) {
+    for _ in 0..12_000 {
+        if condition() {
+            return;
+        }
+        thread::sleep(Duration::from_millis(5));
+    }
+    panic!("waited for a minute");
+}
+
+#[test]
+fn frames_are_the_same_and_in_order_however_the_workers_fare() {
+    let contexts = open(1);
+    let expected = plain_output(&pool(contexts.clone(), 1, None)).unwrap();
+    for workers in [2, 8] {
+        let slow_first: Hook = Arc::new(|worker| {
+            thread::sleep(Duration::from_millis(if worker == 0 { 40 } else { 0 }));
+            Ok(())
+        });
+        assert!(plain_output(&pool(contexts.clone(), workers, Some(slow_first))).unwrap() == expected, "{workers}");
+    }
+}
+
+#[test]
+fn a_fast_device_goes_on_while_a_slow_one_holds_a_frame() {
+    let taken = Arc::new([AtomicUsize::new(0), AtomicUsize::new(0)]);
+    let counts = taken.clone();
+    // The first device does a frame only for every five that the second does.
+    let unequal: Hook = Arc::new(move |worker| {
+        let own = counts[worker].fetch_add(1, SeqCst) + 1;
+        let all_taken = || counts[0].load(SeqCst) + counts[1].load(SeqCst) == FRAMES as usize;
+        wait_until(|| {
+            if worker == 0 { counts[1].load(SeqCst) >= 5 * own || all_taken() } else { counts[0].load(SeqCst) > 0 }
+        });
+        Ok(())
+    });
+    let frames = plain_output(&pool(open(2), 1, Some(unequal))).unwrap();
+    assert!((1..=5).contains(&taken[0].load(SeqCst)), "{taken:?}");
+    assert!(frames == plain_output(&pool(open(1), 1, None)).unwrap());
+}
+
+#[test]
+fn lanes_run_at_once_on_one_pool_one_device_or_two() {
+    let contexts = open(1);
+    let shared = pool(contexts.clone(), 2, None);
+    let expected = plain_output(&shared).unwrap();
+    let pools = [shared.clone(), shared, pool(contexts, 2, None), pool(open(1), 2, None)];
+    thread::scope(|scope| {
+        for pool in &pools {
+            scope.spawn(|| assert!(plain_output(pool).unwrap() == expected));
+        }
+    });
+}
+
+#[test]
+fn a_stalled_worker_stops_the_decoder_at_the_window() {
+    let read = Arc::new(AtomicUsize::new(0));
+    let (seen, counted) = (read.clone(), read.clone());
+    let stall = at_item(0, move || {
+        wait_until(|| seen.load(SeqCst) > 16);
+        thread::sleep(Duration::from_millis(200));
+        bail!(Gpu, "read {}", seen.load(SeqCst))
+    });
+    let feed = clip(1000, move |_| Ok(_ = counted.fetch_add(1, SeqCst)));
+    // Eight frames for each worker, and one that waits for room.
+    assert_eq!(output(&pool(open(1), 2, stall), feed).unwrap_err().to_string(), "read 17");
+}
+
+#[test]
+fn a_failure_or_panic_in_any_stage_is_the_error_reported() {
+    fn fault(panics: bool) -> Result<()> {
+        assert!(!panics, "the cause");
+        bail!(Output, "the cause")
+    }
+    let contexts = open(1);
+    for (panics, kind) in [(false, ErrorKind::Output), (true, ErrorKind::Internal)] {
+        for stage in Stage::ALL {
+            let fails =
+                move |here: Stage, number: i64| if here == stage && number == 5 { fault(panics) } else { Ok(()) };
+            let pool = pool(contexts.clone(), 2, at_item(5, move || fails(Stage::Gpu, 5)));
+            let feed = clip(i64::MAX, move |number| fails(Stage::Decode, number));
+            let error =
+                run(&pool, &Cancel::new(), feed, &mut |frame: Frame| fails(Stage::Encode, frame.time)).unwrap_err();
+            assert!(error.kind() == kind && error.to_string().contains("the cause"), "{stage:?}: {error}");
+        }
+    }
+}
+
+#[test]
+fn cancelling_does_not_wait_for_a_read_that_never_returns() {
+    let (_open_pipe, silence) = flume::bounded::<()>(0);
+    let feed = clip(FRAMES, move |number| Ok(_ = (number == 3).then(|| silence.recv())));
+    let cancel = Cancel::new();
+    let mut sink = |frame: Frame| Ok(_ = (frame.time == 2).then(|| cancel.cancel()));
+    assert_eq!(run(&pool(open(1), 2, None), &cancel, feed, &mut sink).unwrap_err().kind(), ErrorKind::Cancelled);
+}
+
+#[test]
+fn a_change_of_size_gets_a_new_engine() {
+    let mut frames = (0..FRAMES).map(|number| frame(number, if number / 8 == 1 { Size::new(30, 20) } else { SOURCE }));
+    let pool = pool(open(1), 2, None);
+    let (changing, steady) = (output(&pool, move || Ok(frames.next())).unwrap(), plain_output(&pool).unwrap());
+    let third = steady.len() / 3;
+    assert!(changing[..third] == steady[..third] && changing[2 * third..] == steady[2 * third..]);
+}
+
+#[test]
+fn a_lost_device_costs_no_frame() {
+    let contexts = open(1);
+    let expected = plain_output(&pool(contexts.clone(), 2, None)).unwrap();
+    let doomed = contexts[0].clone();
+    let lose = at_item(7, move || {
+        doomed.lose();
+        Ok(())
+    });
+    assert!(plain_output(&pool(contexts, 2, lose)).unwrap() == expected);
+}
+
+#[test]
+fn a_device_that_is_always_lost_is_given_up() {
+    let always: Hook = Arc::new(|_| bail!(DeviceLost, "the device was lost"));
+    let opened = Arc::new(AtomicUsize::new(0));
+    let count = opened.clone();
+    let reopen = Box::new(move || {
+        ensure!(count.fetch_add(1, SeqCst) != 1, Gpu, "not back yet");
+        Ok(open(1))
+    });
+    let mut pool = Pool::new(open(1), reopen, Networks::default(), Settings::default());
+    pool.hook = Some(always);
+    let error = plain_output(&Arc::new(pool)).unwrap_err();
+    assert!(error.kind() == ErrorKind::DeviceLost && error.to_string().contains("gave up after 3"), "{error}");
+    assert_eq!(opened.load(SeqCst), 3);
+}
