@@ -8,6 +8,7 @@ mod options;
 mod planes;
 mod rational;
 mod read;
+
 mod write;
 
 use std::path::Path;

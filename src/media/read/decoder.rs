@@ -112,7 +112,7 @@ impl Decoder {
             let window = self.source.window;
             let Some(Shown { pixels, span, .. }) = self.ahead.take_if(|ahead| !window.is_past(ahead.span.time)) else {
                 // What lies past the window was not asked for.
-                let shortfall = self.pictures.packets.shortfall.as_ref().filter(|_| self.ahead.is_none());
+                let shortfall = self.pictures.shortfall().filter(|_| self.ahead.is_none());
                 self.ended_early = shortfall.map(|how| self.source.fault(format_args!("the file ended early: {how}")));
                 return Ok(None);
             };

@@ -41,8 +41,7 @@ impl Ending {
                 self.last_was_short
                     || length.is_some_and(|length| [188, 192, 204].iter().all(|size| length % size != 0))
             }
-            // Anything may follow the last packet of these.
-            "mpeg" => return None,
+
             _ => self.last_was_short,
         };
         complaint.or(cut_off.then(|| "it stops in the middle of a packet".into()))

@@ -149,6 +149,14 @@ impl Pictures {
         }
     }
 
+    /// Once the frames have run out: how that was too soon, if it was.
+    pub fn shortfall(&self) -> Option<String> {
+        // Where no header or index gives a length, a broken last frame is the only sign.
+        let last_is_broken = self.damaged.last().is_some_and(|&last| last + 1 == self.packets.number);
+        let is_cut = last_is_broken && !self.source.seeks_by_time();
+        self.packets.shortfall.clone().or(is_cut.then(|| "its last frame is incomplete".into()))
+    }
+
     pub fn damaged_packets(&self) -> u64 {
         self.damaged.len() as u64 + self.packets.damage
     }

@@ -29,6 +29,7 @@ pub struct Encoder {
     inside: BTreeMap<i64, (i64, i64)>,
     /// By how many frames packets can come out of order; known from the first packet on.
     pub reordering: Option<usize>,
+    has_ended: bool,
 }
 
 impl Encoder {
@@ -87,6 +88,7 @@ impl Encoder {
             sent: 0,
             inside: BTreeMap::new(),
             reordering: None,
+            has_ended: false,
         })
     }
 
@@ -111,6 +113,9 @@ impl Encoder {
 
     /// Gives the last packets.
     pub fn finish(&mut self) -> Result<Vec<Packet>> {
+        if self.sent == 0 {
+            return Ok(Vec::new());
+        }
         let packets = self.push(None).map_err(|fault| self.fault(fault))?;
         if !self.inside.is_empty() {
             log::warn!(
@@ -124,7 +129,7 @@ impl Encoder {
     }
 
     fn push(&mut self, frame: Option<Frame>) -> av::Result<Vec<Packet>> {
-        let is_end = frame.is_none();
+        self.has_ended = frame.is_none();
         if let Some(frame) = &frame
             && self.context.codec_id == AVCodecID::AV_CODEC_ID_GIF
             && self.palette.is_none()
@@ -139,7 +144,7 @@ impl Encoder {
             None => frame.into_iter().collect(),
         };
         let mut packets = Vec::new();
-        for mut frame in frames.into_iter().map(Some).chain(is_end.then_some(None)) {
+        for mut frame in frames.into_iter().map(Some).chain(self.has_ended.then_some(None)) {
             frame.iter_mut().for_each(|frame| self.label(frame));
             self.context.send_frame(frame.as_ref())?;
             while let Some(packet) = self.context.receive_packet()? {
@@ -172,5 +177,20 @@ impl Encoder {
 
     fn fault(&self, fault: av::Fault) -> Error {
         error!(Output, "{}: {} failed: {fault}", self.name, self.encoding.codec.name())
+    }
+}
+
+impl Drop for Encoder {
+    /// SVT-AV1 waits for ever when it is closed, unless it has had a frame and then the end.
+    fn drop(&mut self) {
+        if self.has_ended || self.encoding.codec.name() != "libsvtav1" {
+            return;
+        }
+        if let Ok(mut blank) = Frame::filled(self.encoding.layout, self.encoding.format.size, 0) {
+            blank.pts = self.sent;
+            self.inside.insert(self.sent, (0, 0));
+            let _ = self.push(Some(blank));
+        }
+        let _ = self.push(None);
     }
 }

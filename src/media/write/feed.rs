@@ -119,7 +119,10 @@ impl Flow {
             stream,
             origin,
             end: source.window.end.map(|end| source.time_base.rescale(end, NANOSECOND) - origin),
-            keeps_run_up: (converter.is_some() || target.container.is_quicktime()).then_some(true),
+            keeps_run_up: match () {
+                _ if converter.is_some() || target.container.is_quicktime() => Some(true),
+                _ => target.container.has_fixed_rate().then_some(false),
+            },
             converter,
             expected: source.time_base.rescale(source.zero, NANOSECOND) - origin,
             ready: VecDeque::new(),

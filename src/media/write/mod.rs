@@ -16,6 +16,7 @@ mod settings;
 mod subtitles;
 mod target;
 mod tracks;
+mod webp;
 mod writer;
 
 pub(crate) use chunk::check_chunk;

@@ -14,6 +14,9 @@ use crate::media::av::sys::{self, AVCodecID};
 use crate::media::av::{self, Chapter, Muxer, MuxerKind, Packet, Parameters, Stream, Tags};
 use crate::media::{Rational, Stop};
 
+/// The least that sound is seen to be out of sync by.
+const NOTICEABLE: i64 = 25 * MILLISECOND;
+
 /// A container that is being written.
 pub struct Output {
     target: Target,
@@ -50,9 +53,16 @@ impl Output {
 
         // Without an edit list nothing can come before zero, so everything starts that much later.
         let earliest = feed.upcoming().map(|(track, time)| time + priming(target, &target.tracks[track].stream)).min();
-        let lead = earliest
-            .filter(|_| !container.is_quicktime())
-            .map_or(0, |time| -time.min(0).div_euclid(MILLISECOND) * MILLISECOND);
+        let tick = if container.has_fixed_rate() { target.timing.frame_rate.inverse() } else { Rational::new(1, 1000) };
+        let earliest = earliest.filter(|_| !container.is_quicktime()).map_or(0, |time| time.min(0));
+        let lead = tick.rescale(-NANOSECOND.rescale(earliest, tick), NANOSECOND);
+        let is_late = |(track, time): (usize, i64)| target.tracks[track].stream.is_audio() && time + lead > NOTICEABLE;
+        if container.format == "avi" && feed.upcoming().any(is_late) {
+            log::warn!(
+                "{}: .avi cannot start its sound late, so that will be early; write a .mkv file",
+                container.name()
+            );
+        }
         let mut add = |stream: &Stream| {
             // FFmpeg 5 takes a track's priming off its times when it reads Matroska, but does not add it when it writes.
             let delay = lead + if cfg!(ffmpeg_6_0) { 0 } else { priming(target, stream) };
@@ -103,7 +113,18 @@ impl Output {
         }
 
         self.write_others(Some(packet.dts), stop)?;
-        self.video.write(&mut self.muxer, packet).map_err(|fault| self.target.container.fault(fault))
+        self.write_video(packet).map_err(|fault| self.target.container.fault(fault))
+    }
+
+    fn write_video(&mut self, packet: Packet) -> av::Result<()> {
+        // AVI's muxer fills gaps with empty frames, but only once it has had a first.
+        let tick = NANOSECOND.rescale(packet.dts + self.video.delay, self.muxer.time_base(self.video.index));
+        if self.target.container.format == "avi" && self.video.last.is_none() && tick > 0 {
+            let mut empty = Packet::new(&[])?;
+            (empty.pts, empty.dts) = (0, 0);
+            self.muxer.write(self.video.index, empty)?;
+        }
+        self.video.write(&mut self.muxer, packet)
     }
 
     /// Warns, once, if the container's fixed rate puts a frame far from its time.
@@ -154,7 +175,7 @@ impl Slot {
     }
 }
 
-/// How much of a track's start Matroska knows to be the encoder's priming, to the millisecond.
+/// How much of a track's start Matroska knows to be the encoder's priming, in nanoseconds.
 fn priming(target: &Target, stream: &Stream) -> i64 {
     let is_known =
         target.container.is_matroska() && (cfg!(ffmpeg_6_0) || stream.codec() == AVCodecID::AV_CODEC_ID_OPUS);
@@ -162,8 +183,7 @@ fn priming(target: &Target, stream: &Stream) -> i64 {
     if !is_known || !stream.is_audio() {
         return 0;
     }
-    Rational::new(1, rate.into()).rescale(stream.parameters.initial_padding.into(), Rational::new(1, 1000))
-        * MILLISECOND
+    Rational::new(1, rate.into()).rescale(stream.parameters.initial_padding.into(), NANOSECOND)
 }
 
 /// Those that fall in the output, on its clock. `lead` is in nanoseconds.

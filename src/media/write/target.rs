@@ -8,7 +8,7 @@ use super::container::{Container, Content, Layout};
 use super::encoder::Encoder;
 use super::encoding::{Encoding, Original};
 use super::tracks::{self, STATISTICS, Track};
-use crate::error::{Result, error};
+use crate::error::{Result, bail, error};
 use crate::frame::{Format, Size};
 use crate::media::av::sys::AVPacketSideDataType::*;
 use crate::media::av::sys::{self, AVMediaType};
@@ -48,6 +48,12 @@ impl Target {
             _ => Content::Video,
         };
         let container = Container::new(name, content)?;
+        // Viewers play a shorter delay than two hundredths of a second as a tenth.
+        let is_from_gif = source.format == "gif" && timing.frame_rate == video.frame_rate;
+        if container.format == "gif" && timing.frame_rate.value() > 50.0 && !is_from_gif {
+            let rate = timing.frame_rate.value();
+            bail!(Usage, "{}: a GIF plays at most 50 frames a second, not {rate:.0}; use --fps 50", container.name());
+        }
         let original = Original { format: video.format, look: &input.look, codec: source.video().codec() };
         let encoding = Encoding::choose(original, &container, size, options)?;
         let mut target = Self { input: input.clone(), container, encoding, timing, tracks: Vec::new() };
@@ -68,11 +74,7 @@ impl Target {
         let (name, kind) = (container.name(), container.kind());
         if container.muxer().is_some() && !container.holds(&video, &video) {
             let cause = container.try_header(&[&video]).err().map(|fault| format!(" ({fault})")).unwrap_or_default();
-            return Err(error!(
-                Usage,
-                "{name}: {kind} cannot hold this {}{cause}; write a .mkv file",
-                video.codec_name()
-            ));
+            bail!(Usage, "{name}: {kind} cannot hold this {}{cause}; write a .mkv file", video.codec_name());
         }
         let streams: Vec<_> = std::iter::once(&video).chain(self.tracks.iter().map(|track| &track.stream)).collect();
         container.try_header(&streams).map_err(|fault| {

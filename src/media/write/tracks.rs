@@ -115,6 +115,11 @@ impl Planner<'_> {
         let mut copy = on_canvas(stream, self.source);
         let is_cut = self.source.window.start.is_some() || self.source.window.end.is_some();
         copy.tags.remove(if is_cut { &STATISTICS } else { &["DURATION"] });
+        // FFmpeg calls an MP4 track's title its name, and many players show its handler's instead.
+        stream.tags.get("name").iter().for_each(|name| copy.tags.suggest("title", name));
+        if let Some(title) = copy.tags.get("title").filter(|_| self.container.is_quicktime()) {
+            copy.tags.suggest("handler_name", &title);
+        }
         // Only video's codes tell variants of a codec apart; for the rest the muxer's is the right one.
         copy.parameters.codec_tag =
             if stream.is_video() { self.container.tag_for(stream.codec(), stream.parameters.codec_tag) } else { 0 };
