@@ -1,18 +1,22 @@
 //! A folder in, a folder out.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf, is_separator};
+use std::thread::{self, ScopedJoinHandle};
 use std::time::Instant;
 
 use super::chunks::WorkFolder;
 use super::destination::{cannot, folder_of, identity};
 use super::options::Options;
 use super::report::{Event, Summary};
-use super::session::Session;
+use super::session::{Record, Session};
 use crate::error::{ErrorKind, Result, ensure, error};
 use crate::media;
+
+/// Pictures that are encoded at once; each waits in memory meanwhile.
+const MOST_SAVERS: usize = 8;
 
 /// Converts every video and picture under `input` to the same place under `output`.
 pub(super) fn run(session: &mut Session<'_>, input: &Path, output: &Path) -> Result<Summary> {
@@ -31,33 +35,71 @@ pub(super) fn run(session: &mut Session<'_>, input: &Path, output: &Path) -> Res
     let names = output_names(&files, session.options);
     refuse_to_replace_inputs(input, &files, output, &names)?;
 
-    let (mut sum, mut failures) = (Summary::default(), 0);
-    for (file, name) in files.iter().zip(names) {
-        session.cancel.check()?;
-        let (from, to) = (input.join(file), output.join(name));
-        // This is what lets a folder resume.
-        if to.exists() && !session.options.overwrite && !WorkFolder::beside(&to).exists() {
-            log::warn!("{} already exists and is kept; pass -y to replace it", to.display());
-            continue;
+    let mut ledger = Ledger::default();
+    let savers = thread::available_parallelism().map_or(1, usize::from).min(MOST_SAVERS);
+    thread::scope(|scope| {
+        let mut saving = VecDeque::<Saving<'_>>::new();
+        for (file, name) in files.iter().zip(names) {
+            session.cancel.check()?;
+            let (from, to) = (input.join(file), output.join(name));
+            // This is what lets a folder resume.
+            if to.exists() && !session.options.overwrite && !WorkFolder::beside(&to).exists() {
+                log::warn!("{} already exists and is kept; pass -y to replace it", to.display());
+                continue;
+            }
+            fs::create_dir_all(folder_of(&to)).map_err(|cause| cannot("create", folder_of(&to), &cause))?;
+            match session.make(&from, &to) {
+                Ok((record, Some(save))) => saving.push_back((from, scope.spawn(|| save().map(|()| record)))),
+                outcome => ledger.enter(session, &from, outcome.map(|(record, _)| record))?,
+            }
+            while saving.len() >= savers || saving.front().is_some_and(|(_, thread)| thread.is_finished()) {
+                saving.pop_front().map_or(Ok(()), |oldest| ledger.wait_for(session, oldest))?;
+            }
         }
-        fs::create_dir_all(folder_of(&to)).map_err(|cause| cannot("create", folder_of(&to), &cause))?;
-        match session.convert(&from, &to) {
+        saving.into_iter().try_for_each(|picture| ledger.wait_for(session, picture))
+    })?;
+    let Ledger { sum, failures } = ledger;
+    ensure!(failures == 0, Input, "{failures} of the {} files in {} failed", files.len(), input.display());
+    Ok(Summary { elapsed: began.elapsed(), ..sum })
+}
+
+/// A picture's input, and the thread that saves it.
+type Saving<'scope> = (PathBuf, ScopedJoinHandle<'scope, Result<Record>>);
+
+/// Reports how each file ended, and sums them up.
+#[derive(Default)]
+struct Ledger {
+    sum: Summary,
+    failures: usize,
+}
+
+impl Ledger {
+    fn wait_for(&mut self, session: &Session<'_>, (input, thread): Saving<'_>) -> Result<()> {
+        self.enter(
+            session,
+            &input,
+            thread.join().unwrap_or_else(|_| Err(error!(Internal, "saving the picture failed"))),
+        )
+    }
+
+    /// Fails only if it is no use going on.
+    fn enter(&mut self, session: &Session<'_>, input: &Path, outcome: Result<Record>) -> Result<()> {
+        match outcome.map(|record| session.conclude(&record)) {
             Ok(summary) => {
-                sum.frames += summary.frames;
-                sum.resumed_frames += summary.resumed_frames;
-                sum.reused_frames += summary.reused_frames;
+                self.sum.frames += summary.frames;
+                self.sum.resumed_frames += summary.resumed_frames;
+                self.sum.reused_frames += summary.reused_frames;
             }
             Err(error) if spoils_every_file(error.kind()) => return Err(error),
             Err(error) => {
-                failures += 1;
-                let named = error.to_string().contains(&*from.to_string_lossy());
-                let error = if named { error } else { error.within(from.display()) };
-                (session.observer)(Event::Failed { input: &from, error: &error });
+                self.failures += 1;
+                let named = error.to_string().contains(&*input.to_string_lossy());
+                let error = if named { error } else { error.within(input.display()) };
+                (session.observer)(Event::Failed { input, error: &error });
             }
         }
+        Ok(())
     }
-    ensure!(failures == 0, Input, "{failures} of the {} files in {} failed", files.len(), input.display());
-    Ok(Summary { elapsed: began.elapsed(), ..sum })
 }
 
 fn spoils_every_file(kind: ErrorKind) -> bool {

@@ -79,7 +79,8 @@ pub(crate) fn plan(
     };
     let mut manifest = Manifest::new(input, &destination, &setup, &target)?;
     let folder = WorkFolder::claim(&destination)?;
-    if folder.adopt(Some(&manifest), &destination)? == Earlier::Finished {
+    if folder.adopt(Some(&manifest), &destination)? != Earlier::Unfinished {
+        // The folder is empty now, and planning anew needs leave to replace the output.
         folder.adopt(Some(&manifest), &destination)?;
     }
 

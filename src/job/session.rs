@@ -1,6 +1,6 @@
 //! From one input to one output, on devices and with models that several files can share.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use super::chunks::{self, Cutting, Earlier, Manifest, WorkFolder};
@@ -14,9 +14,9 @@ use super::run::Run;
 use super::spec::{Setup, Spec};
 use crate::error::{Error, Result};
 use crate::frame::Format;
-use crate::media::{Frame, Input, Target, Writer};
-use crate::pipeline::Cancel;
+use crate::media::{Frame, Input, Target, Video, Writer};
 use crate::pipeline::lane::{self, Sink};
+use crate::pipeline::{Cancel, Tally};
 
 pub(super) struct Session<'a> {
     pub options: &'a Options,
@@ -32,8 +32,20 @@ struct Conversion<'a> {
     output: &'a Path,
     setup: Setup,
     target: Target,
+}
+
+/// What was done for one file.
+pub(super) struct Record {
+    output: PathBuf,
+    encoder: String,
+    tally: Tally,
+    resumed: u64,
     began: Instant,
 }
+
+/// Encodes and publishes a picture. That takes one core far longer than the picture took the GPU, so a
+/// folder does several at once.
+pub(super) type Save = Box<dyn FnOnce() -> Result<()> + Send>;
 
 impl<'a> Session<'a> {
     pub fn new(options: &'a Options, cancel: &'a Cancel, observer: Observer<'a>) -> Self {
@@ -50,50 +62,83 @@ impl<'a> Session<'a> {
     }
 
     pub fn convert(&mut self, input: &Path, output: &Path) -> Result<Summary> {
+        let (record, save) = self.make(input, output)?;
+        save.map_or(Ok(()), |save| save())?;
+        Ok(self.conclude(&record))
+    }
+
+    /// Does all of a file's work, except that a single picture is left to be saved.
+    pub fn make(&mut self, input: &Path, output: &Path) -> Result<(Record, Option<Save>)> {
         let began = Instant::now();
         let setup = self.set_up(input)?;
         let target = setup.spec.target(&setup.input, output)?;
         target.check()?;
         let destination = Destination::new(input, output, target.layout(), self.options.overwrite)?;
-        let chunked = setup.input.video().seekable && target.can_chunk() && self.options.chunk_frames != Some(0);
-        let conversion = Conversion { input, output, setup, target, began };
-        match destination {
-            Some(destination) if chunked => self.in_chunks(&conversion, &destination),
-            Some(destination) => {
-                let folder = WorkFolder::claim(&destination)?;
-                folder.adopt(None, &destination)?;
-                let whole = folder.whole();
-                self.in_one_piece(&conversion, &whole, |ended_early| destination.publish(&whole, ended_early))
-            }
-            None => self.in_one_piece(&conversion, output, |ended_early| ended_early.map_or(Ok(()), Err)),
+        let Video { seekable, still, .. } = *setup.input.video();
+        let chunked = seekable && target.can_chunk() && self.options.chunk_frames != Some(0);
+        let encoder = chunks::encoder_name(&target);
+        let record = |tally, resumed| Record { output: output.into(), encoder, tally, resumed, began };
+        let conversion = Conversion { input, output, setup, target };
+
+        let Some(destination) = destination else {
+            let (tally, ended_early) = self.in_one_piece(&conversion, output)?;
+            return ended_early.map_or(Ok((record(tally, 0), None)), Err);
+        };
+        if chunked {
+            let (tally, resumed) = self.in_chunks(&conversion, &destination)?;
+            return Ok((record(tally, resumed), None));
         }
+        let folder = WorkFolder::claim(&destination)?;
+        folder.adopt(None, &destination)?;
+        if !still {
+            let (tally, ended_early) = self.in_one_piece(&conversion, &folder.whole())?;
+            destination.publish(&folder.whole(), ended_early)?;
+            return Ok((record(tally, 0), None));
+        }
+        let mut frames = Vec::new();
+        let (tally, ended_early) = self.in_one_lane(&conversion, |fill| fill(&mut frames))?;
+        let target = conversion.target;
+        let save = move || {
+            let mut writer = Writer::create(&target, &folder.whole())?;
+            frames.into_iter().try_for_each(|frame| Sink::write(&mut writer, frame))?;
+            writer.finish()?;
+            destination.publish(&folder.whole(), ended_early)
+        };
+        Ok((record(tally, 0), Some(Box::new(save))))
     }
 
-    fn in_one_piece(
+    fn in_one_piece(&mut self, conversion: &Conversion<'_>, path: &Path) -> Result<(Tally, Option<Error>)> {
+        self.in_one_lane(conversion, |fill| {
+            let mut writer = Writer::create(&conversion.target, path)?;
+            fill(&mut writer)?;
+            writer.finish()
+        })
+    }
+
+    /// `work` is given a function that sends all the frames to a sink. The error, if any, is that the
+    /// input ended early.
+    fn in_one_lane(
         &mut self,
         conversion: &Conversion<'_>,
-        path: &Path,
-        publish: impl FnOnce(Option<Error>) -> Result<()>,
-    ) -> Result<Summary> {
-        let Conversion { setup, target, .. } = conversion;
+        work: impl FnOnce(&dyn Fn(&mut dyn Sink) -> Result<()>) -> Result<()> + Send,
+    ) -> Result<(Tally, Option<Error>)> {
+        let Conversion { input, setup, target, .. } = conversion;
         let run = self.start(setup, target.format())?;
         run.watch(self.announce(conversion, 0), self.observer, |_| {
-            let mut writer = Writer::create(target, path)?;
-            lane::run(&run.order, run.scheduler(), Reader::new(setup.input.decoder()?, &run.faults), &mut writer)?;
-            writer.finish()
+            work(&|sink| lane::run(&run.order, run.scheduler(), Reader::new(setup.input.decoder()?, &run.faults), sink))
         })?;
-        run.faults.warn_of_damage(conversion.input);
-        publish(run.faults.ended_early())?;
-        Ok(self.conclude(conversion, &run, 0))
+        run.faults.warn_of_damage(input);
+        Ok((run.order.meter.read(), run.faults.ended_early()))
     }
 
-    fn in_chunks(&mut self, conversion: &Conversion<'_>, destination: &Destination) -> Result<Summary> {
-        let Conversion { input, output, setup, target, began } = conversion;
+    /// Also gives the number of frames that earlier runs made.
+    fn in_chunks(&mut self, conversion: &Conversion<'_>, destination: &Destination) -> Result<(Tally, u64)> {
+        let Conversion { input, setup, target, .. } = conversion;
         let manifest = Manifest::new(input, destination, setup, target)?;
         let folder = WorkFolder::claim(destination)?;
-        if folder.adopt(Some(&manifest), destination)? == Earlier::Finished {
-            log::info!("{} was completed by an earlier run", output.display());
-            return Ok(Summary { elapsed: began.elapsed(), ..Summary::default() });
+        if let Earlier::Finished { frames } = folder.adopt(Some(&manifest), destination)? {
+            log::info!("an earlier run had completed the output, and only its work folder was left");
+            return Ok((Tally::default(), frames));
         }
         let whole_job = chunks::whole_job(&setup.input);
         let finished = folder.finished(&whole_job, self.cancel)?;
@@ -108,7 +153,7 @@ impl<'a> Session<'a> {
         });
         run.faults.warn_of_damage(input);
         outcome.map_err(|error| folder.with_advice(error))?;
-        Ok(self.conclude(conversion, &run, resumed))
+        Ok((run.order.meter.read(), resumed))
     }
 
     fn announce(&self, conversion: &Conversion<'_>, resumed: u64) -> Progress {
@@ -120,10 +165,10 @@ impl<'a> Session<'a> {
         progress
     }
 
-    fn conclude(&self, conversion: &Conversion<'_>, run: &Run<'_>, resumed: u64) -> Summary {
-        let (tally, encoder) = (run.order.meter.read(), chunks::encoder_name(&conversion.target));
-        let summary = Summary::new(&tally, resumed, conversion.began);
-        (self.observer)(Event::Done { output: conversion.output, summary: &summary, tally: &tally, encoder: &encoder });
+    pub fn conclude(&self, record: &Record) -> Summary {
+        let Record { output, encoder, tally, resumed, began } = record;
+        let summary = Summary::new(tally, *resumed, *began);
+        (self.observer)(Event::Done { output, summary: &summary, tally, encoder });
         summary
     }
 }
@@ -142,6 +187,13 @@ pub(super) fn set_up(
         log::warn!("{} is a single picture, so --fps does nothing to it", path.display());
     }
     Setup::new(input, spec, networks)
+}
+
+impl Sink for Vec<Frame> {
+    fn write(&mut self, frame: Frame) -> Result<()> {
+        self.push(frame);
+        Ok(())
+    }
 }
 
 impl Sink for Writer {

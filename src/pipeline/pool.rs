@@ -147,9 +147,10 @@ pub(crate) struct Dispatcher {
 }
 
 /// A frame that has been asked for.
-pub(crate) enum Ticket {
-    Ready(Pixels),
-    Queued { picture: Picture, generation: u64, result: Receiver<Result<Pixels>> },
+pub(crate) struct Ticket {
+    picture: Picture,
+    generation: u64,
+    result: Receiver<Result<Pixels>>,
 }
 
 impl Dispatcher {
@@ -160,22 +161,16 @@ impl Dispatcher {
     /// How many frames like this one may be in flight: enough that a fast device goes on while a
     /// slow one holds the oldest frame. Builds the engine if need be.
     pub fn window(&mut self, picture: &Picture) -> Result<usize> {
-        let source = first_frame(picture).format;
+        let source = source_format(picture);
         let workers = self.crew(source)?.1.workers();
         let fit = WINDOW_BYTES / (bytes(&source) + bytes(&self.order.target));
         Ok((fit as usize).min(8 * workers).max(workers + 2))
     }
 
     pub fn submit(&mut self, picture: Picture) -> Result<Ticket> {
-        let source = first_frame(&picture);
-        // With nothing to do to it, a source frame stays itself, bit for bit.
-        let untouched = source.format == self.order.target && self.order.pool.networks.upscaler.is_none();
-        if untouched && matches!(picture, Picture::Frame(_)) {
-            return Ok(Ticket::Ready(source.clone()));
-        }
-        let (generation, crew) = self.crew(source.format)?;
+        let (generation, crew) = self.crew(source_format(&picture))?;
         let result = crew.submit(&picture, &self.order.stop, &self.order.meter)?;
-        Ok(Ticket::Queued { picture, generation, result })
+        Ok(Ticket { picture, generation, result })
     }
 
     fn crew(&mut self, source: Format) -> Result<(u64, Arc<Crew>)> {
@@ -199,16 +194,13 @@ impl Dispatcher {
 
 impl Ticket {
     pub fn is_pending(&self) -> bool {
-        matches!(self, Self::Queued { result, .. } if result.is_empty())
+        self.result.is_empty()
     }
 
     /// Waits for the frame. If its device was lost, renders it again on a new one.
     pub fn redeem(mut self, order: &Order) -> Result<Pixels> {
         loop {
-            let (picture, generation, result) = match self {
-                Self::Ready(pixels) => return Ok(pixels),
-                Self::Queued { picture, generation, result } => (picture, generation, result),
-            };
+            let Self { picture, generation, result } = self;
             match order.stop.receive(&result)? {
                 Ok(pixels) => {
                     // The lock is held while an engine is built, and the count need not be exact.
@@ -227,9 +219,9 @@ impl Ticket {
     }
 }
 
-fn first_frame(picture: &Picture) -> &Pixels {
+fn source_format(picture: &Picture) -> Format {
     let (Picture::Frame(frame) | Picture::Between { first: frame, .. }) = picture;
-    &frame.pixels
+    frame.pixels.format
 }
 
 fn bytes(format: &Format) -> u64 {

@@ -138,6 +138,17 @@ fn a_folder_goes_on_past_a_bad_file_and_resumes() {
 }
 
 #[test]
+fn a_folder_of_pictures_gives_each_its_own_result() {
+    let scratch = with_clip();
+    fs::create_dir(scratch.path("in")).unwrap();
+    scratch.ffmpeg("-i in.mkv in/%02d.png").succeeds();
+    let outcome = scratch.upframe("in -o out -m lanczos --progress json").succeeds();
+    assert_eq!((outcome.events("done").len(), fs::read_dir(scratch.path("out")).unwrap().count()), (12, 12));
+    scratch.upframe("in/%02d.png -o whole.mkv -m lanczos -c ffv1").succeeds();
+    assert!(scratch.decode("out/%02d.png", "rgb24") == scratch.decode("whole.mkv", "rgb24"));
+}
+
+#[test]
 fn pipes_carry_the_same_frames_and_a_closed_one_is_an_error() {
     let scratch = Scratch::new();
     scratch.clip("in.y4m", 30, "-pix_fmt yuv420p");

@@ -47,8 +47,9 @@ pub(in crate::job) struct WorkFolder {
 pub(in crate::job) enum Earlier {
     /// Perhaps some chunks, of this same job.
     Unfinished,
-    /// The output itself; the run was killed while it cleared up.
-    Finished,
+    /// The output itself; the run was killed while it cleared up. `frames` counts the chunks that it had not
+    /// yet removed.
+    Finished { frames: u64 },
 }
 
 impl WorkFolder {
@@ -129,8 +130,9 @@ impl WorkFolder {
             (Ok(None), _) => Some("its description is missing".to_owned()),
             (Err(error), _) => Some(error.to_string()),
         };
+        let frames = self.listed(&(0..END))?.iter().map(|chunk| chunk.frames).sum();
         if self.complete_join(destination)? && conflict.is_none() {
-            return Ok(Earlier::Finished);
+            return Ok(Earlier::Finished { frames });
         }
         destination.check_free()?;
         match conflict {

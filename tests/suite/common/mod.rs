@@ -17,7 +17,8 @@ pub fn binary() -> PathBuf {
 pub fn skip(reason: &str) {
     assert!(std::env::var_os("CI").is_none(), "cannot skip in CI: {reason}");
     let test = std::thread::current();
-    writeln!(std::io::stderr(), "SKIPPED {}: {reason}", test.name().unwrap_or("a test")).unwrap();
+    let line = format!("SKIPPED {}: {reason}\n", test.name().unwrap_or("a test"));
+    std::io::stderr().write_all(line.as_bytes()).unwrap();
 }
 
 /// A file or folder under `UPFRAME_TEST_DATA`, or `None` after a [`skip`].
