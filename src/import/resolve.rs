@@ -3,7 +3,7 @@
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
-use super::{ImportOptions, ValueRange, files, from_parts, load};
+use super::{ImportOptions, ValueRange, files, from_parts, load, upscaler};
 use crate::error::{Error, Result, bail, ensure, error};
 use crate::model::catalogue::{self, Purpose, Variant};
 use crate::model::download::download;
@@ -125,16 +125,19 @@ fn unknown(path: &Path) -> Error {
 }
 
 impl Named {
-    /// Among several scales, takes the smallest that reaches `scale`, or else the largest.
+    /// Among several scales, takes the smallest that reaches `scale`, or else the largest. A
+    /// built-in model that falls short is applied twice.
     pub fn load(&self, scale: Option<f64>, options: &ImportOptions, fetch: &Fetch) -> Result<Model> {
+        let reaches = |own: u32| scale.is_none_or(|scale| scale <= f64::from(own));
         match self {
             Self::Lanczos => bail!(Usage, "{LANCZOS} is a plain resize; it has no model file"),
-            Self::BuiltIn(built_in) => from_parts(&[built_in.bytes], options),
+            Self::BuiltIn(built_in) => match from_parts(&[built_in.bytes], options)? {
+                model if matches!(model.kind, Kind::Upscale { scale: own } if !reaches(own)) => upscaler::twice(&model),
+                model => Ok(model),
+            },
             Self::Path(path) => load(path, options),
             Self::Catalogue(variants) => {
                 options.ensure_unused("a catalogue name")?;
-                // Sizes are rounded to even numbers, so "twice" can be a little more than 2.
-                let reaches = |own: u32| scale.is_none_or(|scale| scale <= f64::from(own) * 1.005);
                 let variant = variants.iter().find(|variant| variant.scale.is_none_or(reaches));
                 let variant = *variant.unwrap_or(&variants[variants.len() - 1]);
                 let (model, kept) = obtain(variant, fetch)?;

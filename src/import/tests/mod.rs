@@ -6,10 +6,10 @@ mod rife;
 
 use std::path::{Path, PathBuf};
 
-use super::{ImportOptions, ValueRange, from_parts, load};
+use super::{ImportOptions, ValueRange, Wanted, from_parts, load, resolve};
 use crate::error::{ErrorKind, Result};
 use crate::model::graph::{Op, Tensor};
-use crate::model::{Kind, Model, file, twin};
+use crate::model::{Fetch, Kind, Model, file, twin};
 
 fn fixture(name: &str) -> PathBuf {
     Path::new("tests/data/models").join(name)
@@ -187,6 +187,17 @@ fn enlarging_first_makes_an_upscaler_of_srcnn() {
     let values = twin::run_all(&model.graph, &frame(4, 3), None, 0.0);
     assert_eq!(values[first].shape, [3, 9, 12]);
     assert_eq!(values[model.graph.output], upscale(&load_fixture("onnx/srcnn.onnx").unwrap(), &values[first]));
+}
+
+#[test]
+fn the_built_in_model_is_applied_twice_for_larger_scales() {
+    let fetch = Fetch { offline: true, progress: &|_| {}, stop: &|| false };
+    let lite = |scale| resolve("lite".as_ref(), Wanted::Upscaler { scale }, &fetch).unwrap().unwrap();
+    let kinds = [None, Some(1.5), Some(2.0), Some(3.0), Some(8.0)].map(|scale| lite(scale).kind);
+    assert_eq!(kinds, [2, 2, 2, 4, 4].map(|scale| Kind::Upscale { scale }));
+    let once = upscale(&lite(None), &frame(4, 3));
+    let clipped = Tensor::new(once.shape, once.data.iter().map(|value| value.clamp(0.0, 1.0)).collect::<Vec<_>>());
+    assert_eq!(upscale(&lite(Some(4.0)), &frame(4, 3)), upscale(&lite(None), &clipped));
 }
 
 #[test]

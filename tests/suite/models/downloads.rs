@@ -39,7 +39,7 @@ fn serving_weights(tree: &Path, answer: impl Fn(&[u8], usize, &mut TcpStream) + 
 fn a_name_is_downloaded_on_first_use_and_only_then() {
     let Some(tree) = test_data("models") else { return };
     let (scratch, server) = (Scratch::new(), Server::of_folder(tree.clone()));
-    pictures::write(&scratch.path("in.png"), 2, 2, &[90; 12]);
+    pictures::write(&scratch.path("in.png"), 8, 8, &[90; 192]);
     mirrored(&scratch, &server, "in.png -o a.png -m animevideov3 -s 2 --offline").exits(1).says("upframe models pull");
     assert!(server.requests().is_empty());
 

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 
 use sha2::{Digest, Sha256};
 
-use super::{fixture, isolated, pictures, synthetic};
+use super::{fixture, pictures, synthetic};
 use crate::common::{Run, Scratch, psnr, test_data};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -63,7 +63,7 @@ fn largest_difference(a: &[u8], b: &[u8]) -> u8 {
 
 fn upscale(model: &Path, input: &Path, options: &str) -> (u32, Vec<u8>) {
     let scratch = Scratch::new();
-    isolated(&scratch, &format!("-o out.png {options} -m")).args([model, input]).succeeds();
+    scratch.upframe(&format!("-o out.png {options} -m")).args([model, input]).succeeds();
     pictures::read(&scratch.path("out.png"))
 }
 
@@ -75,7 +75,7 @@ fn interpolate(model: &Path, inputs: &[PathBuf], time: f64, options: &str) -> (u
     }
     fs::create_dir(scratch.path("out")).unwrap();
     let arguments = format!("in%d.png -o out/%d.png --fps {}x --scene-threshold off {options}", 1.0 / time);
-    isolated(&scratch, &arguments).arg("--interp-model").arg(model).succeeds();
+    scratch.upframe(&arguments).arg("--interp-model").arg(model).succeeds();
     pictures::read(&scratch.path("out").join(&super::names_in(&scratch.path("out"))[1]))
 }
 
@@ -107,7 +107,7 @@ impl<'a> Row<'a> {
             }
             made
         } else if self.model.contains("models-pro") && self.parameter("range") == Some("0-1") {
-            isolated(scratch, "convert -y --range 0-1 -o").args([&made, &original]).succeeds();
+            scratch.upframe("convert -y --range 0-1 -o").args([&made, &original]).succeeds();
             made
         } else {
             original
