@@ -6,7 +6,7 @@ use crate::common::{Run, Scratch};
 fn bash_completes_an_options_values() {
     let scratch = Scratch::new();
     std::fs::write(scratch.path("script"), scratch.upframe("completions bash").succeeds().stdout).unwrap();
-    let press_tab = "source script; COMP_WORDS=(upframe --kernels p); COMP_CWORD=2; _upframe upframe p --kernels; \
+    let press_tab = "source ./script; COMP_WORDS=(upframe --kernels p); COMP_CWORD=2; _upframe upframe p --kernels; \
                      echo ${COMPREPLY[@]}";
     assert_eq!(scratch.command("bash", "-c").arg(press_tab).succeeds().text(), "portable\n");
 }

@@ -36,13 +36,26 @@ fn enlarged(scratch: &Scratch, model: &str, column: impl Fn(usize) -> [u8; 3]) -
     scratch.decode("out.png", "rgb24")
 }
 
+/// The largest of `error(sample's channel, level)` in the whole of an enlarged picture, and away from its borders,
+/// where the network sees padding.
+fn worst(output: &[u8], error: impl Fn(usize, u8) -> u8) -> (u8, u8) {
+    let within = |margin: usize| {
+        let inside = |pixel: usize| {
+            (margin..64 - margin).contains(&(pixel % 64)) && (margin..32 - margin).contains(&(pixel / 64))
+        };
+        let samples = output.iter().enumerate().filter(|(index, _)| inside(index / 3));
+        samples.map(|(index, &level)| error(index % 3, level)).max().unwrap()
+    };
+    (within(0), within(6))
+}
+
 #[test]
-fn flat_colours_are_kept_to_the_corners() {
+fn flat_colours_are_kept() {
     let scratch = Scratch::new();
     for colour in [[0; 3], [128; 3], [255; 3], [224, 172, 140], [30, 60, 200]] {
         let output = enlarged(&scratch, "lite", |_| colour);
-        let worst = output.iter().zip(colour.iter().cycle()).map(|(a, b)| a.abs_diff(*b)).max();
-        assert!(worst <= Some(2), "{colour:?} is off by {worst:?}");
+        let (anywhere, inside) = worst(&output, |channel, level| level.abs_diff(colour[channel]));
+        assert!(anywhere <= 3 && inside <= 1, "{colour:?} is off by {inside}, and by {anywhere} at the border");
     }
 }
 
@@ -51,8 +64,8 @@ fn an_edge_rings_less_than_with_lanczos() {
     let scratch = Scratch::new();
     let overshoot = |model| {
         let output = enlarged(&scratch, model, |x| [if x < 16 { 60 } else { 190 }; 3]);
-        output.iter().map(|&level| level.abs_diff(level.clamp(60, 190))).max().unwrap()
+        worst(&output, |_, level| level.abs_diff(level.clamp(60, 190)))
     };
     let (lite, lanczos) = (overshoot("lite"), overshoot("lanczos"));
-    assert!(2 * lite <= lanczos, "{lite} levels against {lanczos}");
+    assert!(lite.0 <= lanczos.0 && 2 * lite.1 <= lanczos.1, "{lite:?} levels against {lanczos:?}");
 }

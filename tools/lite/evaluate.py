@@ -14,11 +14,14 @@ from pathlib import Path
 DOWNSCALERS = ("bicubic", "lanczos", "area")
 PICTURES = (".png", ".jpg")
 EXACT = "accurate_rnd+full_chroma_int+full_chroma_inp"
-FRAMES = 12
+# A clip is compressed whole, and then only a few of its frames are enlarged.
+SECONDS = "5"
+SOME_FRAMES = "select=not(mod(n\\,37))"
 
 
 def ffmpeg(source: Path, *arguments: str | Path) -> bytes:
-    return subprocess.check_output(["ffmpeg", "-nostdin", "-v", "error", "-y", "-i", source, *arguments])
+    video_only = ("-an", "-t", SECONDS, "-fps_mode", "passthrough")
+    return subprocess.check_output(["ffmpeg", "-nostdin", "-v", "error", "-y", "-i", source, *video_only, *arguments])
 
 
 def samples(path: Path) -> bytes:
@@ -34,14 +37,17 @@ def psnr(a: bytes, b: bytes) -> float:
 
 def gain(args: argparse.Namespace, source: Path, downscaler: str, compressed: bool, scratch: Path) -> float:
     still = source.suffix in PICTURES and not compressed
-    original, half, output = (scratch / f"{name}{'.png' if still else '.mkv'}" for name in ("original", "half", "out"))
+    names = ("original", "whole-half", "half", "out")
+    original, whole_half, half, output = (scratch / f"{name}{'.png' if still else '.mkv'}" for name in names)
     lossless = () if still else ("-c:v", "ffv1")
     # Transparent parts are black, rather than whatever colour they hide.
     opaque = "format=gbrap,premultiply=inplace=1," if source.suffix in PICTURES else ""
     prepare = f"{opaque}crop=iw-mod(iw\\,4):ih-mod(ih\\,4):0:0,format={'rgb24' if still else 'yuv420p'}"
-    ffmpeg(source, "-an", "-frames:v", str(FRAMES), "-vf", prepare, "-map_metadata", "-1", *lossless, original)
+    halve = f"{prepare},scale=iw/2:ih/2:flags={downscaler}+{EXACT}"
     codec = ("-c:v", "libx264", "-crf", "30") if compressed else lossless
-    ffmpeg(original, "-vf", f"scale=iw/2:ih/2:flags={downscaler}+{EXACT}", *codec, half)
+    ffmpeg(source, "-vf", halve, *codec, whole_half)
+    ffmpeg(whole_half, "-vf", SOME_FRAMES, *lossless, half)
+    ffmpeg(source, "-vf", f"{SOME_FRAMES},{prepare}", *lossless, original)
     expected = samples(original)
 
     ffmpeg(half, "-vf", f"scale=iw*2:ih*2:flags=lanczos+{EXACT}", *lossless, output)

@@ -18,7 +18,7 @@ SMALL = 256
 CLIP_FRAMES = 5
 DOWNSCALERS = {"bicubic": 0.36, "lanczos": 0.28, "area": 0.2, "bilinear": 0.08, "blurred": 0.08}
 SOFT_DOWNSCALERS = ("bilinear", "blurred")
-# Each canvas is used once in each form.
+# Each canvas is used once in each form. train.py relies on this order.
 FORMS = ("rgb", "4:2:0", "compressed")
 LEFT_SITED_TAPS = np.array([tap / 32 for tap in (-1, 0, 9, 16, 9, 0, -1)], np.float32)
 LUMA_WEIGHTS = {"bt709": (0.2126, 0.7152, 0.0722), "bt601": (0.299, 0.587, 0.114)}
@@ -85,11 +85,11 @@ class Yuv420:
         return np.asarray(cv2.transform(yuv, np.linalg.inv(self.matrix)), np.float32)
 
 
-def compress(rng: Generator, frames: list[bytes]) -> bytes:
+def compress(rng: Generator, frames: list[bytes], least_crf: int) -> bytes:
     """The frames after a trip through H.264, or now and then through an older codec."""
     if rng.random() < 0.85:
         preset = rng.choice(["veryfast", "medium"])
-        codec = ["libx264", "-preset", preset, "-crf", str(rng.integers(16, 37))]
+        codec = ["libx264", "-preset", preset, "-crf", str(rng.integers(least_crf, 37))]
     else:
         codec = ["mpeg4", "-q:v", str(rng.integers(2, 10))]
     ffmpeg = ["ffmpeg", "-v", "error", "-threads", "1"]
@@ -112,7 +112,7 @@ def vary(rng: Generator, canvas: Picture) -> Picture:
     return canvas
 
 
-def make_pair(rng: Generator, canvas: Picture, taps: Floats, form: str) -> tuple[Floats, Picture]:
+def make_pair(rng: Generator, canvas: Picture, taps: Floats, form: str, least_crf: int) -> tuple[Floats, Picture]:
     """A degraded half-size picture, from 0 to 255, and its original."""
     centre = (SIDE - 2 * SMALL) // 2
     speed = rng.integers(-3, 4, 2)
@@ -123,19 +123,19 @@ def make_pair(rng: Generator, canvas: Picture, taps: Floats, form: str) -> tuple
         return halves[0].round(), pan[0]
     layout = Yuv420(rng)
     frames = [layout.pack(half) for half in halves]
-    clip = compress(rng, frames) if form == "compressed" else frames[0]
+    clip = compress(rng, frames, least_crf) if form == "compressed" else frames[0]
     pick, size = int(rng.integers(len(frames))), len(frames[0])
     return layout.unpack(clip[pick * size : (pick + 1) * size]).clip(0, 255), pan[pick]
 
 
-def write_pairs(canvases: Canvases, folder: Path, seed: int, indices: range) -> None:
-    small, large, soft = (open_memmap(folder / f"{name}.npy") for name in ("small", "large", "soft"))
+def write_pairs(canvases: Canvases, args: argparse.Namespace, indices: range) -> None:
+    small, large, soft = (open_memmap(args.pairs / f"{name}.npy") for name in ("small", "large", "soft"))
     for index in indices:
-        rng = np.random.default_rng([seed, index])
+        rng = np.random.default_rng([args.seed, index])
         canvas = canvases.draw(rng)
         for row, form in enumerate(FORMS, index * len(FORMS)):
             downscaler = rng.choice(list(DOWNSCALERS), p=list(DOWNSCALERS.values()))
-            half, original = make_pair(rng, vary(rng, canvas), halving_taps(rng, downscaler), form)
+            half, original = make_pair(rng, vary(rng, canvas), halving_taps(rng, downscaler), form, args.least_crf)
             small[row] = half / 255
             # In the order of a pixel shuffle's input, so that training needs none.
             large[row] = original.reshape(SMALL, 2, SMALL, 2, 3).transpose(0, 2, 4, 1, 3).reshape(SMALL, SMALL, 12)
@@ -147,6 +147,7 @@ def main() -> None:
     parser.add_argument("pictures", type=Path, help="the folder that tools/lite/fetch filled")
     parser.add_argument("pairs", type=Path, help="the folder to write; 3.5 MB a canvas")
     parser.add_argument("--canvases", type=int, default=1200)
+    parser.add_argument("--least-crf", type=int, default=16)
     parser.add_argument("--seed", type=int, default=1)
     args = parser.parse_args()
 
@@ -158,7 +159,7 @@ def main() -> None:
     open_memmap(args.pairs / "large.npy", "w+", np.uint8, (rows, SMALL, SMALL, 12))
     open_memmap(args.pairs / "soft.npy", "w+", np.bool_, (rows,))
     count = multiprocessing.cpu_count()
-    shares = [(canvases, args.pairs, args.seed, range(first, args.canvases, count)) for first in range(count)]
+    shares = [(canvases, args, range(first, args.canvases, count)) for first in range(count)]
     workers = [multiprocessing.get_context("fork").Process(target=write_pairs, args=share) for share in shares]
     for worker in workers:
         worker.start()

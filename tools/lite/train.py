@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from safetensors.torch import save_file
+from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -20,6 +20,9 @@ WEIGHT_DECAY = 0.03
 LOSS_SCALE = 64
 # Errors well under one 8-bit level earn nothing more.
 ERROR_FLOOR = (1 / 255) ** 2
+# The outer layers are learnt in better-conditioned units: detail is far fainter than brightness, and the residual far
+# fainter than the features.
+DETAIL_GAIN, FLAT_GAIN, BIAS_GAIN, LAST_GAIN, LAST_BIAS_GAIN = 4, 0.3, 0.2, 0.05, 0.02
 TO_YUV = ((0.2126, 0.7152, 0.0722), (-0.1146, -0.3854, 0.5), (0.5, -0.4542, -0.0458))
 
 
@@ -37,13 +40,14 @@ class Lite(nn.Module):
         self.slopes = nn.Parameter(torch.full((HIDDEN_LAYERS + 1, WIDTH), 0.4))
 
     def convolutions(self) -> list[tuple[Tensor, Tensor]]:
-        """Weights and biases as they are stored. The outer layers are learnt in better-conditioned units."""
-        # Detail is far fainter than brightness, and the residual far fainter than the features.
+        """Weights and biases as they are stored."""
         flat = self.first.mean((2, 3), keepdim=True)
-        first = 4 * (self.first - flat) + 0.3 * flat
+        first = DETAIL_GAIN * (self.first - flat) + FLAT_GAIN * flat
         hidden = self.hidden.half().view(HIDDEN_LAYERS, WIDTH, 3, 3, WIDTH).permute(0, 1, 4, 2, 3)
-        weights = [first.half(), *hidden, (0.05 * self.last).half()]
-        return list(zip(weights, [*(0.2 * self.biases).half(), (0.02 * self.last_bias).half()], strict=True))
+        weights = [first.half(), *hidden, (LAST_GAIN * self.last).half()]
+        return list(
+            zip(weights, [*(BIAS_GAIN * self.biases).half(), (LAST_BIAS_GAIN * self.last_bias).half()], strict=True)
+        )
 
     def forward(self, small: Tensor) -> Tensor:
         *layers, last = [(weight.to(small.dtype), bias.to(small.dtype)) for weight, bias in self.convolutions()]
@@ -52,6 +56,22 @@ class Lite(nn.Module):
             features = functional.prelu(functional.conv2d(features, *layer, padding=1), slopes)
         residual = functional.conv2d(features, *last, padding=1).permute(0, 2, 3, 1).unflatten(3, (3, 4))
         return residual.float() + small.permute(0, 2, 3, 1)[..., None]
+
+    def load(self, path: Path) -> None:
+        tensors = load_file(path)
+        layers = range(0, 2 * HIDDEN_LAYERS + 3, 2)
+        first, *hidden, last = (tensors[f"body.{index}.weight"].float() for index in layers)
+        *biases, last_bias = (tensors[f"body.{index}.bias"].float() for index in layers)
+        flat = first.mean((2, 3), keepdim=True)
+        parameters = {
+            "first": (first - flat) / DETAIL_GAIN + flat / FLAT_GAIN,
+            "hidden": torch.stack(hidden).permute(0, 1, 3, 4, 2).flatten(2),
+            "last": last / LAST_GAIN,
+            "biases": torch.stack(biases) / BIAS_GAIN,
+            "last_bias": last_bias / LAST_BIAS_GAIN,
+            "slopes": torch.stack([tensors[f"body.{index + 1}.weight"] for index in layers[:-1]]),
+        }
+        self.load_state_dict(parameters)
 
     def save(self, path: Path) -> None:
         tensors = {f"body.{2 * index + 1}.weight": slopes.half() for index, slopes in enumerate(self.slopes)}
@@ -78,7 +98,10 @@ class Trainer:
             torch.from_numpy(np.load(args.pairs / f"{name}.npy", mmap_mode="c")).to(device)
             for name in ("small", "large", "soft")
         )
-        self.rows = torch.multinomial(torch.where(soft, args.soft_weight, 1.0), 1 << 20, replacement=True)
+        odds = torch.where(soft, args.soft_weight, 1.0)
+        odds[2::3] *= args.compressed_weight
+        self.rows = torch.multinomial(odds, 1 << 20, replacement=True)
+        self.rate: float = args.rate
         self.batch: int = args.batch
         self.span = torch.arange(args.patch, device=device)
         # A patch is mostly border and a frame is not, so borders count for little, but they must look right too.
@@ -86,6 +109,8 @@ class Trainer:
         self.emphasis /= self.emphasis.sum() * 4
         self.to_yuv = torch.kron(torch.tensor(TO_YUV), torch.eye(4)).to(device)
         self.network = Lite().to(device)
+        if args.start:
+            self.network.load(args.start)
         self.momentum = torch.zeros_like(self.network.hidden)
         self.muon_rate, self.adam_rate, self.loss = (torch.zeros((), device=device) for _ in range(3))
         others = [parameter for parameter in self.network.parameters() if parameter is not self.network.hidden]
@@ -93,7 +118,7 @@ class Trainer:
         self.adam = torch.optim.Adam(others, self.adam_rate, (0.9, 0.99), fused=self.on_gpu, capturable=self.on_gpu)
 
     def set_progress(self, progress: float) -> None:
-        share = min(progress / 0.01, 1 - progress)
+        share = self.rate * min(progress / 0.01, 1 - progress)
         self.muon_rate.fill_(MUON_RATE * share)
         self.adam_rate.fill_(ADAM_RATE * share)
 
@@ -146,6 +171,10 @@ def main() -> None:
     length.add_argument("--steps", type=int)
     length.add_argument("--seconds", type=float, help="fit the schedule into this time, loading included")
     parser.add_argument("--soft-weight", type=float, default=0.25, help="how often to draw blurred pairs, against 1")
+    parser.add_argument("--compressed-weight", type=float, default=1.0, help="the same for compressed pairs")
+    parser.add_argument("--start", type=Path, help="a checkpoint to go on from")
+    parser.add_argument("--blend", type=float, default=1.0, help="keep only this share of the change from the start")
+    parser.add_argument("--rate", type=float, default=1.0, help="multiplies the learning rates")
     parser.add_argument("--batch", type=int, default=48)
     parser.add_argument("--patch", type=int, default=64)
     parser.add_argument("--seed", type=int, default=1)
@@ -156,6 +185,7 @@ def main() -> None:
     torch.backends.cudnn.benchmark = True
     trainer = Trainer(args, torch.device("cuda" if torch.cuda.is_available() else "cpu"))
     step = trainer.captured_step() if trainer.on_gpu else trainer.step
+    initial = [parameter.detach().clone() for parameter in trainer.network.parameters()]
     started = time.monotonic()
     steps, reports, progress = 0, 0, 0.0
     while progress < 1:
@@ -170,6 +200,9 @@ def main() -> None:
             reports = int(progress * 20)
             print(f"{args.checkpoint.name}: {steps} steps, {elapsed:.0f} s, {decibels:.2f} dB", flush=True)
             trainer.network.save(args.checkpoint)
+    for parameter, before in zip(trainer.network.parameters(), initial, strict=True):
+        parameter.detach().lerp_(before, 1 - args.blend)
+    trainer.network.save(args.checkpoint)
 
 
 if __name__ == "__main__":
