@@ -13,10 +13,18 @@ mod plan;
 mod progress;
 mod run_chunk;
 mod signals;
+#[cfg(feature = "cluster")]
+mod submit;
 mod summary;
+#[cfg(feature = "cluster")]
+mod temporal;
 mod upscale;
 mod values;
 mod video2x;
+#[cfg(not(feature = "cluster"))]
+mod without_cluster;
+#[cfg(feature = "cluster")]
+mod worker;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -52,6 +60,10 @@ subcommands! {
     Plan => plan,
     RunChunk => run_chunk,
     Join => join,
+    #[cfg(feature = "cluster")] Submit => submit,
+    #[cfg(feature = "cluster")] Worker => worker,
+    #[cfg(not(feature = "cluster"))] Submit => without_cluster,
+    #[cfg(not(feature = "cluster"))] Worker => without_cluster,
     Video2x => video2x,
     Completions => completions,
     Manual => manual,

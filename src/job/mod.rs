@@ -2,6 +2,8 @@
 
 mod batch;
 mod chunks;
+#[cfg(feature = "cluster")]
+pub(crate) mod cluster;
 pub(crate) mod compare;
 mod destination;
 pub(crate) mod devices;

@@ -25,3 +25,11 @@ fn wrong_usage_has_status_2_and_shows_a_right_value() {
         scratch.upframe(arguments).exits(2).says(advice);
     }
 }
+
+#[test]
+#[cfg(not(feature = "cluster"))]
+fn the_cluster_commands_say_how_to_get_them() {
+    for command in ["submit in.mkv -o out.mkv --follow", "worker --root ."] {
+        Scratch::new().upframe(command).exits(2).says("--features cluster");
+    }
+}

@@ -1,6 +1,8 @@
 //! Tests through the binary and the library. They share one test program, because each costs a link.
 
 mod chunks;
+#[cfg(all(feature = "cluster", unix))]
+mod cluster;
 mod command_line;
 mod common;
 mod compare;

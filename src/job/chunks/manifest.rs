@@ -55,17 +55,17 @@ pub(in crate::job) struct Planned {
 /// A path, as text unless it is no valid Unicode.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(untagged)]
-enum Name {
+pub(crate) enum Name {
     Text(String),
     Raw(OsString),
 }
 
 impl Name {
-    fn new(path: impl Into<OsString>) -> Self {
+    pub fn new(path: impl Into<OsString>) -> Self {
         path.into().into_string().map_or_else(Self::Raw, Self::Text)
     }
 
-    fn path(&self) -> &Path {
+    pub fn path(&self) -> &Path {
         match self {
             Self::Text(text) => text.as_ref(),
             Self::Raw(raw) => raw.as_ref(),

@@ -14,6 +14,8 @@ use std::path::PathBuf;
 
 pub(super) use folder::{Earlier, WorkFolder};
 pub(super) use lanes::{Cutting, fill};
+#[cfg(feature = "cluster")]
+pub(super) use manifest::Name;
 pub(super) use manifest::{Manifest, Planned};
 pub(super) use stretch::{Cut, Stretch, position};
 

@@ -1,0 +1,181 @@
+//! `upframe submit` and `upframe worker`, against a real Temporal server.
+
+mod connecting;
+mod site;
+
+use std::fs;
+use std::os::unix::fs::symlink;
+
+use serde_json::Value;
+
+use crate::common::{Outcome, Run};
+use site::{Site, wait_until};
+
+const OPTIONS: &str = "-m lanczos -c ffv1";
+const SUBMIT: &str = "submit in.mkv -o out.mkv -m lanczos -c ffv1 --chunk-frames 4";
+const OPEN_GOPS: &str = "-c:v libx264 -bf 3 -x264-params open-gop=1:keyint=10 -c:a flac";
+
+/// Makes `in.mkv`, and gives the fingerprint of its output on one machine in one piece.
+fn prepare(site: &Site, frames: u32) -> String {
+    site.scratch.clip("in.mkv", frames, OPEN_GOPS);
+    site.scratch.upframe(&format!("in.mkv -o whole.mkv {OPTIONS} --chunk-frames 0")).succeeds();
+    site.scratch.fingerprint("whole.mkv")
+}
+
+fn id_of(submitted: &Outcome) -> String {
+    serde_json::from_slice::<Value>(&submitted.stdout).unwrap()["id"].as_str().unwrap().to_owned()
+}
+
+#[test]
+fn three_workers_finish_a_job_though_one_is_killed_and_the_server_restarts() {
+    let Some(mut site) = Site::new("") else { return };
+    let expected = prepare(&site, 240);
+    let [doomed, survivors @ ..] = [(); 3].map(|()| site.worker("."));
+    let mut follower = site.background(&format!("{SUBMIT} --worker-timeout 4 --follow"));
+
+    wait_until("chunks appear", || site.chunks().len() >= 6);
+    doomed.freeze_in_a_chunk();
+    drop(doomed);
+    site.kill_server();
+    let made = site.chunks().len();
+    assert!((6..58).contains(&made), "the job is not under way: {made} of 60 chunks");
+    site.start_server();
+
+    follower.exits(0);
+    assert_eq!(site.scratch.fingerprint("out.mkv"), expected);
+    assert!(follower.log().contains("out.mkv: 240 frames"));
+    assert!(!site.scratch.path("out.mkv.upframe").exists());
+    let logs = survivors.each_ref().map(|worker| worker.log());
+    assert!(logs.iter().all(|log| log.contains(" frames in ")), "a worker did nothing");
+    assert!(logs.iter().any(|log| log.contains("attempt 2")), "no chunk was handed on");
+}
+
+#[test]
+fn a_file_that_cannot_be_decoded_fails_once_with_its_reason() {
+    let Some(site) = Site::new("") else { return };
+    let worker = site.worker(".");
+    fs::write(site.scratch.path("in.mkv"), "not a video").unwrap();
+    site.upframe(SUBMIT).exits(1).says("in.mkv");
+    site.upframe("submit --follow out.mkv").exits(2).says("has no job");
+
+    // With its header intact, this one gets as far as the workers.
+    site.scratch.clip("whole.mkv", 40, "-c:v ffv1 -an");
+    let whole = fs::read(site.scratch.path("whole.mkv")).unwrap();
+    fs::write(site.scratch.path("in.mkv"), &whole[..whole.len() / 2]).unwrap();
+    let failed = site.upframe(&format!("{SUBMIT} --follow")).exits(1).says("in.mkv").says("out.partial.mkv");
+    assert_eq!(site.status(&id_of(&failed)), "FAILED");
+    assert_eq!(worker.log().matches(" failed: ").count(), 1);
+    assert!(!worker.log().contains("attempt 2") && !site.scratch.path("out.mkv").exists());
+
+    // And this one turns to noise while it waits for them.
+    fs::write(site.scratch.path("in.mkv"), &whole).unwrap();
+    site.upframe(&format!("{SUBMIT} --parallel 1 -t later")).succeeds();
+    fs::write(site.scratch.path("in.mkv"), vec![7; whole.len()]).unwrap();
+    let worker = site.worker(". -t later");
+    site.upframe("submit --follow out.mkv").exits(1).says("chunk 0 failed on ").says("in.mkv");
+    assert_eq!(worker.log().matches(", attempt ").count(), 1);
+}
+
+#[test]
+fn a_cancelled_job_resumes() {
+    let Some(site) = Site::new("") else { return };
+    let expected = prepare(&site, 120);
+    let id = id_of(&site.upframe(&format!("{SUBMIT} --parallel 1")).succeeds());
+    site.upframe(&format!("{SUBMIT} -s 3 -y")).exits(1).says("already making out.mkv");
+    let mut follower = site.background(&format!("submit --follow {id}"));
+
+    let _worker = site.worker(".");
+    wait_until("chunks appear", || site.chunks().len() >= 2);
+    site.upframe("submit --cancel out.mkv.upframe").succeeds().says("is cancelled");
+    follower.exits(1);
+    assert!(follower.log().contains("the job was cancelled"));
+    assert_eq!(site.status(&id), "CANCELED");
+    assert!(!site.scratch.path("out.mkv").exists());
+
+    let kept = site.chunks().len();
+    let resumed = site.upframe(&format!("{SUBMIT} --follow --progress json")).succeeds();
+    let done = &resumed.events("done")[0];
+    assert_eq!((&done["frames"], &done["resumed_frames"]), (&120.into(), &(4 * kept).into()));
+    assert_eq!(site.scratch.fingerprint("out.mkv"), expected);
+}
+
+#[test]
+fn a_stopped_worker_hands_its_chunk_back_and_a_job_without_workers_can_be_cancelled() {
+    let Some(site) = Site::new("") else { return };
+    site.scratch.clip("in.mkv", 500, "-c:v ffv1 -an");
+    let mut worker = site.worker(".");
+    // One slow chunk, and a timeout so long that only the worker itself can give it up.
+    let mut follower =
+        site.background("submit in.mkv -o out.mkv -m lanczos -s 16 -c ffv1 --worker-timeout 3600 --follow");
+    worker.wait_for("(64x48) -> ");
+    worker.signal("TERM");
+    worker.exits(143);
+    follower.wait_for("chunk 0 is being tried again");
+
+    follower.signal("INT");
+    follower.exits(130);
+    assert!(follower.log().contains("The job goes on"));
+    site.upframe("submit --cancel out.mkv").succeeds().says("is cancelled");
+    site.upframe("submit --follow out.mkv").exits(1).says("the job was cancelled");
+}
+
+#[test]
+fn a_long_job_continues_in_new_runs_and_remakes_a_chunk_damaged_on_the_way() {
+    // A history this short cannot hold the job: the server would terminate it.
+    let limits = ["suggestContinueAsNew=40", "warn=90", "error=100"];
+    let limits = limits.map(|limit| format!("--dynamic-config-value limit.historyCount.{limit}"));
+    let Some(site) = Site::new(&limits.join(" ")) else { return };
+    let expected = prepare(&site, 96);
+    let worker = site.worker(".");
+    let mut follower = site.background(&format!("{SUBMIT} --parallel 3 --follow"));
+    wait_until("chunks appear", || site.chunks().len() >= 4);
+    let damaged = fs::File::options().write(true).open(&site.chunks()[0]).unwrap();
+    damaged.set_len(100).unwrap();
+
+    follower.exits(0);
+    assert_eq!(site.scratch.fingerprint("out.mkv"), expected);
+    assert!(worker.log().contains("has to be made again"));
+    assert!(follower.log().contains("out.mkv: 96 frames"));
+}
+
+#[test]
+fn workers_stay_inside_their_root_and_take_names_as_they_are() {
+    let Some(site) = Site::new("") else { return };
+    let path = |name: &str| site.scratch.path(name);
+    let expected = prepare(&site, 6);
+    for folder in ["root", "root-2"] {
+        fs::create_dir(path(folder)).unwrap();
+    }
+    fs::copy(path("in.mkv"), path("root/in.mkv")).unwrap();
+    symlink(path("in.mkv"), path("root/link.mkv")).unwrap();
+    symlink(path("root-2"), path("root/door")).unwrap();
+    // A link among the work folder's own files, made while the job waits for a worker.
+    site.upframe(&format!("submit root/in.mkv -o root/lock.mkv {OPTIONS}")).succeeds();
+    fs::remove_file(path("root/lock.mkv.upframe/lock")).unwrap();
+    symlink(path("made-by-worker"), path("root/lock.mkv.upframe/lock")).unwrap();
+
+    let worker = site.worker("root");
+    site.upframe("submit --follow root/lock.mkv").exits(1).says("outside this worker's root");
+    assert!(!path("made-by-worker").exists());
+    let escapes = [
+        "in.mkv -o root/a.mkv",
+        "root/../in.mkv -o root/b.mkv",
+        "root/link.mkv -o root/c.mkv",
+        "root/in.mkv -o root-2/d.mkv",
+        "root/in.mkv -o root/door/e.mkv",
+    ];
+    for files in escapes {
+        site.upframe(&format!("submit {files} {OPTIONS} --follow")).exits(1).says("outside this worker's root");
+    }
+    assert!(!worker.log().contains(" frames in ") && !worker.log().contains("attempt 2"));
+    site.upframe("submit root/in.mkv -o root/f.mkv -e x264-params=dump-yuv=../dump").exits(2).says("name a file");
+    fs::write(path("root/list.txt"), "ffconcat version 1.0\nfile link.mkv\n").unwrap();
+    site.upframe("submit root/list.txt -o root/g.mkv").exits(1).says("list of other files");
+
+    let (input, output) = ("root/-a 'b\" $(c) %d 映画.mkv", b"root/\xff {x}\\;`y`\n.mkv");
+    let output = <std::ffi::OsStr as std::os::unix::ffi::OsStrExt>::from_bytes(output);
+    fs::rename(path("root/in.mkv"), path(input)).unwrap();
+    site.upframe(&format!("submit {OPTIONS} --follow")).arg(input).arg("-o").arg(output).succeeds();
+    fs::rename(site.scratch.path(output), path("out.mkv")).unwrap();
+    assert_eq!(site.scratch.fingerprint("out.mkv"), expected);
+}

@@ -1,0 +1,161 @@
+//! A Temporal server on loopback, with workers and a scratch folder as their shared storage.
+
+use std::fs::{self, File};
+use std::net::TcpListener;
+use std::path::PathBuf;
+use std::process::{Child, Command};
+use std::time::{Duration, Instant};
+
+use serde_json::Value;
+
+use crate::common::{Run, Scratch, binary, skip};
+
+/// Generous, because it only ends a test that has already gone wrong.
+const PATIENCE: Duration = Duration::from_secs(240);
+
+#[track_caller]
+pub fn wait_until(what: &str, mut happened: impl FnMut() -> bool) {
+    let began = Instant::now();
+    while !happened() {
+        assert!(began.elapsed() < PATIENCE, "waited in vain until {what}");
+        std::thread::sleep(Duration::from_millis(20));
+    }
+}
+
+/// A program in the background, killed when dropped.
+pub struct Process {
+    child: Child,
+    log: PathBuf,
+}
+
+impl Process {
+    pub fn start(scratch: &Scratch, command: &mut Command) -> Self {
+        let (file, log) =
+            tempfile::Builder::new().prefix("log-").tempfile_in(scratch.path("")).unwrap().keep().unwrap();
+        let child = command.stdout(File::try_clone(&file).unwrap()).stderr(file).spawn().unwrap();
+        Self { child, log }
+    }
+
+    /// All that it has printed so far.
+    pub fn log(&self) -> String {
+        String::from_utf8_lossy(&fs::read(&self.log).unwrap()).into_owned()
+    }
+
+    #[track_caller]
+    pub fn wait_for(&mut self, text: &str) {
+        wait_until(text, || {
+            let ended = self.child.try_wait().unwrap();
+            let said = self.log().contains(text);
+            assert!(said || ended.is_none(), "it ended without saying {text:?}");
+            said
+        });
+    }
+
+    pub fn signal(&self, name: &str) {
+        Command::new("sh").args(["-c", &format!("kill -{name} {}", self.child.id())]).succeeds();
+    }
+
+    /// Stops a worker at a moment when it has a chunk in hand.
+    pub fn freeze_in_a_chunk(&self) {
+        let has_chunk =
+            || self.log().rsplit_once(", attempt ").is_some_and(|(_, since)| !since.contains(" frames in "));
+        wait_until("a worker has a chunk", || {
+            self.signal("STOP");
+            let caught = has_chunk();
+            if !caught {
+                self.signal("CONT");
+            }
+            caught
+        });
+    }
+
+    #[track_caller]
+    pub fn exits(&mut self, status: i32) {
+        wait_until("it exits", || self.child.try_wait().unwrap().is_some());
+        assert_eq!(self.child.wait().unwrap().code(), Some(status));
+        assert!(!self.log().contains("panicked at"));
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        self.child.kill().and_then(|()| self.child.wait()).unwrap();
+        if std::thread::panicking() {
+            eprintln!("--- process {} said:\n{}", self.child.id(), self.log());
+        }
+    }
+}
+
+pub struct Site {
+    server: Option<Process>,
+    settings: String,
+    pub port: u16,
+    pub scratch: Scratch,
+}
+
+impl Site {
+    /// `settings` are further options of the server. `None` after a [`skip`].
+    pub fn new(settings: &str) -> Option<Self> {
+        if Command::new("temporal").arg("--version").output().is_err() {
+            skip("Temporal's command line is not on the PATH; tools/test installs it");
+            return None;
+        }
+        let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+        let mut site = Self { server: None, settings: settings.to_owned(), port, scratch: Scratch::new() };
+        site.start_server();
+        Some(site)
+    }
+
+    pub fn start_server(&mut self) {
+        let place = format!("--headless --ip 127.0.0.1 --port {} --db-filename temporal.db", self.port);
+        let mut command = self.isolated("temporal", &format!("server start-dev {place} {}", self.settings));
+        self.server.insert(Process::start(&self.scratch, &mut command)).wait_for("Server:");
+    }
+
+    /// With SIGKILL.
+    pub fn kill_server(&mut self) {
+        self.server = None;
+    }
+
+    /// A command that sees none of the user's settings for Temporal, and so needs to be given an address.
+    pub fn isolated(&self, program: impl AsRef<std::ffi::OsStr>, arguments: &str) -> Command {
+        let mut command = self.scratch.command(program, arguments);
+        for (name, _) in std::env::vars_os().filter(|(name, _)| name.to_string_lossy().starts_with("TEMPORAL_")) {
+            command.env_remove(name);
+        }
+        command.env("TEMPORAL_CONFIG_FILE", self.scratch.path("none.toml")).env_remove("UPFRAME_LOG");
+        command.env("XDG_CACHE_HOME", self.scratch.path("cache"));
+        command
+    }
+
+    /// `upframe submit` or `upframe worker`, for this server.
+    pub fn upframe(&self, arguments: &str) -> Command {
+        self.isolated(binary(), &format!("{arguments} --address 127.0.0.1:{}", self.port))
+    }
+
+    pub fn background(&self, arguments: &str) -> Process {
+        Process::start(&self.scratch, &mut self.upframe(arguments))
+    }
+
+    pub fn worker(&self, root: &str) -> Process {
+        let mut worker = self.background(&format!("worker --root {root}"));
+        worker.wait_for("it uses");
+        worker
+    }
+
+    /// A workflow's status, according to Temporal's own command line.
+    pub fn status(&self, id: &str) -> String {
+        let arguments = format!("workflow describe -w {id} -o json --address 127.0.0.1:{}", self.port);
+        let job: Value = serde_json::from_slice(&self.isolated("temporal", &arguments).succeeds().stdout).unwrap();
+        job["workflowExecutionInfo"]["status"].as_str().unwrap().replace("WORKFLOW_EXECUTION_STATUS_", "")
+    }
+
+    /// The finished chunks of `out.mkv`.
+    pub fn chunks(&self) -> Vec<PathBuf> {
+        let files = fs::read_dir(self.scratch.path("out.mkv.upframe")).into_iter().flatten().flatten();
+        let mut files: Vec<_> = files.map(|entry| entry.path()).collect();
+        files.retain(|path| path.extension().is_some_and(|extension| extension == "chunk"));
+        files.sort();
+        files
+    }
+}
