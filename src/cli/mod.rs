@@ -1,5 +1,6 @@
 //! The command line: arguments, progress bars, messages and exit statuses.
 
+mod bench;
 mod compare;
 mod completions;
 mod convert;
@@ -57,6 +58,7 @@ subcommands! {
     Models => models,
     Compare => compare,
     Devices => devices,
+    Bench => bench,
     Plan => plan,
     RunChunk => run_chunk,
     Join => join,

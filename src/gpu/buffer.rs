@@ -45,6 +45,12 @@ impl View {
             }
             Purpose::Readback => Usage::MAP_READ | Usage::COPY_DST,
         };
+        #[cfg(test)]
+        ensure!(
+            context.largest_buffer.get().is_none_or(|&most| bytes <= most),
+            OutOfMemory,
+            "the GPU ran out of memory"
+        );
         let most = context.device.limits().max_buffer_size;
         ensure!(
             bytes <= most,

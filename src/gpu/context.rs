@@ -16,6 +16,8 @@ use crate::plan::conv::{Form, Room};
 /// How often a waiting thread looks whether it should stop.
 const PATIENCE: Duration = Duration::from_millis(50);
 
+const CLOCK_FEATURES: Features = Features::TIMESTAMP_QUERY.union(Features::TIMESTAMP_QUERY_INSIDE_ENCODERS);
+
 /// An open device and its queue. Clones share them, and the compiled kernels.
 #[derive(Clone)]
 pub(crate) struct Context(Arc<Opened>);
@@ -30,6 +32,8 @@ pub(crate) struct Opened {
     info: DeviceInfo,
     adapter: wgpu::AdapterInfo,
     index: usize,
+    #[cfg(test)]
+    pub(super) largest_buffer: OnceLock<u64>,
     /// The first error that no scope caught. Nothing computed after it can be trusted.
     failure: Arc<OnceLock<Error>>,
 }
@@ -54,10 +58,7 @@ impl Context {
         let adapter =
             device::adapters().into_iter().nth(index).ok_or_else(|| error!(Gpu, "there is no device {index}"))?;
         let (info, details) = (device::describe(&adapter), adapter.get_info());
-        let mut wanted = Features::SHADER_F16
-            | Features::PIPELINE_CACHE
-            | Features::TIMESTAMP_QUERY
-            | Features::TIMESTAMP_QUERY_INSIDE_ENCODERS;
+        let mut wanted = Features::SHADER_F16 | Features::PIPELINE_CACHE | CLOCK_FEATURES;
         if info.matrix.is_some() {
             wanted |= MATRIX_FEATURES;
         }
@@ -92,6 +93,8 @@ impl Context {
             checked: Mutex::default(),
             info,
             adapter: details,
+            #[cfg(test)]
+            largest_buffer: OnceLock::new(),
             index,
             failure,
         })))
@@ -108,6 +111,12 @@ impl Context {
         _ = self.poll(wgpu::PollType::wait_indefinitely());
     }
 
+    /// Makes the device act as if its memory were short.
+    #[cfg(test)]
+    pub(super) fn refuse_buffers_over(&self, bytes: u64) {
+        self.largest_buffer.get_or_init(|| bytes);
+    }
+
     pub(super) fn reopen(&self) -> Result<Self> {
         Self::open(self.index)
     }
@@ -115,6 +124,10 @@ impl Context {
     /// Whether kernels can use memory that the host maps, at full speed.
     pub(super) fn unified(&self) -> bool {
         self.device.features().contains(Features::MAPPABLE_PRIMARY_BUFFERS)
+    }
+
+    pub(super) fn has_clock(&self) -> bool {
+        self.device.features().contains(CLOCK_FEATURES)
     }
 
     pub(super) fn discrete(&self) -> bool {

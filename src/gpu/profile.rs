@@ -8,9 +8,12 @@ use super::context::Context;
 use super::program::{Program, Runner, submission_limit};
 use super::recorder::Recorder;
 use super::{Engine, check};
-use crate::error::{Result, error};
+use crate::error::{Result, ensure, error};
 use crate::plan::Plan;
 use crate::plan::planes::PlaneLayout;
+
+/// Long enough for the clocks to settle at what the power limit allows.
+const SAMPLING_TIME: Duration = Duration::from_millis(700);
 
 /// Steps timed in one go; the clock has room for twice as many.
 const BATCH: usize = 256;
@@ -120,17 +123,25 @@ fn median(mut times: Vec<Duration>) -> Duration {
 }
 
 impl Engine {
-    /// Times the first device's kernels, each `repeats` times.
-    pub fn profile(&self, repeats: usize) -> Result<Profile> {
+    /// Times the first device's kernels, if it has a clock. `stop` is polled between frames.
+    pub fn profile(&self, stop: &dyn Fn() -> bool) -> Result<Option<Profile>> {
         let mut profile = Profile::default();
         for program in self.programs.iter() {
+            if !program.context.has_clock() {
+                return Ok(None);
+            }
             let mut bench = Bench::new(&program.context, program)?;
             bench.frame()?;
-            profile.time += median((0..repeats).map(|_| bench.frame()).collect::<Result<_>>()?);
-            profile.add(&program.plan, &bench.steps(repeats.min(9))?);
+            let mut times = Vec::new();
+            while times.len() < 3 || (times.len() < 200 && times.iter().sum::<Duration>() < SAMPLING_TIME) {
+                ensure!(!stop(), Cancelled, "cancelled");
+                times.push(bench.frame()?);
+            }
+            profile.add(&program.plan, &bench.steps(times.len().min(27) / 3)?);
+            profile.time += median(times);
         }
         profile.kernels.sort_by_key(|kernel| std::cmp::Reverse(kernel.time));
-        Ok(profile)
+        Ok(Some(profile))
     }
 }
 

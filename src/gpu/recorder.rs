@@ -29,11 +29,7 @@ struct Clock {
 
 impl Recorder {
     pub fn new(context: &Context, limit: f64) -> Result<Self> {
-        let clock = if context
-            .device
-            .features()
-            .contains(wgpu::Features::TIMESTAMP_QUERY | wgpu::Features::TIMESTAMP_QUERY_INSIDE_ENCODERS)
-        {
+        let clock = if context.has_clock() {
             let descriptor =
                 wgpu::QuerySetDescriptor { label: None, ty: wgpu::QueryType::Timestamp, count: TIMESTAMPS };
             Some(Clock {

@@ -1,6 +1,7 @@
 //! A whole job: options, files, chunks and resuming.
 
 mod batch;
+pub(crate) mod bench;
 mod chunks;
 #[cfg(feature = "cluster")]
 pub(crate) mod cluster;

@@ -1,0 +1,130 @@
+use super::graphs::compact;
+use super::*;
+use crate::error::{ErrorKind, bail};
+use crate::gpu::buffer::{Purpose, View};
+use crate::gpu::recorder::Recorder;
+use crate::gpu::store::Store;
+use crate::gpu::{check, tune};
+use crate::plan::conv::Shape;
+
+const SIZE: Size = Size::new(40, 24);
+
+fn recipe() -> Recipe {
+    upscaling(&compact(2, 16, SIZE), SIZE)
+}
+
+#[test]
+fn a_buffer_or_view_is_refused_by_another_context() {
+    let other = Context::open(0).unwrap();
+    let buffer = View::allocate(&CONTEXT, Purpose::Storage, 1024).unwrap();
+    let view = buffer.part(256, 256).unwrap();
+    drop(buffer);
+    view.write(&CONTEXT, &[1; 256]).expect("a view keeps its buffer alive");
+    assert!(view.part(128, 256).is_err());
+
+    let own = View::allocate(&other, Purpose::Storage, 256).unwrap();
+    let attempts = [
+        view.write(&other, &[1; 256]),
+        view.binding(&other, 0).map(drop),
+        Recorder::new(&other, 1.0).unwrap().copy(&view, &own),
+    ];
+    assert!(
+        attempts
+            .iter()
+            .all(|attempt| attempt.as_ref().is_err_and(|cause| cause.to_string().contains("does not own it")))
+    );
+    other.healthy().unwrap();
+}
+
+#[test]
+fn engines_on_one_context_and_on_two_run_at_once_and_agree() {
+    let (recipe, form, other) = (recipe(), forms()[0], Context::open(0).unwrap());
+    let pictures: Vec<Picture> = (0..6).map(|seed| still(&noise(recipe.source, seed))).collect();
+    let run = |contexts: &[&Context]| {
+        let devices: Vec<_> = contexts.iter().map(|&context| (context.clone(), form)).collect();
+        let settings = Settings { tile: Some(20), workers: Some(1), ..Settings::default() };
+        let (engine, mut renderers) = Engine::with_forms(&devices, &recipe, &settings).unwrap();
+        pictures
+            .iter()
+            .flat_map(|picture| all_samples(&render_on(&engine, &mut renderers, picture)))
+            .collect::<Vec<_>>()
+    };
+    let alone = run(&[&CONTEXT]);
+    let choices: [&[&Context]; 4] = [&[&CONTEXT], &[&CONTEXT], &[&other], &[&CONTEXT, &other]];
+    std::thread::scope(|scope| {
+        for job in choices.map(|contexts| scope.spawn(|| run(contexts))) {
+            assert!(job.join().unwrap() == alone);
+        }
+    });
+}
+
+#[test]
+fn a_lost_device_is_an_error_and_leaves_finished_frames_whole() {
+    let (recipe, context) = (recipe(), Context::open(0).unwrap());
+    let (engine, mut renderers) =
+        Engine::with_forms(&[(context.clone(), Form::Single)], &recipe, &Settings::default()).unwrap();
+    let picture = still(&noise(recipe.source, 1));
+    let finished = render_on(&engine, &mut renderers, &picture);
+    let before = all_samples(&finished);
+    assert_eq!(renderers[0].render(&picture, 0, &engine.canvas(), &|| true).unwrap_err().kind(), ErrorKind::Cancelled);
+    assert!(all_samples(&render_on(&engine, &mut renderers, &picture)) == before);
+    context.lose();
+    for picture in [picture, still(&noise(recipe.source, 2))] {
+        assert_eq!(
+            renderers[0].render(&picture, 0, &engine.canvas(), &|| false).unwrap_err().kind(),
+            ErrorKind::DeviceLost
+        );
+    }
+    assert!(all_samples(&finished) == before);
+}
+
+#[test]
+fn every_form_passes_the_start_up_check() {
+    forms().into_iter().for_each(|form| check::verify(&CONTEXT, form).unwrap());
+}
+
+#[test]
+fn a_form_that_fails_its_check_or_loses_the_device_gives_way_to_the_next() {
+    let matrix = Form::Matrix { side: 16, subgroup: [32, 32] };
+    let choose = |verify: &dyn Fn(&Context, Form) -> crate::error::Result<()>| {
+        let (context, form) =
+            check::first_that_works(&Context::open(0).unwrap(), [matrix, Form::Half].into_iter(), verify).unwrap();
+        context.healthy().unwrap();
+        form
+    };
+    assert_eq!(choose(&|_, _| Ok(())), matrix);
+    assert_eq!(choose(&|_, _| bail!(Gpu, "wrong")), Form::Single);
+    let crashing = |context: &Context, form: Form| {
+        if form == matrix {
+            context.lose();
+        }
+        context.healthy()
+    };
+    assert_eq!(choose(&crashing), Form::Half);
+}
+
+#[test]
+fn tuned_shapes_are_kept_unless_the_file_is_damaged_or_names_a_foreign_shape() {
+    let plan = Arc::new(plan(&recipe(), forms()[0], ROOMY));
+    let classes = || plan.steps.iter().filter_map(|step| step.class());
+    assert!(tune::search(&CONTEXT, &plan, &Shapes::new(), 1).unwrap().is_empty(), "a short job is not tuned");
+    let found = tune::search(&CONTEXT, &plan, &Shapes::new(), u64::MAX).unwrap();
+    assert!(classes().all(|class| found.contains_key(&class)));
+
+    let folder = tempfile::tempdir().unwrap();
+    let store = Store::at(folder.path());
+    let remembered = || tune::remembered(&store, CONTEXT.room(), classes());
+    tune::remember(&store, &found);
+    assert_eq!(remembered(), found);
+
+    let file = folder.path().join("shapes");
+    let mut bytes = std::fs::read(&file).unwrap();
+    bytes[50] ^= 1;
+    std::fs::write(&file, bytes).unwrap();
+    assert!(remembered().is_empty());
+    tune::remember(&store, &found);
+    assert_eq!(remembered(), found);
+
+    tune::remember(&store, &found.iter().map(|(class, shape)| (*class, Shape { rows: 99, ..*shape })).collect());
+    assert!(remembered().is_empty());
+}

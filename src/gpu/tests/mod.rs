@@ -1,0 +1,147 @@
+//! The engine against the CPU twin and against itself, on the first device and in every form that
+//! it has. A real GPU gets many more random cases than a software one has time for.
+
+mod colour;
+mod contexts;
+mod graphs;
+mod operators;
+mod tiles;
+mod translation;
+
+use std::sync::{Arc, LazyLock};
+
+use fastrand::Rng;
+
+use super::engine::Passes;
+use super::program::{Program, Shapes};
+use super::transfer::{Spare, Uploads};
+use super::{Canvas, Context, Engine, Picture, Recipe, Renderer, Settings, Source};
+use crate::frame::{Format, Pixels, Size};
+use crate::model::graph::Tensor;
+use crate::model::{Kind, Model, twin};
+use crate::plan::conv::Form;
+use crate::plan::{Budget, Plan};
+
+static CONTEXT: LazyLock<Context> = LazyLock::new(|| Context::open(0).expect("these tests need a Vulkan driver"));
+
+const ROOMY: Budget = Budget { operands: 8, buffer: 128 << 20, total: u64::MAX, tile: None };
+
+/// With `UPFRAME_TEST_MATRIX`, the matrix form alone, which must exist.
+fn forms() -> Vec<Form> {
+    let matrix = CONTEXT.matrix_form();
+    if std::env::var_os("UPFRAME_TEST_MATRIX").is_some() {
+        return vec![matrix.expect("UPFRAME_TEST_MATRIX is set, but the device has no cooperative matrices")];
+    }
+    [Some(Form::Single), CONTEXT.info().f16.then_some(Form::Half), matrix].into_iter().flatten().collect()
+}
+
+/// Runs a case for each seed, on all cores.
+fn for_seeds(software: u64, hardware: u64, case: impl Fn(u64) + Sync) {
+    let seeds: Vec<u64> = (0..if CONTEXT.info().software { software } else { hardware }).collect();
+    let run = |&seed: &u64| {
+        case(seed);
+        Ok(())
+    };
+    super::kernel::in_parallel(&seeds, run).unwrap();
+}
+
+fn frame(format: Format, mut sample: impl FnMut(usize, u32, u32) -> u32) -> Pixels {
+    let plane = |plane: usize| {
+        let Size { width, height } = format.plane_size(plane);
+        let samples = (0..height).flat_map(|y| (0..width).map(move |x| (x, y))).map(|(x, y)| sample(plane, x, y));
+        samples.flat_map(|sample| sample.to_le_bytes().into_iter().take(format.sample_bytes())).collect()
+    };
+    Pixels::from_planes(format, (0..format.planes()).map(plane).collect())
+}
+
+fn noise(format: Format, seed: u64) -> Pixels {
+    let mut rng = Rng::with_seed(seed);
+    frame(format, |_, _, _| rng.u32(..1 << format.depth))
+}
+
+fn samples(pixels: &Pixels, plane: usize) -> Vec<u32> {
+    let samples = pixels.rows(plane).flat_map(|row| row.chunks(pixels.format.sample_bytes()));
+    samples.map(|bytes| bytes.iter().rev().fold(0, |sample, &byte| sample << 8 | u32::from(byte))).collect()
+}
+
+fn all_samples(pixels: &Pixels) -> Vec<u32> {
+    (0..pixels.format.planes()).flat_map(|plane| samples(pixels, plane)).collect()
+}
+
+fn largest_difference(a: &Pixels, b: &Pixels) -> u32 {
+    all_samples(a).into_iter().zip(all_samples(b)).map(|(a, b)| a.abs_diff(b)).max().unwrap()
+}
+
+fn tensor(pixels: &Pixels) -> Tensor {
+    let (Size { width, height }, peak) = (pixels.format.size, ((1u32 << pixels.format.depth) - 1) as f32);
+    let values: Vec<f32> = all_samples(pixels).into_iter().map(|sample| sample as f32 / peak).collect();
+    Tensor::new([3, height as usize, width as usize], values)
+}
+
+fn conversion(source: Format, target: Format) -> Recipe {
+    Recipe { source, target, upscaler: None, interpolator: None, half_flow: false }
+}
+
+/// From 16-bit RGB to 16-bit RGB at the model's own scale.
+fn upscaling(model: &Model, size: Size) -> Recipe {
+    let Kind::Upscale { scale } = model.kind else { panic!("not an upscaler") };
+    let target = Format::rgb(Size::new(size.width * scale, size.height * scale), 16);
+    Recipe { upscaler: Some(Arc::new(model.clone())), ..conversion(Format::rgb(size, 16), target) }
+}
+
+fn still(pixels: &Pixels) -> Picture {
+    Picture::Frame(Source::new(pixels.clone()))
+}
+
+/// Shares the picture's items out among the renderers, last item first.
+fn render_on(engine: &Engine, renderers: &mut [Renderer], picture: &Picture) -> Pixels {
+    let canvas = engine.canvas();
+    for item in (0..engine.items(picture)).rev() {
+        renderers[item % renderers.len()].render(picture, item, &canvas, &|| false).unwrap();
+    }
+    canvas.finish().unwrap()
+}
+
+fn render(recipe: &Recipe, form: Form, tile: Option<u32>, picture: &Picture) -> Pixels {
+    let settings = Settings { tile, ..Settings::default() };
+    let (engine, mut renderers) = Engine::with_forms(&[(CONTEXT.clone(), form)], recipe, &settings).unwrap();
+    render_on(&engine, &mut renderers, picture)
+}
+
+fn plan(recipe: &Recipe, form: Form, budget: Budget) -> Plan {
+    let pass = *Passes::of(recipe).unwrap().iter().last().unwrap();
+    Plan::fitting(&pass, &[form], budget, [recipe.source.depth, recipe.target.depth]).unwrap().remove(0)
+}
+
+/// Renders with each layer's `choice`th shape. Another frame goes first, so that the buffers are not fresh.
+fn render_shaped(recipe: &Recipe, form: Form, choice: usize, pixels: &Pixels) -> Pixels {
+    let plan = Arc::new(plan(recipe, form, ROOMY));
+    let choose = |class: crate::plan::conv::Class| {
+        let shapes = class.candidates(CONTEXT.room());
+        (class, shapes[choice % shapes.len()])
+    };
+    let shapes: Shapes = plan.steps.iter().filter_map(|step| step.class()).map(choose).collect();
+    let programs = Passes::Direct { still: Some(Program::new(&CONTEXT, &plan, &shapes).unwrap()), between: None };
+    let mut renderer = Renderer::new(&CONTEXT, &programs, &Uploads::new(&CONTEXT, recipe.source, 0).unwrap()).unwrap();
+    let canvas = Canvas::new(recipe.target, &Spare::default());
+    for pixels in [&noise(recipe.source, 999), pixels] {
+        renderer.render(&still(pixels), 0, &canvas, &|| false).unwrap();
+    }
+    canvas.finish().unwrap()
+}
+
+/// Values span 0 to 1; a misplaced tap or channel moves them by 0.02 or more.
+fn assert_matches_twin(model: &Model, size: Size, form: Form, seed: u64) {
+    let recipe = upscaling(model, size);
+    let input = noise(recipe.source, seed);
+    let expected = twin::run(&model.graph, &tensor(&input), None, 0.0);
+    let actual = tensor(&render_shaped(&recipe, form, seed as usize, &input));
+    assert_eq!(actual.shape, expected.shape);
+    let errors = actual
+        .data
+        .iter()
+        .zip(expected.data.iter())
+        .map(|(actual, expected)| (actual - expected.clamp(0.0, 1.0)).abs());
+    let (worst, tolerance) = (errors.fold(0.0, f32::max), if form.half() { 6e-3 } else { 5e-5 });
+    assert!(worst <= tolerance, "seed {seed}, {form}, {size}: wrong by {worst}\n{}", plan(&recipe, form, ROOMY));
+}

@@ -1,0 +1,116 @@
+use super::graphs::{Builder, compact, random_convolution, random_graph};
+use super::*;
+use crate::model::graph::{Binary, Graph, Input, Op};
+use crate::plan::step::Kernel;
+
+#[test]
+fn convolutions_match_the_twin() {
+    for_seeds(16, 96, |seed| {
+        let (model, size) = random_convolution(seed);
+        forms().into_iter().for_each(|form| assert_matches_twin(&model, size, form, seed));
+    });
+}
+
+#[test]
+fn random_graphs_match_the_twin() {
+    for_seeds(2, 24, |seed| {
+        let (model, size) = random_graph(seed);
+        forms().into_iter().for_each(|form| assert_matches_twin(&model, size, form, seed));
+    });
+}
+
+#[test]
+fn dense_blocks_are_joined_in_place_and_reuse_their_buffers() {
+    let size = Size::new(19, 11);
+    let blocks = |count: usize| {
+        let mut net = Builder::new(5, size);
+        let x = net.features(16);
+        let y = (0..count).fold(x, |x, _| net.dense_block(x, 16));
+        net.finish(y)
+    };
+    for form in forms() {
+        let [short, long] = [3, 9].map(|count| plan(&upscaling(&blocks(count), size), form, ROOMY));
+        let is_conv = |step: &&crate::plan::step::Step| matches!(step.kernel, Kernel::Conv { .. });
+        assert_eq!(long.steps.iter().filter(is_conv).count(), 9 * 5 + 2);
+        let others = |plan: &Plan| plan.steps.iter().filter(|step| matches!(step.kernel, Kernel::Map { .. })).count();
+        assert_eq!(others(&long), others(&short), "activations, residuals and joins need no kernels\n{long}");
+        assert_eq!(long.bytes(), short.bytes());
+        assert_matches_twin(&blocks(2), size, form, 0);
+    }
+}
+
+#[test]
+fn every_shape_gives_the_same_bits() {
+    let size = Size::new(35, 37);
+    let recipe = upscaling(&compact(2, if CONTEXT.info().software { 16 } else { 192 }, size), size);
+    let input = noise(recipe.source, 1);
+    for form in forms() {
+        let first = render_shaped(&recipe, form, 0, &input);
+        for_seeds(2, 15, |choice| {
+            let other = render_shaped(&recipe, form, choice as usize + 1, &input);
+            assert_eq!(largest_difference(&first, &other), 0, "{form}, shape {choice}");
+        });
+    }
+}
+
+#[test]
+fn the_matrix_kernel_works_whatever_size_the_subgroups_turn_out_to_have() {
+    for form in forms() {
+        let Form::Matrix { side, subgroup: [_, real] } = form else { continue };
+        let size = Size::new(21, 9);
+        for subgroup in [[real / 2, real], [real * 2, real * 2], [real, real * 4]] {
+            assert_matches_twin(&compact(2, 16, size), size, Form::Matrix { side, subgroup }, 0);
+        }
+    }
+}
+
+/// Shows the first frame moved left by `300.3 * time` pixels, plus nothing of the second.
+fn panning() -> Model {
+    let mut graph = Graph::default();
+    let [frame, time] = [Input::Frame, Input::Time].map(|input| graph.push("input", Op::Input(input), &[]));
+    let flow = graph.with_constant("flow", Binary::Mul, time, &[600.6, 0.0]);
+    // Read at many places, so that it is stored.
+    let flow = graph.push("smooth", Op::Warp, &[flow, flow]);
+    graph.push("warp", Op::Warp, &[frame, flow]);
+    Model::new(Kind::Interpolate { any_time: true }, graph)
+}
+
+#[test]
+fn flows_and_positions_stay_exact_across_a_4k_frame() {
+    let format = Format::rgb(Size::new(4096, 2), 8);
+    let stripes = Source::new(frame(format, |_, x, _| x % 2 * 250));
+    let recipe = Recipe { interpolator: Some(Arc::new(panning())), ..conversion(format, format) };
+    for form in forms() {
+        let picture = Picture::Between { first: stripes.clone(), second: stripes.clone(), time: 0.5 };
+        let row = samples(&render(&recipe, form, None, &picture), 0);
+        assert!(row[..3790].chunks(2).all(|pair| pair == [75, 175]), "{form}: {:?}", &row[3780..3790]);
+    }
+}
+
+fn cross_fade(any_time: bool) -> Model {
+    let mut graph = Graph::default();
+    let [first, second] = [Input::Frame, Input::NextFrame].map(|input| graph.push("input", Op::Input(input), &[]));
+    let time = if any_time { graph.push("time", Op::Input(Input::Time), &[]) } else { graph.constant("half", &[0.5]) };
+    let change = graph.push("change", Op::Binary(Binary::Sub), &[second, first]);
+    let change = graph.push("part", Op::Binary(Binary::Mul), &[change, time]);
+    graph.push("fade", Op::Binary(Binary::Add), &[first, change]);
+    Model::new(Kind::Interpolate { any_time }, graph)
+}
+
+#[test]
+fn interpolation_reaches_its_time_directly_by_halves_and_before_upscaling() {
+    let format = Format::rgb(Size::new(50, 37), 8);
+    let shifted = |offset: u32| frame(format, move |plane, x, y| x + y + 9 * plane as u32 + offset);
+    let picture = Picture::Between { first: Source::new(shifted(0)), second: Source::new(shifted(80)), time: 0.375 };
+    let form = forms()[0];
+    let plain = conversion(format, format);
+    let upscaled = Recipe { source: format, ..upscaling(&compact(1, 8, format.size), format.size) };
+    for (recipe, tolerance) in [(plain, 0), (upscaled, 128)] {
+        let expected = render(&recipe, form, None, &still(&shifted(30)));
+        for (any_time, tile) in [(true, None), (false, None), (false, Some(16))] {
+            let recipe = Recipe { interpolator: Some(Arc::new(cross_fade(any_time))), ..recipe.clone() };
+            let error = largest_difference(&render(&recipe, form, tile, &picture), &expected);
+            assert!(error <= tolerance, "any time: {any_time}, tile: {tile:?}: wrong by {error}");
+        }
+    }
+}

@@ -1,0 +1,63 @@
+//! Kernels for devices that are not here must at least be valid, in every backend's language.
+
+use std::collections::HashSet;
+
+use naga::back::{hlsl, msl, spv};
+use naga::valid::{Capabilities, ValidationFlags, Validator};
+
+use super::graphs::{compact, random_convolution, random_graph};
+use super::*;
+use crate::frame::{Channels, Matrix, Siting};
+use crate::gpu::shader::Variant;
+use crate::plan::conv::Room;
+
+const GPU: Room = Room { shared_bytes: 32 << 10, threads: 256, software: false };
+
+/// HLSL has no cooperative matrices.
+fn translate(source: &str, matrices: bool) {
+    let module =
+        naga::front::wgsl::parse_str(source).unwrap_or_else(|cause| panic!("{}", cause.emit_to_string(source)));
+    let info = Validator::new(ValidationFlags::all(), Capabilities::all()).validate(&module);
+    let info = info.unwrap_or_else(|cause| panic!("{}", cause.emit_to_string(source)));
+    let options = spv::Options { lang_version: (1, 6), ..Default::default() };
+    assert!(!spv::write_vec(&module, &info, &options, None).unwrap().is_empty());
+    let options = msl::Options { lang_version: (3, 1), ..Default::default() };
+    assert!(msl::write_string(&module, &info, &options, &Default::default()).unwrap().0.contains("kernel void"));
+    if !matrices {
+        let (mut text, options) =
+            (String::new(), hlsl::Options { shader_model: hlsl::ShaderModel::V6_2, ..Default::default() });
+        hlsl::Writer::new(&mut text, &options, &Default::default()).write(&module, &info, None).unwrap();
+        assert!(text.contains("numthreads"));
+    }
+}
+
+#[test]
+fn every_kernel_variant_translates_to_spirv_msl_and_hlsl() {
+    let size = Size::new(64, 48);
+    let channels = Channels::Yuv { matrix: Matrix::Bt709, subsampling: [1, 1], siting: [Siting::First, Siting::Last] };
+    let video = Format { size, channels, depth: 10, full_range: false, alpha: true };
+    let mut recipes = vec![(conversion(video, Format { size: Size::new(99, 20), depth: 8, ..video }), 1)];
+    recipes.extend([(upscaling(&compact(2, 96, size), size), usize::MAX)]);
+    let models = (0..8).map(random_convolution).chain((0..2).map(random_graph));
+    recipes.extend(models.map(|(model, size)| (upscaling(&model, size), 1)));
+
+    let matrices =
+        [(16, [32, 32]), (16, [32, 64]), (8, [8, 8])].map(|(side, subgroup)| Form::Matrix { side, subgroup });
+    let (mut seen, mut kinds) = (HashSet::new(), HashSet::new());
+    for form in [Form::Single, Form::Half].into_iter().chain(matrices) {
+        for (recipe, shapes_to_try) in &recipes {
+            for step in &plan(recipe, form, ROOMY).steps {
+                let shapes =
+                    step.class().map_or(vec![None], |class| class.candidates(GPU).into_iter().map(Some).collect());
+                kinds.insert(std::mem::discriminant(&step.kernel));
+                for shape in shapes.into_iter().take(*shapes_to_try) {
+                    let source = Variant::new(step, form, shape).source().unwrap();
+                    if seen.insert(source.clone()) {
+                        translate(&source, source.contains("coopLoad"));
+                    }
+                }
+            }
+        }
+    }
+    assert!(kinds.len() >= 6, "some kind of kernel was not reached");
+}

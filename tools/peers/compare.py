@@ -1,0 +1,164 @@
+"""Times upframe beside PyTorch on the same graphs, on one card in one run, and compares their pictures.
+
+PyTorch gets fp16, channels-last, cuDNN autotuning and a CUDA graph, and its best of eager and each
+torch.compile mode counts. It runs the network alone; upframe's time also has YUV to RGB and back.
+"""
+
+import argparse
+import json
+import statistics
+import subprocess
+import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass
+from multiprocessing.synchronize import Barrier, Lock
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from network import Network
+from numpy.typing import NDArray
+from PIL import Image
+
+SAMPLING_MS = 700
+
+
+@dataclass
+class Case:
+    name: str
+    model: Path
+    width: int
+    height: int
+    folder: Path
+
+    def pictures(self) -> list[Path]:
+        return [self.folder / f"in{number}.png" for number in (1, 2)]
+
+
+def read(path: Path) -> NDArray[np.float32]:
+    return np.asarray(Image.open(path).convert("RGB"), np.float32) / np.float32(255)
+
+
+def prepare(text: str, upframe: str, picture: Path, folder: Path) -> Case:
+    """Converts MODEL@WxH, and makes two frames that differ by a pan, as pictures and as 4:2:0 video."""
+    source, _, size = text.rpartition("@")
+    width, height = map(int, size.split("x"))
+    folder.mkdir()
+    case = Case(Path(source).stem, folder / "model.safetensors", width, height, folder)
+    subprocess.run([upframe, "convert", source, "-o", case.model], check=True, capture_output=True)
+    large = Image.open(picture).convert("RGB").resize((width + 6, height), Image.Resampling.LANCZOS)
+    with open(folder / "in.y4m", "wb") as video:
+        video.write(f"YUV4MPEG2 W{width} H{height} F24:1 Ip C420jpeg XCOLORRANGE=FULL\n".encode())
+        for left, path in zip((0, 6), case.pictures(), strict=True):
+            frame = large.crop((left, 0, left + width, height))
+            frame.save(path, compress_level=1)
+            luma, *chroma = frame.convert("YCbCr").split()
+            video.write(b"FRAME\n" + luma.tobytes() + b"".join(plane.reduce(2).tobytes() for plane in chroma))
+    return case
+
+
+def median_ms(run: Callable[[], object]) -> float:
+    """Replays a CUDA graph for as long as upframe's benchmark runs, so both meet the same power limit."""
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        run()
+    times: list[float] = []
+    while len(times) < 3 or (len(times) < 200 and sum(times) < SAMPLING_MS):
+        start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+        start.record()
+        graph.replay()
+        end.record()
+        end.synchronize()
+        times.append(start.elapsed_time(end))
+    return statistics.median(times)
+
+
+def peer(case: Case, mode: str, turn: Lock, together: Barrier) -> None:
+    """One process for each case and mode. They compile side by side, but tune cuDNN and are timed alone."""
+    try:
+        torch.backends.cudnn.benchmark = True
+        torch.set_grad_enabled(False)
+        network = Network(case.model).cuda().half().to(memory_format=torch.channels_last)
+        frames = [torch.from_numpy(read(path)).cuda().half()[None].permute(0, 3, 1, 2) for path in case.pictures()]
+        with turn:
+            network(*frames)
+            eager = median_ms(lambda: network(*frames))
+            torch.cuda.empty_cache()
+        together.wait()
+        compiled = torch.compile(network, mode=mode, fullgraph=True)
+        result = compiled(*frames)[0].permute(1, 2, 0).float().cpu().numpy()
+        torch.cuda.empty_cache()
+        together.wait()
+        with turn:
+            times = {"eager": eager, mode: median_ms(lambda: compiled(*frames))}
+    except BaseException:
+        together.abort()
+        raise
+    np.save(case.folder / f"{mode}.npy", result)
+    (case.folder / f"{mode}.json").write_text(json.dumps(times))
+
+
+def ours(case: Case, upframe: str) -> tuple[dict[str, Any], NDArray[np.float32]]:
+    """upframe's benchmark and its picture."""
+    if Network(case.model).interpolates:
+        options = ["--fps", "2x", "--scene-threshold", "off", "--interp-model", str(case.model)]
+        source, target, wanted = "in%d.png", "out%d.png", 1
+    else:
+        options, source, target, wanted = ["-m", str(case.model)], "in1.png", "out.png", 0
+    command = [upframe, "bench", str(case.folder / "in.y4m"), "--json", *options]
+    report = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
+    command = [upframe, source, "-o", target, "--progress", "none", *options]
+    subprocess.run(command, check=True, cwd=case.folder, capture_output=True)
+    return report, read(sorted(case.folder.glob("out*.png"))[wanted])
+
+
+def ceiling_tflops() -> float:
+    side = 8192
+    a, b = (torch.randn(side, side, device="cuda", dtype=torch.half) for _ in range(2))
+    torch.matmul(a, b)
+    return 2 * side**3 / median_ms(lambda: torch.matmul(a, b)) / 1e9
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="bench-peers", description=__doc__)
+    parser.add_argument("cases", nargs="+", metavar="MODEL@WxH", help="anything that `upframe convert` takes")
+    parser.add_argument("--picture", type=Path, required=True, help="a photograph or film frame to work on")
+    parser.add_argument("--upframe", default=str(Path(__file__).resolve().parents[2] / "target/release/upframe"))
+    parser.add_argument("--modes", default="default,max-autotune-no-cudagraphs", help="of torch.compile")
+    args = parser.parse_args()
+    modes = args.modes.split(",")
+
+    with tempfile.TemporaryDirectory() as scratch:
+        cases = [prepare(text, args.upframe, args.picture, Path(scratch, str(n))) for n, text in enumerate(args.cases)]
+        spawner = torch.multiprocessing.get_context("spawn")
+        turn, together = spawner.Lock(), spawner.Barrier(len(cases) * len(modes))
+        peers = [spawner.Process(target=peer, args=(case, mode, turn, together)) for case in cases for mode in modes]
+        for process in peers:
+            process.start()
+        for process in peers:
+            process.join()
+        if any(process.exitcode for process in peers):
+            raise SystemExit("PyTorch failed; its message is above")
+        results = [ours(case, args.upframe) for case in cases]
+
+        ceiling = ceiling_tflops()
+        print(f"{results[0][0]['device']}, PyTorch {torch.__version__}; fp16 matrix product: {ceiling:.0f} TFLOP/s\n")
+        columns = ["Model", "Input", "upframe, ms", "TFLOP/s", "Of ceiling", *(f"{m}, ms" for m in ["eager", *modes])]
+        columns += ["Best peer's TFLOP/s", "Ratio", "PSNR, dB"]
+        print(f"| {' | '.join(columns)} |\n|{' --- |' * len(columns)}")
+        for case, (report, picture) in zip(cases, results, strict=True):
+            times: dict[str, float] = {}
+            for mode in modes:
+                for name, ms in json.loads((case.folder / f"{mode}.json").read_text()).items():
+                    times[name] = min(ms, times.get(name, ms))
+            best = min(times.values())
+            psnr = -10 * np.log10(np.mean((np.load(case.folder / f"{modes[0]}.npy") - picture) ** 2))
+            cells = [case.name, f"{case.width}x{case.height}", f"{report['gpu_ms']:.2f}", f"{report['tflops']:.0f}"]
+            cells += [f"{report['tflops'] / ceiling:.0%}", *(f"{ms:.2f}" for ms in times.values())]
+            cells += [f"{report['flop'] / best / 1e9:.0f}", f"{best / report['gpu_ms']:.2f}", f"{psnr:.1f}"]
+            print(f"| {' | '.join(cells)} |")
+
+
+if __name__ == "__main__":
+    main()
