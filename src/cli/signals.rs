@@ -11,7 +11,7 @@ use crate::pipeline::Cancel;
 
 /// How long a job has to tidy up. A driver or an encoder can block for longer, and since nothing
 /// is ever published half done, leaving without them is safe.
-const GRACE: Duration = Duration::from_millis(1600);
+const GRACE: Duration = Duration::from_millis(1200);
 
 /// The last signal received, or 0.
 static RECEIVED: LazyLock<Arc<AtomicUsize>> = LazyLock::new(Arc::default);
@@ -36,7 +36,7 @@ fn watch() -> Cancel {
             if let Some(status) = exit_status() {
                 handle.cancel();
                 thread::sleep(GRACE);
-                log::error!("interrupted");
+                log::error!("interrupted; any finished chunks are kept, and the same command resumes from them");
                 signal_hook::low_level::exit(status.into());
             }
         }
