@@ -136,7 +136,7 @@ pub(super) struct GpuArgs {
     #[arg(long, value_name = "SIZE", value_parser = values::bytes)]
     vram: Option<u64>,
 
-    /// Arithmetic inside the networks; f32 is several times slower and looks the same
+    /// Arithmetic inside the networks; f32 is slower and more exact
     #[arg(long, default_value = "f16", value_parser = one_of(&[("f16", Precision::F16), ("f32", Precision::F32)]))]
     precision: Precision,
 
