@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 
 use super::models::{Downloads, summary};
 use crate::error::{Result, ensure};
-use crate::import::{self, ImportOptions, Named, ValueRange};
-use crate::model::{MAX_SCALE, file};
+use crate::import::{self, ImportOptions, ValueRange};
+use crate::model::{Kind, MAX_SCALE, file};
 
 /// Convert a model to upframe's own single file
 ///
-/// Reads ncnn (.param with its .bin, or a RIFE folder), PyTorch (.pth, .safetensors) and ONNX models.
+/// Reads ncnn (.param with its .bin, or a RIFE folder), PyTorch (.pth, .safetensors) and ONNX models, and mpv shaders.
 /// -m takes all of those directly too; converting records the options below and leaves one file to copy.
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -57,8 +57,12 @@ pub(super) fn run(args: Args) -> Result<()> {
     let source = import::find(&args.source)?;
     let (output, to_stdout) = (args.output.as_path(), args.output == Path::new("-"));
     if !to_stdout && output.exists() {
-        let is_source = matches!(&source, Named::Path(source) if import::is_part_of(output, source));
-        ensure!(!is_source, Usage, "{} is the model being converted; choose another output", output.display());
+        ensure!(
+            !source.reads(output),
+            Usage,
+            "{} is the model being converted; choose another output",
+            output.display()
+        );
         ensure!(output.is_file(), Output, "{} is not a regular file; name the file to write", output.display());
         ensure!(args.overwrite, Output, "{} exists; add -y to replace it", output.display());
     }
@@ -70,6 +74,9 @@ pub(super) fn run(args: Args) -> Result<()> {
     });
     let options = ImportOptions { range, enlarge_first: args.enlarge_first };
     let mut model = args.downloads.with(|fetch| source.load(None, &options, fetch))?;
+    if model.kind == Kind::Shaders {
+        crate::gpu::check_shaders(&model.shaders)?;
+    }
     model.licence = args.licence.or(model.licence);
     if to_stdout {
         return super::print(file::to_bytes(&model)?);

@@ -125,6 +125,7 @@ fn pull(names: &[OsString], downloads: &Downloads) -> Result<()> {
             Named::Catalogue(found) => variants.extend(found),
             Named::Lanczos | Named::BuiltIn(_) => log::info!("{} is built in", name.display()),
             Named::Path(path) => bail!(Usage, "{} is on disk already; pull takes catalogue names", path.display()),
+            Named::Chain(_) => bail!(Usage, "{} is a chain; pull its shaders one by one", name.display()),
         }
     }
     for variant in variants {
@@ -141,6 +142,7 @@ fn info(named: &Named, as_json: bool) -> Result<()> {
         Named::Catalogue(variants) => entry_json(variants[0].entry, variants),
         Named::BuiltIn(built_in) => model_json(built_in.name, &load_local(named)?),
         Named::Path(path) => model_json(&path.to_string_lossy(), &load_local(named)?),
+        Named::Chain(_) => model_json("a chain of shaders", &load_local(named)?),
     };
     if as_json {
         return print(format!("{facts}\n"));
@@ -206,6 +208,7 @@ fn model_json(name: &str, model: &Model) -> Value {
     let (kind, scales) = match model.kind {
         Kind::Upscale { scale } => (Purpose::Upscale, vec![scale]),
         Kind::Interpolate { .. } => (Purpose::Interpolate, Vec::new()),
+        Kind::Shaders => (Purpose::Shader, Vec::new()),
     };
     json!({
         "name": name, "summary": summary(model), "kind": kind, "scales": scales,
@@ -220,6 +223,10 @@ fn scale(model: &Model) -> u32 {
 /// One line on what a model does and how large it is.
 pub(super) fn summary(model: &Model) -> String {
     let does = match model.kind {
+        Kind::Shaders => {
+            let passes: usize = model.shaders.iter().map(|shader| shader.hooks.len()).sum();
+            return format!("{} mpv shader(s) for any scale, with {passes} pass(es)", model.shaders.len());
+        }
         Kind::Upscale { scale: 1 } => "a 1x restoration model".to_owned(),
         Kind::Upscale { scale } => format!("a {scale}x upscaler"),
         Kind::Interpolate { any_time: true } => "an interpolator for any frame rate".to_owned(),

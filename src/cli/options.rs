@@ -22,9 +22,9 @@ fn one_of<T: Copy + Send + Sync + 'static>(choices: &'static [(&str, T)]) -> imp
 #[derive(clap::Args)]
 #[command(next_help_heading = "Upscaling")]
 pub(super) struct UpscaleArgs {
-    /// A name from `upframe models list`, a model file, or "lanczos" for no network [default: lite]
+    /// A name from `upframe models list`, a model file, or "lanczos" for no network; repeat it to chain shaders [default: lite]
     #[arg(short, long, value_name = "NAME|FILE")]
-    model: Option<PathBuf>,
+    model: Vec<PathBuf>,
 
     /// Times the width and height; may be fractional [default: the model's own]
     #[arg(short, long, value_name = "N", value_parser = values::scale)]
@@ -166,13 +166,20 @@ pub(super) struct FrameArgs {
     gpu: GpuArgs,
 }
 
+/// Several models as one list, in the form that mpv takes.
+fn chained(models: Vec<PathBuf>) -> Option<PathBuf> {
+    let separator = std::ffi::OsStr::new(if cfg!(windows) { ";" } else { ":" });
+    let words: Vec<_> = models.iter().map(|model| model.as_os_str()).collect();
+    (!words.is_empty()).then(|| words.join(separator).into())
+}
+
 impl From<FrameArgs> for Options {
     fn from(FrameArgs { upscale, interpolate, input, gpu }: FrameArgs) -> Self {
         let UpscaleArgs { model, scale, size, dedup, offline } = upscale;
         let InterpolateArgs { fps, interp_model, scene_threshold, half_flow } = interpolate;
         let InputArgs { start, duration, deinterlace, hwaccel, input_fps } = input;
         Self {
-            model,
+            model: chained(model),
             size: scale.or(size),
             dedup,
             offline,

@@ -58,7 +58,8 @@ impl Context {
         let adapter =
             device::adapters().into_iter().nth(index).ok_or_else(|| error!(Gpu, "there is no device {index}"))?;
         let (info, details) = (device::describe(&adapter), adapter.get_info());
-        let mut wanted = Features::SHADER_F16 | Features::PIPELINE_CACHE | CLOCK_FEATURES;
+        let mut wanted =
+            Features::SHADER_F16 | Features::FLOAT32_FILTERABLE | Features::PIPELINE_CACHE | CLOCK_FEATURES;
         if info.matrix.is_some() {
             wanted |= MATRIX_FEATURES;
         }

@@ -11,6 +11,7 @@ use crate::error::{ErrorKind, Result, bail};
 use crate::frame::Format;
 use crate::model::Kind;
 use crate::plan::conv::Form;
+use crate::plan::hook::{Chain, Shaders};
 use crate::plan::planes::PlaneLayout;
 use crate::plan::{Budget, Network, Pass, Plan};
 
@@ -67,6 +68,17 @@ impl<'a> Passes<Pass<'a>> {
             None => Network::None,
             Some(model) => match model.kind {
                 Kind::Upscale { scale } => Network::Upscaler { graph: &model.graph, scale },
+                Kind::Shaders => {
+                    let shaders = Shaders { files: &model.shaders, native: source };
+                    if Chain::new(shaders, target.size)?.is_idle() {
+                        log::warn!(
+                            "no pass of the shader applies from {} to {}; this is a plain resize",
+                            source.size,
+                            target.size
+                        );
+                    }
+                    Network::Shaders(shaders)
+                }
                 Kind::Interpolate { .. } => bail!(Usage, "an interpolator cannot upscale"),
             },
         };

@@ -8,7 +8,7 @@ use super::context::{Context, lock};
 use super::shader::Variant;
 use super::store::Store;
 use crate::error::Result;
-use crate::plan::step::{Binding, Step};
+use crate::plan::step::{Binding, Kernel, Step};
 
 const CACHE_FILE: &str = "pipelines";
 
@@ -82,6 +82,9 @@ pub(super) fn compile(context: &Context, variants: &[Variant<'_>]) -> Result<Vec
 }
 
 fn build(context: &Context, step: &Step, source: &str) -> Result<Pipeline> {
+    if let Kernel::Hook(hook) = &step.kernel {
+        return super::hook::build(context, hook, source);
+    }
     let storage = |read_only: bool| wgpu::BufferBindingType::Storage { read_only };
     let uniform = wgpu::BufferBindingType::Uniform;
     let fixed = [(slot::ARGS, uniform), (slot::TILE, uniform), (slot::CONSTANTS, storage(true))];
@@ -102,28 +105,39 @@ fn build(context: &Context, step: &Step, source: &str) -> Result<Pipeline> {
         // SAFETY: the source is one of our templates, filled with numbers from a plan whose graph
         // passed shape inference. Its loops end, and each file says why its indices are in range.
         let module = unsafe { device.create_shader_module_trusted(descriptor, wgpu::ShaderRuntimeChecks::unchecked()) };
-        let layout =
-            device.create_bind_group_layout(&wgpu::BindGroupLayoutDescriptor { label: None, entries: &entries });
-        let layouts =
-            wgpu::PipelineLayoutDescriptor { label: None, bind_group_layouts: &[Some(&layout)], immediate_size: 0 };
-        let pipeline = device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
-            label: Some(&label),
-            layout: Some(&device.create_pipeline_layout(&layouts)),
-            module: &module,
-            entry_point: Some("main"),
-            // Every kernel writes its workgroup memory before it reads it.
-            compilation_options: wgpu::PipelineCompilationOptions {
-                zero_initialize_workgroup_memory: false,
-                ..Default::default()
-            },
-            cache: context.compiled.cache.as_ref(),
-        });
+        // Every kernel writes its workgroup memory before it reads it.
+        let options =
+            wgpu::PipelineCompilationOptions { zero_initialize_workgroup_memory: false, ..Default::default() };
+        let pipeline = link(context, &label, &module, &entries, options);
         for message in pollster::block_on(module.get_compilation_info()).messages {
             log::warn!("{label}: {}", message.message);
         }
-        Pipeline { pipeline, layout }
+        pipeline
     });
     built.map_err(|cause| cause.within(format_args!("compiling \"{label}\"")))
+}
+
+/// The pipeline for a module's `main`. Its errors go to the caller's scope.
+pub(super) fn link(
+    context: &Context,
+    label: &str,
+    module: &wgpu::ShaderModule,
+    entries: &[wgpu::BindGroupLayoutEntry],
+    compilation_options: wgpu::PipelineCompilationOptions<'_>,
+) -> Pipeline {
+    let device = &context.device;
+    let layout = device.create_bind_group_layout(&wgpu::BindGroupLayoutDescriptor { label: None, entries });
+    let layouts =
+        wgpu::PipelineLayoutDescriptor { label: None, bind_group_layouts: &[Some(&layout)], immediate_size: 0 };
+    let pipeline = device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
+        label: Some(label),
+        layout: Some(&device.create_pipeline_layout(&layouts)),
+        module,
+        entry_point: Some("main"),
+        compilation_options,
+        cache: context.compiled.cache.as_ref(),
+    });
+    Pipeline { pipeline, layout }
 }
 
 /// Maps on all cores, keeping the order.

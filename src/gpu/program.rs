@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::buffer::{Purpose, View};
 use super::context::Context;
+use super::hook::{self, TextureSet};
 use super::kernel::{self, Pipeline, slot};
 use super::recorder::{Launch, Recorder};
 use super::shader::Variant;
@@ -12,7 +13,7 @@ use crate::error::{Result, ensure, error};
 use crate::frame::Format;
 use crate::plan::conv::{Class, Form, Shape};
 use crate::plan::planes::PlaneLayout;
-use crate::plan::step::{Dispatch, Step};
+use crate::plan::step::{Dispatch, Kernel, Step};
 use crate::plan::{Plan, TARGET_BUFFER};
 
 /// Of one layer's weights. Only a grouped layer of absurd size, spelt out in full, comes near it.
@@ -95,6 +96,7 @@ impl Program {
 pub(super) struct Runner {
     program: Arc<Program>,
     buffers: Vec<View>,
+    textures: TextureSet,
     tile: View,
     /// What `tile` holds.
     written: Vec<i32>,
@@ -116,7 +118,9 @@ impl Runner {
             .map(|(index, &bytes)| View::allocate(context, purpose(index), bytes));
         let buffers = buffers.collect::<Result<_>>()?;
         let tile = View::allocate(context, Purpose::Uniform, 4 * tile_words(&program.plan, 0, 0.0).len() as u64)?;
-        let mut runner = Self { program: program.clone(), buffers, tile, written: Vec::new(), bindings: Vec::new() };
+        let textures = TextureSet::new(context, &program.plan.textures)?;
+        let mut runner =
+            Self { program: program.clone(), buffers, textures, tile, written: Vec::new(), bindings: Vec::new() };
         runner.rebind(program)?;
         Ok(runner)
     }
@@ -125,17 +129,22 @@ impl Runner {
     pub fn rebind(&mut self, program: &Arc<Program>) -> Result<()> {
         let context = &program.context;
         let bind = |step: &Step, kernel: &Prepared, args: &View| {
-            let mut views = vec![
-                (slot::ARGS, args.clone()),
-                (slot::TILE, self.tile.clone()),
-                (slot::CONSTANTS, kernel.constants.clone()),
-            ];
-            views.extend(kernel.weights.clone().map(|weights| (slot::WEIGHTS, weights)));
-            for (slot, binding) in kernel::bindings(step) {
-                views.push((slot, self.buffers[binding.span.buffer].part(binding.span.offset, binding.span.bytes)?));
+            let mut views = vec![(slot::ARGS, args.clone()), (slot::TILE, self.tile.clone())];
+            let mut entries = Vec::new();
+            if let Kernel::Hook(pass) = &step.kernel {
+                views.extend(hook::buffer(pass, step, &self.buffers)?);
+                entries = self.textures.bindings(pass);
+            } else {
+                views.push((slot::CONSTANTS, kernel.constants.clone()));
+                views.extend(kernel.weights.clone().map(|weights| (slot::WEIGHTS, weights)));
+                for (slot, binding) in kernel::bindings(step) {
+                    views
+                        .push((slot, self.buffers[binding.span.buffer].part(binding.span.offset, binding.span.bytes)?));
+                }
             }
-            let entries: Vec<_> =
-                views.iter().map(|(slot, view)| view.binding(context, *slot)).collect::<Result<_>>()?;
+            for (slot, view) in &views {
+                entries.push(view.binding(context, *slot)?);
+            }
             let descriptor =
                 wgpu::BindGroupDescriptor { label: None, layout: &kernel.pipeline.layout, entries: &entries };
             context.scoped(|device| device.create_bind_group(&descriptor))

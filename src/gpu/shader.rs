@@ -31,6 +31,9 @@ static TEMPLATES: LazyLock<Result<Environment<'static>, minijinja::Error>> = Laz
         "conv_output.wgsl",
         "conv_portable.wgsl",
         "expression.wgsl",
+        "hook.glsl",
+        "hook_samplers.glsl",
+        "hook_tasks.glsl",
         "map.wgsl",
         "mean_finish.wgsl",
         "mean_sum.wgsl",
@@ -46,7 +49,7 @@ static TEMPLATES: LazyLock<Result<Environment<'static>, minijinja::Error>> = Laz
     Ok(templates)
 });
 
-/// Everything that a template sees. Only numbers and our own words: no text from a model gets here.
+/// Everything that a template sees. Only numbers and our own words, except in a shader's pass, which runs checked.
 #[derive(Serialize)]
 pub(super) struct Variant<'a> {
     #[serde(flatten)]
@@ -127,6 +130,7 @@ impl<'a> Variant<'a> {
             Kernel::ClearBorder => "clear_border.wgsl",
             Kernel::MeanSum => "mean_sum.wgsl",
             Kernel::MeanFinish => "mean_finish.wgsl",
+            Kernel::Hook(_) => "hook.glsl",
         };
         let failed = |cause: &minijinja::Error| error!(Internal, "the template {name} failed: {cause:#}");
         let templates = TEMPLATES.as_ref().map_err(failed)?;

@@ -11,7 +11,7 @@ use crate::model::MAX_FILE_BYTES;
 const MAX_TEXT_BYTES: usize = 16 << 20;
 
 /// The extensions that mark a file in a folder as a model.
-pub(super) const EXTENSIONS: [&str; 5] = ["param", "safetensors", "pth", "pt", "onnx"];
+pub(super) const EXTENSIONS: [&str; 7] = ["param", "safetensors", "pth", "pt", "onnx", "glsl", "hook"];
 
 pub(super) fn read(path: &Path) -> Result<Vec<u8>> {
     let unreadable = |cause| error!(Model, "cannot be read: {cause}");

@@ -3,6 +3,7 @@
 mod architectures;
 mod builder;
 mod files;
+mod mpv;
 mod ncnn;
 mod onnx;
 mod resolve;
@@ -16,6 +17,7 @@ mod upscaler;
 use std::path::{Path, PathBuf};
 
 use crate::error::{Result, bail, ensure};
+pub(crate) use crate::model::excerpt;
 use crate::model::{Kind, MAX_FILE_BYTES, Model, catalogue, file, sha256_hex};
 pub(crate) use resolve::{
     BUILT_IN, DEFAULT_INTERPOLATOR, DEFAULT_UPSCALER, LANCZOS, Named, Wanted, find, obtain, resolve,
@@ -67,7 +69,8 @@ impl ValueRange {
 /// told from the content. The result works for frames of any size.
 pub(crate) fn load(path: &Path, options: &ImportOptions) -> Result<Model> {
     let path = files::main_file(path).map_err(|cause| cause.within(path.display()))?;
-    read_parts(&path).and_then(|parts| from_parts(&parts, options)).map_err(|cause| cause.within(path.display()))
+    let model = read_parts(&path).and_then(|parts| from_parts(&parts, options));
+    Ok(mpv::named(model.map_err(|cause| cause.within(path.display()))?, path.file_name().unwrap_or_default()))
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -75,6 +78,7 @@ enum Format {
     Ncnn,
     Onnx,
     Safetensors,
+    Shader,
     Torch,
 }
 
@@ -87,9 +91,12 @@ impl Format {
             _ if torch::is_checkpoint(bytes) => Self::Torch,
             _ if onnx::is_onnx(bytes) => Self::Onnx,
             _ if ncnn::is_param(&files::opening(bytes)) => Self::Ncnn,
-            _ => {
-                bail!(Model, "is not a model in a supported format: ncnn .param with .bin, .pth, .safetensors or .onnx")
-            }
+            _ if mpv::is_shader(bytes) => Self::Shader,
+            _ => bail!(
+                Model,
+                "is not a model in a supported format: ncnn .param with .bin, .pth, .safetensors, .onnx, \
+                 or an mpv shader with //!HOOK lines"
+            ),
         })
     }
 }
@@ -107,7 +114,7 @@ fn part_paths(path: &Path, bytes: &[u8]) -> Result<Vec<PathBuf>> {
             let beside = |name| path.with_file_name("").join(name);
             std::iter::once(path.to_owned()).chain(onnx::external_files(bytes)?.into_iter().map(beside)).collect()
         }
-        Format::Safetensors | Format::Torch => vec![path.to_owned()],
+        Format::Safetensors | Format::Shader | Format::Torch => vec![path.to_owned()],
     })
 }
 
@@ -151,6 +158,7 @@ pub(crate) fn from_parts(parts: &[impl AsRef<[u8]>], options: &ImportOptions) ->
         Format::Ncnn => ncnn::import(&parts, range, options)?,
         Format::Onnx => onnx::import(&parts, options)?,
         Format::Safetensors => architectures::import(StateDict::from_safetensors(main)?, options)?,
+        Format::Shader => mpv::import(main, options)?,
         Format::Torch => architectures::import(torch::read(main)?, options)?,
     };
     if let Kind::Interpolate { .. } = model.kind {
@@ -160,13 +168,4 @@ pub(crate) fn from_parts(parts: &[impl AsRef<[u8]>], options: &ImportOptions) ->
     model.licence = known.map(|entry| entry.licence.to_owned());
     model.check()?;
     Ok(model)
-}
-
-/// Text from a model file, made short and harmless enough for a terminal.
-pub(crate) fn excerpt(text: &str) -> String {
-    let mut shown: String = text.chars().take(100).map(|c| if c.is_control() { '?' } else { c }).collect();
-    if text.chars().nth(100).is_some() {
-        shown.push('…');
-    }
-    shown
 }

@@ -1,9 +1,9 @@
 //! Turns what a user types for a model into the model: a name, a file or a folder.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
-use super::{ImportOptions, ValueRange, files, from_parts, load, upscaler};
+use super::{ImportOptions, ValueRange, files, from_parts, load, mpv, upscaler};
 use crate::error::{Error, Result, bail, ensure, error};
 use crate::model::catalogue::{self, Purpose, Variant};
 use crate::model::download::download;
@@ -45,6 +45,8 @@ pub(crate) enum Named {
     /// At least one, in ascending scale.
     Catalogue(Vec<Variant>),
     Path(PathBuf),
+    /// Shaders to run together, each with the word that names it.
+    Chain(Vec<(OsString, Named)>),
 }
 
 /// The model for `-m` or `--interp-model`, downloaded if need be. `None` is Lanczos.
@@ -64,7 +66,7 @@ pub(crate) fn resolve(spec: &OsStr, wanted: Wanted, fetch: &Fetch) -> Result<Opt
         Named::Lanczos => return check(true).map(|()| None),
         // Before spending a download on it.
         Named::Catalogue(variants) => check(variants[0].entry.purpose != Purpose::Interpolate)?,
-        Named::BuiltIn(_) | Named::Path(_) => {}
+        Named::BuiltIn(_) | Named::Path(_) | Named::Chain(_) => {}
     }
     let model = named.load(scale, &ImportOptions::default(), fetch)?;
     check(!matches!(model.kind, Kind::Interpolate { .. }))?;
@@ -98,7 +100,15 @@ pub(crate) fn find(spec: &OsStr) -> Result<Named> {
         });
         std::iter::once(place).chain(with_extensions)
     });
-    candidates.find(|path| path.exists()).map(Named::Path).ok_or_else(|| unknown(path))
+    if let Some(found) = candidates.find(|path| path.exists()) {
+        return Ok(Named::Path(found));
+    }
+    // A list as in mpv's --glsl-shaders. A URL's colon is not one.
+    let links: Vec<OsString> = std::env::split_paths(spec).map(PathBuf::into_os_string).collect();
+    if links.len() == 1 || name.contains("://") {
+        return Err(unknown(path));
+    }
+    links.into_iter().map(|link| find(&link).map(|named| (link, named))).collect::<Result<_>>().map(Named::Chain)
 }
 
 fn unknown(path: &Path) -> Error {
@@ -125,6 +135,15 @@ fn unknown(path: &Path) -> Error {
 }
 
 impl Named {
+    /// Whether loading it would read this file of the user's.
+    pub fn reads(&self, file: &Path) -> bool {
+        match self {
+            Self::Path(path) => super::is_part_of(file, path),
+            Self::Chain(links) => links.iter().any(|(_, link)| link.reads(file)),
+            _ => false,
+        }
+    }
+
     /// Among several scales, takes the smallest that reaches `scale`, or else the largest. A
     /// built-in model that falls short is applied twice.
     pub fn load(&self, scale: Option<f64>, options: &ImportOptions, fetch: &Fetch) -> Result<Model> {
@@ -136,6 +155,10 @@ impl Named {
                 model => Ok(model),
             },
             Self::Path(path) => load(path, options),
+            Self::Chain(links) => {
+                let links = links.iter().map(|(word, link)| Ok((word.as_os_str(), link.load(scale, options, fetch)?)));
+                mpv::chain(links.collect::<Result<_>>()?)
+            }
             Self::Catalogue(variants) => {
                 options.ensure_unused("a catalogue name")?;
                 let variant = variants.iter().find(|variant| variant.scale.is_none_or(reaches));
@@ -194,5 +217,6 @@ fn from_originals(variant: Variant, paths: &[PathBuf]) -> Result<Model> {
 
 fn import_variant(variant: Variant, parts: &[Vec<u8>]) -> Result<Model> {
     let range = variant.entry.is_cugan_pro().then_some(ValueRange::Narrow);
-    from_parts(parts, &ImportOptions { range, ..ImportOptions::default() })
+    let model = from_parts(parts, &ImportOptions { range, ..ImportOptions::default() })?;
+    Ok(mpv::named(model, variant.name().as_ref()))
 }

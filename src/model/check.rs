@@ -2,7 +2,7 @@
 
 use super::graph::{Graph, Input, Node, Op};
 use super::shape::{self, Shape};
-use super::{Kind, MAX_SCALE, MAX_WEIGHTS, Model};
+use super::{Kind, MAX_SCALE, MAX_WEIGHTS, Model, hooks};
 use crate::error::{Result, ensure};
 use crate::frame::Size;
 
@@ -21,6 +21,7 @@ const FRAMES: [Size; 8] = [
 impl Model {
     pub fn check(&self) -> Result<()> {
         let (scale, allowed): (u32, &[Input]) = match self.kind {
+            Kind::Shaders => return hooks::check_chain(&self.shaders),
             Kind::Upscale { scale } => (scale, &[Input::Frame]),
             Kind::Interpolate { any_time: false } => (1, &[Input::Frame, Input::NextFrame]),
             Kind::Interpolate { any_time: true } => (1, &[Input::Frame, Input::NextFrame, Input::Time]),

@@ -14,6 +14,7 @@ use serde::{Deserialize, Serialize};
 
 use super::floats::Encoding;
 use super::graph::{Graph, Tensor};
+use super::hooks::{Shader, ShaderText};
 use super::{Kind, MAX_WEIGHTS, Model};
 use crate::error::{Result, bail, ensure, error};
 
@@ -38,6 +39,8 @@ struct Header {
     licence: Option<String>,
     graph: Graph,
     half_flow: Option<Graph>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    shaders: Vec<ShaderText>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -45,6 +48,7 @@ struct Header {
 enum Purpose {
     Upscale,
     Interpolate,
+    Shader,
 }
 
 fn tensor_name(id: usize) -> String {
@@ -96,6 +100,7 @@ pub(crate) fn to_bytes(model: &Model) -> Result<Vec<u8>> {
     let (kind, scale, any_time) = match model.kind {
         Kind::Upscale { scale } => (Purpose::Upscale, scale, false),
         Kind::Interpolate { any_time } => (Purpose::Interpolate, 1, any_time),
+        Kind::Shaders => (Purpose::Shader, 1, false),
     };
     let mut pool = Pool::default();
     let header = Header {
@@ -105,8 +110,9 @@ pub(crate) fn to_bytes(model: &Model) -> Result<Vec<u8>> {
         any_time,
         source_sha256: model.source_sha256.clone(),
         licence: model.licence.clone(),
-        graph: pool.add(&model.graph),
+        graph: if model.kind == Kind::Shaders { Graph::default() } else { pool.add(&model.graph) },
         half_flow: model.half_flow.as_ref().map(|graph| pool.add(graph)),
+        shaders: model.shaders.iter().map(|shader| shader.source.clone()).collect(),
     };
     let metadata = HashMap::from([(KEY.to_owned(), serde_json::to_string(&header).map_err(|cause| failed(&cause))?)]);
     let mut views = Vec::new();
@@ -177,6 +183,18 @@ pub(crate) fn from_bytes(bytes: &[u8]) -> Result<Model> {
         ),
     }
     let header: Header = serde_json::from_str(&text).map_err(invalid)?;
+
+    if let Purpose::Shader = header.kind {
+        let parse = |text: ShaderText| {
+            let name = super::excerpt(&text.name);
+            Shader::parse(text).map_err(|cause| cause.within(name))
+        };
+        let shaders = header.shaders.into_iter().map(parse).collect::<Result<_>>()?;
+        let model =
+            Model { source_sha256: header.source_sha256, licence: header.licence, ..Model::of_shaders(shaders) };
+        return model.check().map(|()| model);
+    }
+    ensure!(header.shaders.is_empty(), Model, "it claims to be both a network and a shader");
 
     let mut tensors = read_tensors(bytes)?;
     let mut weights = Vec::new();

@@ -7,6 +7,7 @@ pub(crate) mod download;
 pub(crate) mod file;
 pub(crate) mod floats;
 pub(crate) mod graph;
+pub(crate) mod hooks;
 mod prune;
 pub(crate) mod shape;
 #[cfg(test)]
@@ -17,6 +18,7 @@ use sha2::{Digest, Sha256};
 
 pub(crate) use download::{Download, Fetch};
 use graph::Graph;
+use hooks::Shader;
 
 /// Of any one file of a model.
 pub(crate) const MAX_FILE_BYTES: u64 = 512 << 20;
@@ -31,6 +33,8 @@ pub(crate) enum Kind {
     Upscale { scale: u32 },
     /// Two RGB frames in; one between them out. Without `any_time`, only the middle one.
     Interpolate { any_time: bool },
+    /// mpv shaders in place of a graph. They see the size that is asked for, and have no scale of their own.
+    Shaders,
 }
 
 /// A network with all its pre- and post-processing in the graph.
@@ -40,6 +44,8 @@ pub(crate) struct Model {
     pub graph: Graph,
     /// For interpolators: the same network computing its flow at half size.
     pub half_flow: Option<Graph>,
+    /// In the order that they were chained.
+    pub shaders: Vec<Shader>,
     /// SHA-256 of the file or files that it was imported from, in hex.
     pub source_sha256: String,
     pub licence: Option<String>,
@@ -47,11 +53,24 @@ pub(crate) struct Model {
 
 impl Model {
     pub fn new(kind: Kind, graph: Graph) -> Self {
-        Self { kind, graph, half_flow: None, source_sha256: String::new(), licence: None }
+        Self { kind, graph, half_flow: None, shaders: Vec::new(), source_sha256: String::new(), licence: None }
+    }
+
+    pub fn of_shaders(shaders: Vec<Shader>) -> Self {
+        Self { shaders, ..Self::new(Kind::Shaders, Graph::default()) }
     }
 }
 
 /// The SHA-256 of the parts, one after another.
 pub(crate) fn sha256_hex(parts: &[impl AsRef<[u8]>]) -> String {
     format!("{:x}", parts.iter().fold(Sha256::new(), |hash, part| hash.chain_update(part)).finalize())
+}
+
+/// Text from a model file, made short and harmless enough for a terminal.
+pub(crate) fn excerpt(text: &str) -> String {
+    let mut shown: String = text.chars().take(100).map(|c| if c.is_control() { '?' } else { c }).collect();
+    if text.chars().nth(100).is_some() {
+        shown.push('…');
+    }
+    shown
 }

@@ -258,7 +258,7 @@ impl Builder<'_> {
                 let sample = self.remembered(key, |builder| builder.sample(function, value, group.is_none()));
                 Line::Pick { sample, index: group.unwrap_or(0) }
             }
-            Op::Mean => unreachable!("a mean has kernels of its own"),
+            Op::Mean | Op::Hooks(_) => unreachable!("these have kernels of their own"),
         };
         self.push(function, line)
     }

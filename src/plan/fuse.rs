@@ -43,10 +43,10 @@ struct Site {
 /// buffers one kernel may read besides a convolution's own input.
 pub(super) fn fuse(work: &Work, mut stored: Vec<bool>, max_operands: usize) -> Fusion {
     for (value, node) in work.nodes.iter().enumerate() {
-        if matches!(node.op, Op::Conv(_) | Op::Mean | Op::Shuffle(_) | Op::Unshuffle(_)) {
+        if matches!(node.op, Op::Conv(_) | Op::Mean | Op::Hooks(_) | Op::Shuffle(_) | Op::Unshuffle(_)) {
             stored[node.inputs[0]] = true;
         }
-        stored[value] |= matches!(node.op, Op::Mean | Op::Pack);
+        stored[value] |= matches!(node.op, Op::Mean | Op::Hooks(_) | Op::Pack);
     }
     let mut fusion = Fusion { stored, convolution: HashMap::new() };
     let in_epilogue = claim_epilogues(work, &mut fusion);
@@ -80,7 +80,7 @@ pub(super) fn fuse(work: &Work, mut stored: Vec<bool>, max_operands: usize) -> F
             own = [(sites.len() - 1, fusion.sliced(work, value) && node.shape.channels > 4)].into();
             kernels.insert(value, Default::default());
         }
-        if matches!(node.op, Op::Conv(_) | Op::Mean) {
+        if matches!(node.op, Op::Conv(_) | Op::Mean | Op::Hooks(_)) {
             own.iter()
                 .for_each(|&(site, _)| _ = kernels.get_mut(&sites[site].root).map(|kernel| kernel.0.remove(&value)));
             continue;

@@ -3,6 +3,7 @@
 pub(crate) mod conv;
 mod expression;
 mod fuse;
+pub(crate) mod hook;
 mod lanczos;
 mod layer;
 mod memory;
@@ -57,6 +58,7 @@ pub(crate) struct Plan {
     pub steps: Vec<Step>,
     /// Sizes in bytes.
     pub buffers: Vec<u64>,
+    pub textures: hook::Textures,
     /// Whole rows of a source frame, enough for one window.
     pub band: PlaneLayout,
     pub tile: PlaneLayout,
@@ -77,6 +79,7 @@ impl Plan {
             let largest = plans.iter().flat_map(|plan| &plan.buffers).copied().max().unwrap_or(0);
             let total = plans.iter().map(Self::bytes).max().unwrap_or(0);
             let excess = (largest as f64 / budget.buffer as f64).max(total as f64 / budget.total.max(1) as f64);
+            let excess = plans.iter().map(|plan| plan.textures.excess(budget.buffer)).fold(excess, f64::max);
             if excess <= 1.0 {
                 return Ok(plans);
             }
@@ -92,7 +95,7 @@ impl Plan {
     }
 
     pub fn bytes(&self) -> u64 {
-        self.buffers.iter().sum()
+        self.buffers.iter().sum::<u64>() + self.textures.bytes()
     }
 
     /// Items that workers can take apart. Frame-wide means tie all tiles together.
@@ -127,7 +130,7 @@ impl Plan {
 
         let (mut expressions, mut reads) = (Vec::new(), Vec::new());
         for (value, node) in work.nodes.iter().enumerate().filter(|&(value, _)| fusion.stored[value]) {
-            let computed = !matches!(node.op, Op::Mean) && !joins.is_view(&work, value);
+            let computed = !matches!(node.op, Op::Mean | Op::Hooks(_)) && !joins.is_view(&work, value);
             let expression = if computed { Expression::of(&work, &fusion, value) } else { Expression::default() };
             let direct = fusion
                 .convolution
@@ -156,6 +159,7 @@ impl Plan {
             tiling,
             steps: Vec::new(),
             buffers,
+            textures: hook::Textures::default(),
             band,
             tile,
             frames: pass.frames(),

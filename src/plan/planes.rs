@@ -75,10 +75,10 @@ pub(crate) struct Coding {
     subsampling: [u32; 2],
     siting: [Siting; 2],
     /// The sample of each plane for black.
-    black: [f64; 3],
+    pub black: [f64; 3],
     /// Rows that take RGB to samples above black, and back.
-    from_rgb: [[f64; 3]; 3],
-    to_rgb: [[f64; 3]; 3],
+    pub from_rgb: [[f64; 3]; 3],
+    pub to_rgb: [[f64; 3]; 3],
 }
 
 impl Coding {

@@ -4,6 +4,7 @@ use serde::Serialize;
 
 use super::conv::{Class, Shape};
 use super::expression::Expression;
+use super::hook::HookStep;
 use super::layer::Layer;
 use super::memory::{Element, Layout, Span};
 use super::planes::Coding;
@@ -32,6 +33,7 @@ pub(crate) enum Kernel {
     ClearBorder,
     MeanSum,
     MeanFinish,
+    Hook(Box<HookStep>),
 }
 
 #[derive(Clone, Copy, Debug, Serialize)]
@@ -114,6 +116,9 @@ impl Step {
 
     /// `shape` is needed for convolutions only. No dispatch costs much more than `limit`.
     pub fn dispatches(&self, shape: Option<&Shape>, limit: f64) -> Vec<Dispatch> {
+        if let Kernel::Hook(hook) = &self.kernel {
+            return hook.dispatches(self.size, limit);
+        }
         let grid = self.layer.as_ref().map_or(self.size, |layer| layer.grid(self.size));
         let over = |width: u32, height: u32| [grid.width.div_ceil(width), grid.height.div_ceil(height)];
         // Memory traffic counts as the arithmetic that takes about as long.
@@ -169,6 +174,7 @@ impl Step {
             Kernel::ClearBorder => "clear border".into(),
             Kernel::MeanSum => format!("sum {channels} {size}"),
             Kernel::MeanFinish => format!("mean {channels}"),
+            Kernel::Hook(_) => format!("{} {size}", self.name),
         }
     }
 }

@@ -117,6 +117,10 @@ impl Reach {
                     resize = resize.max((resampling.radius() + f64::from(HALO) * resampling.ratio()) / scale);
                     0.0
                 }
+                Op::Hooks(chain) => {
+                    resize = resize.max(chain.margin().into());
+                    0.0
+                }
                 _ => before[side],
             });
             wrong.push(after.map(|pixels| pixels.max(0.0)));

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::hook::{Chain, Shaders};
 use super::lanczos::Resampling;
 use super::layer::Layer;
 use crate::error::{Result, ensure};
@@ -31,6 +32,7 @@ pub(crate) enum Network<'a> {
     None,
     Upscaler { graph: &'a Graph, scale: u32 },
     Interpolator(&'a Graph),
+    Shaders(Shaders<'a>),
 }
 
 impl Pass<'_> {
@@ -65,6 +67,8 @@ pub(crate) enum Op {
     Warp,
     /// From the window's coordinates to those of the tile with its halo.
     Resample(Resampling),
+    /// All passes of some shaders; like `Resample`, from the window to the tile.
+    Hooks(Arc<Chain>),
     /// The last node: RGB or RGBA to the target's planes.
     Pack,
 }
@@ -98,7 +102,7 @@ impl Work {
         let first = unpack(&mut work, 0, false);
         let time = work.push("time", Op::Time, &[], Shape { channels: 1, size: Some(window) });
         let (colour, scale) = match pass.network {
-            Network::None => (first, 1),
+            Network::None | Network::Shaders(_) => (first, 1),
             // Upscalers were trained on 0 to 1. The other passes keep what lies outside, so that
             // an interpolated frame is as bright as its untouched neighbours.
             Network::Upscaler { graph, scale } => {
@@ -118,7 +122,12 @@ impl Work {
             "the network does not give RGB at {scale}x for a {window} frame"
         );
 
-        let mut picture = work.resampled(pass, colour, scale, tile);
+        let mut picture = if let Network::Shaders(shaders) = pass.network {
+            let shape = Shape { size: Some(Size::new(tile.width + 2 * HALO, tile.height + 2 * HALO)), ..expected };
+            work.push("shaders", Op::Hooks(Chain::new(shaders, pass.target.size)?.into()), &[colour], shape)
+        } else {
+            work.resampled(pass, colour, scale, tile)
+        };
         if pass.target.alpha {
             let alpha = if pass.source.alpha {
                 let mut alpha = unpack(&mut work, 0, true);

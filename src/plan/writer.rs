@@ -56,6 +56,11 @@ impl StepWriter<'_> {
         }
         let mut step = match self.work.nodes[value].op {
             Op::Mean => return self.add_mean(value),
+            Op::Hooks(ref chain) => {
+                let input = Some(self.tensor(self.work.nodes[value].inputs[0]));
+                let node = Step { input, ..self.step(value, Kernel::Map { by_group: false }, self.tensor(value)) };
+                return self.add_chain(chain, &node);
+            }
             Op::Pack => {
                 let target = self.pass.target;
                 let dither = target.depth < self.depths[0];
