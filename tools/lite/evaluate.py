@@ -35,7 +35,7 @@ def psnr(a: bytes, b: bytes) -> float:
     return 10 * math.log10(255**2 * len(a) / sum(map(operator.mul, errors, errors)))
 
 
-def gain(args: argparse.Namespace, source: Path, downscaler: str, compressed: bool, scratch: Path) -> float:
+def gain(args: argparse.Namespace, source: Path, scratch: Path, downscaler: str, compressed: bool) -> float:
     still = source.suffix in PICTURES and not compressed
     names = ("original", "whole-half", "half", "out")
     original, whole_half, half, output = (scratch / f"{name}{'.png' if still else '.mkv'}" for name in names)
@@ -66,12 +66,13 @@ def main() -> None:
     parser.add_argument("--upframe", default="upframe", help="the program to run")
     args = parser.parse_args()
 
-    columns = {name: (name, False) for name in DOWNSCALERS} | {"bicubic, then CRF 30": ("bicubic", True)}
+    columns = {name: (name, False) for name in DOWNSCALERS}
+    columns["bicubic, then CRF 30"] = ("bicubic", True)
     print("| Material |", " | ".join(columns), "|\n|" + " --- |" * (len(columns) + 1))
     rows = []
     with tempfile.TemporaryDirectory() as scratch:
         for path in args.files:
-            rows.append([gain(args, path, *column, Path(scratch)) for column in columns.values()])
+            rows.append([gain(args, path, Path(scratch), *column) for column in columns.values()])
             print(f"| {path.stem} |", " | ".join(f"{cell:+.2f}" for cell in rows[-1]), "|", flush=True)
     print("| Mean |", " | ".join(f"{statistics.mean(cells):+.2f}" for cells in zip(*rows, strict=True)), "|")
 

@@ -8,8 +8,7 @@ from typing import Any
 import torch
 import torch.nn.functional as F
 from safetensors import safe_open
-
-Tensor = torch.Tensor
+from torch import Tensor
 
 UNARY: dict[str, Callable[[Tensor], Tensor]] = {
     "identity": lambda x: x,
@@ -74,7 +73,9 @@ class Network(torch.nn.Module):
         inputs = {"frame": frame, "next_frame": next_frame, "time": torch.full_like(frame[:, :1], 0.5)}
         values: list[Tensor] = []
         for kind, details, operands in self.nodes:
-            values.append(inputs[details] if kind == "input" else self.node(kind, details, [values[i] for i in operands]))
+            values.append(
+                inputs[details] if kind == "input" else self.node(kind, details, [values[i] for i in operands])
+            )
         return values[self.output].clamp(0, 1)
 
     def node(self, kind: str, op: Any, inputs: list[Tensor]) -> Tensor:
