@@ -11,5 +11,5 @@ mat3x3f({% for row in rows %}{{ vector(row) }}, {% endfor %})
 
 {# How far a chroma sample lies past the first of its pixels, along one axis. #}
 % macro chroma_site(coding, axis)
-{{ ((coding.subsampling[axis] - 1) * {"First": 0.0, "Centre": 0.5, "Last": 1.0}[coding.siting[axis]]) | number }}
+{{ ((coding.subsampling[axis] - 1) * {"First": 0.0, "Centre": 0.5, "Last": 1.0, "Spread": 0.5}[coding.siting[axis]]) | number }}
 {%- endmacro %}

@@ -21,7 +21,10 @@ fn colour{{ n }}(p: vec2i) -> vec4f {
 %     if source.colour_planes == 3
     // Catmull-Rom along each subsampled axis.
     const STEP = vec2i({{ source.subsampling | join(", ") }});
-    let position = (vec2f(p) - vec2f({{ chroma_site(source, 0) }}, {{ chroma_site(source, 1) }})) / vec2f(STEP);
+    var position = (vec2f(p) - vec2f({{ chroma_site(source, 0) }}, {{ chroma_site(source, 1) }})) / vec2f(STEP);
+%       for axis in [0, 1] if source.siting[axis] == "Spread"
+    position[{{ axis }}] = ((vec2f(p) + 0.5) * vec2f(tile.source_planes[1].size) / vec2f(tile.source_planes[0].size))[{{ axis }}] - 0.5;
+%       endfor
     let base = vec2i(floor(position));
     let across = cubic(-0.5, fract(position.x));
     let down = cubic(-0.5, fract(position.y));

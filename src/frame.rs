@@ -50,6 +50,9 @@ pub(crate) enum Siting {
     Centre,
     /// On the right or bottom one.
     Last,
+    /// The samples are spread evenly over the frame, which is `Centre` unless its side leaves a
+    /// remainder. Only sources have it.
+    Spread,
 }
 
 /// The colour planes of a frame, in their order in memory.

@@ -8,5 +8,10 @@ fn main() -> std::process::ExitCode {
         // SAFETY: no other thread exists yet.
         unsafe { env::set_var("NODEVICE_SELECT", "1") };
     }
+    // SVT-AV1 prints its settings there too, for every chunk. At this level it prints only errors.
+    if env::var_os("SVT_LOG").is_none() {
+        // SAFETY: as above.
+        unsafe { env::set_var("SVT_LOG", "1") };
+    }
     upframe::command_line()
 }

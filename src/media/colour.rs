@@ -4,7 +4,7 @@ use super::av::sys::AVChromaLocation::{self, *};
 use super::av::sys::AVColorRange::*;
 use super::av::sys::AVColorSpace::{self, *};
 use super::av::{Frame, PixelFormat};
-use crate::frame::Siting::{self, Centre, First, Last};
+use crate::frame::Siting::{self, Centre, First, Last, Spread};
 use crate::frame::{Channels, Format, Matrix, Size};
 
 const LOCATIONS: [(AVChromaLocation, [Siting; 2]); 6] = [
@@ -27,8 +27,8 @@ pub fn format_of(frame: &Frame, layout: PixelFormat) -> Format {
     } else if layout.is_grey() {
         Channels::Grey
     } else {
-        let siting =
-            LOCATIONS.iter().find(|(location, _)| *location == frame.chroma_location).map_or(LEFT, |found| found.1);
+        let tagged = LOCATIONS.iter().find(|(location, _)| *location == frame.chroma_location);
+        let siting = tagged.map_or(guess_siting(size, layout.subsampling()), |found| found.1);
         Channels::Yuv {
             matrix: matrix(frame.colorspace).unwrap_or(guess_matrix(size)),
             subsampling: layout.subsampling(),
@@ -80,4 +80,12 @@ pub fn location(format: Format) -> AVChromaLocation {
         }
         _ => AVCHROMA_LOC_UNSPECIFIED,
     }
+}
+
+/// Video standards know only whole chroma samples of at most two pixels. Anything else that has
+/// no tag was most likely made by FFmpeg's scaler, and will be read by it.
+fn guess_siting(size: Size, subsampling: [u8; 2]) -> [Siting; 2] {
+    let is_standard =
+        |axis: usize| subsampling[axis] <= 1 && [size.width, size.height][axis].is_multiple_of(1 << subsampling[axis]);
+    if is_standard(0) && is_standard(1) { LEFT } else { [Spread; 2] }
 }

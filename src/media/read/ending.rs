@@ -1,5 +1,9 @@
 //! Telling a file that is complete from one that was cut off. FFmpeg ends both alike.
 
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom};
+use std::path::Path;
+
 use super::Source;
 use crate::media::av::{Demuxer, Packet};
 
@@ -36,6 +40,7 @@ impl Ending {
         let length = source.path.metadata().ok().filter(|file| file.is_file()).map(|file| file.len() as i64);
         let cut_off = match &*source.format {
             "mov" => length.is_some_and(|length| demuxer.indexed_bytes() > length),
+            "gif" if length.is_some() => gif_stops_in_a_block(&source.path, self.offset).unwrap_or(false),
             "yuv4mpegpipe" => demuxer.offset() > self.offset,
             "mpegts" => {
                 self.last_was_short
@@ -44,7 +49,10 @@ impl Ending {
 
             _ => self.last_was_short,
         };
-        complaint.or(cut_off.then(|| "it stops in the middle of a packet".into()))
+        match complaint {
+            Some(complaint) => Some(format!("the rest cannot be read ({complaint})")),
+            None => cut_off.then(|| "it stops in the middle of a packet".into()),
+        }
     }
 }
 
@@ -57,4 +65,14 @@ fn declared_end(demuxer: &Demuxer, source: &Source) -> Option<f64> {
         "matroska" | "flv" | "mxf" if demuxer.duration_is_declared() => Some(source.duration? as f64 / 1e6),
         _ => None,
     }
+}
+
+/// Whether a block begins after the last whole frame, and the file has no trailer.
+fn gif_stops_in_a_block(path: &Path, frames_end: i64) -> io::Result<bool> {
+    let mut file = File::open(path)?;
+    let mut byte_at = |place| {
+        let mut byte = [0];
+        file.seek(place).and_then(|_| file.read_exact(&mut byte)).map(|()| byte[0])
+    };
+    Ok(b"!,".contains(&byte_at(SeekFrom::Start(frames_end as u64))?) && byte_at(SeekFrom::End(-1))? != b';')
 }

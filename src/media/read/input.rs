@@ -52,8 +52,6 @@ impl Input {
         let (source, demuxer) = Source::open(path, options)?;
         let (source, mut pictures) = lead_in(source, demuxer)?;
         let Some(picture) = pictures.next()? else { return Err(no_frames(&source, &pictures)) };
-        let complaint =
-            av::last_warnings().into_iter().find(|line| line.contains("overread") || line.contains("EOI missing"));
         let mut look = Look::new(&source, &picture.frame);
         let orientation = orientation(&source, &picture.frame, &mut look);
         let opaque = is_opaque(&source, &picture.frame)?;
@@ -63,7 +61,7 @@ impl Input {
         let Some(mut first) = decoder.next_frame()? else { return Err(no_frames(&source, &decoder.pictures)) };
         let single = !decoder.has_more();
         let still = single && source.first_number().is_none() && (source.is_pictures() || source.format == "gif");
-        if still && complaint.is_some() {
+        if still && decoder.report().damaged_packets > 0 {
             return Err(source.fault("the picture is damaged or incomplete"));
         }
         decoder.view.origin = match source.window.start {

@@ -59,8 +59,8 @@ impl Orientation {
             for (siting, _) in siting.iter_mut().zip(self.flip).filter(|(_, flipped)| *flipped) {
                 *siting = match *siting {
                     Siting::First => Siting::Last,
-                    Siting::Centre => Siting::Centre,
                     Siting::Last => Siting::First,
+                    even @ (Siting::Centre | Siting::Spread) => even,
                 };
             }
         }

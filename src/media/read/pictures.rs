@@ -100,7 +100,11 @@ impl Pictures {
             Some(mut packet) => {
                 self.keyframe_seen |= packet.is_key();
                 self.damaged.extend(packet.is_corrupt().then_some(number));
-                self.decoder.send_packet(&mut packet, number)
+                let sent = self.decoder.send_packet(&mut packet, number);
+                // A JPEG that is cut off decodes without an error, with its lower part blank.
+                self.damaged
+                    .extend(av::last_warnings().iter().any(|line| line.starts_with("overread ")).then_some(number));
+                sent
             }
             None => {
                 self.draining = true;
@@ -153,7 +157,7 @@ impl Pictures {
     pub fn shortfall(&self) -> Option<String> {
         // Where no header or index gives a length, a broken last frame is the only sign.
         let last_is_broken = self.damaged.last().is_some_and(|&last| last + 1 == self.packets.number);
-        let is_cut = last_is_broken && !self.source.seeks_by_time();
+        let is_cut = last_is_broken && (!self.source.seeks_by_time() || self.source.format == "gif");
         self.packets.shortfall.clone().or(is_cut.then(|| "its last frame is incomplete".into()))
     }
 

@@ -90,7 +90,7 @@ impl Source {
             bail!(Input, "{}: has no video stream{cover}", names::shown(path));
         };
         let (format, flags) = (demuxer.format(), demuxer.flags());
-        let forced_rate = options.frame_rate.filter(|_| flags & sys::AVFMT_NOTIMESTAMPS != 0 || format == "image2");
+        let forced_rate = options.frame_rate.filter(|_| is_raw(&format, flags) || format == "image2");
         if options.frame_rate.is_some() && forced_rate.is_none() {
             log::warn!("{}: has its own timestamps, so --input-fps is ignored", names::shown(path));
         }
@@ -163,7 +163,7 @@ impl Source {
 
     /// Whether a timestamp names one place in the file.
     pub fn seeks_by_time(&self) -> bool {
-        self.is_seekable() && !self.may_jump() && self.flags & sys::AVFMT_NOTIMESTAMPS == 0
+        self.is_seekable() && !self.may_jump() && !is_raw(&self.format, self.flags)
     }
 
     /// Whether its contents, and not just its name, gave its format.
@@ -178,6 +178,11 @@ impl Source {
     pub fn fault(&self, cause: impl std::fmt::Display) -> Error {
         error!(Input, "{}: {cause}", self.name())
     }
+}
+
+/// Whether it is a codec's bare stream, without timestamps. Older FFmpeg does not flag them all.
+fn is_raw(format: &str, flags: i32) -> bool {
+    flags & sys::AVFMT_NOTIMESTAMPS != 0 || ["h264", "hevc", "mpegvideo", "m4v", "vc1", "mjpeg"].contains(&format)
 }
 
 fn locate(path: &Path) -> Result<Location> {
