@@ -1,6 +1,9 @@
 //! The only user of FFmpeg: probing, decoding, encoding and muxing.
 
 mod av;
+#[cfg(test)]
+#[path = "../../tests/suite/media/cases.rs"]
+mod cases;
 mod colour;
 mod look;
 mod names;

@@ -10,5 +10,6 @@ mod help;
 mod jobs;
 mod library;
 mod lite;
+mod media;
 mod models;
 mod video2x;

@@ -16,6 +16,8 @@ mod sequence;
 mod source;
 mod splice;
 mod tap;
+#[cfg(test)]
+mod tests;
 
 pub(crate) use decoder::{Decoder, Frame, Report};
 pub(crate) use index::{Index, Position};

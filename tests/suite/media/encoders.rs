@@ -1,0 +1,79 @@
+//! Choosing encoders and their settings.
+
+use super::{Facts, case, loses_nothing, loses_only, upscale};
+use crate::common::{Run, Scratch};
+
+fn coding(facts: &Facts) -> String {
+    ["codec_name", "pix_fmt"].map(|key| facts.video()[key].as_str().unwrap()).join(" ")
+}
+
+#[test]
+fn defaults_hold_the_depth_and_alpha_where_the_container_can() {
+    assert_eq!(coding(&loses_nothing("alpha.mov", "out.mov", "").1), "prores yuva444p12le");
+    let (outcome, after) = loses_nothing("hdr10.mkv", "out.mp4", "");
+    outcome.says("trained on SDR");
+    assert_eq!((&*coding(&after), &after.video()["codec_tag_string"]), ("hevc yuv420p10le", &"hvc1".into()));
+    loses_only(&["alpha"], "alpha.mov", "out.mp4", "").0.says("alpha channel is dropped");
+}
+
+#[test]
+fn a_lossless_codec_keeps_rgb_and_hdr() {
+    assert_eq!(coding(&loses_nothing("rgb.mkv", "out.mkv", "-c ffv1").1), "ffv1 bgr0");
+    assert_eq!(coding(&loses_nothing("hdr10.mkv", "out.mkv", "-c ffv1").1), "ffv1 yuv420p10le");
+}
+
+#[test]
+fn other_encoders_keep_uneven_times_across_chunks() {
+    loses_nothing("vfr.mkv", "out.mp4", "-c mpeg4 -e bf=2 --chunk-frames 5");
+    loses_nothing("hdr10.mkv", "out.mkv", "-c libsvtav1 --chunk-frames 7");
+}
+
+#[test]
+fn depth_drops_when_asked_or_with_a_warning() {
+    let (outcome, after) = loses_only(&["depth"], "ten_bit.mov", "out.mkv", "--pix-fmt yuv420p");
+    assert_eq!((&*coding(&after), outcome.stderr.contains("dithered")), ("h264 yuv420p", false));
+    loses_only(&["depth"], "ten_bit.mov", "out.mkv", "-c mpeg2video").0.says("10 bits are dithered to 8");
+}
+
+#[test]
+fn quality_and_options_reach_the_encoder() {
+    let scratch = Scratch::new();
+    upscale(&scratch, "plain.mp4", "-o out.h264 --crf 31.5 -e g=7 -e x264-params=ref=2:me=umh").succeeds();
+    let stream = String::from_utf8_lossy(&std::fs::read(scratch.path("out.h264")).unwrap()).into_owned();
+    assert!([" crf=31.5 ", " keyint=7 ", " ref=2 ", " me=umh "].iter().all(|setting| stream.contains(setting)));
+}
+
+#[test]
+fn odd_sizes_stay_exact_unless_the_pixel_format_forbids_it() {
+    let scratch = Scratch::new();
+    for (arguments, warning, expected) in
+        [("", "fewer players", "99,75,yuv444p"), ("--pix-fmt yuv420p", "is made 100x76", "100,76,yuv420p")]
+    {
+        let mut command = scratch.upframe(&format!("-m lanczos --size 99x75 -y -o out.mp4 {arguments}"));
+        command.arg(case("one_frame.mp4")).succeeds().says(warning);
+        assert_eq!(scratch.probe("out.mp4", "v", "stream=width,height,pix_fmt"), [expected]);
+    }
+}
+
+#[test]
+fn what_cannot_work_fails_before_the_first_frame() {
+    let scratch = Scratch::new();
+    for (arguments, status, message) in [
+        ("-o a.mkv -c libx246", 2, "did you mean libx264?"),
+        ("-o a.mkv -c aac", 2, "no such video encoder"),
+        ("-o a.mkv -e speed=3", 2, "-e speed: libx264 has no such option"),
+        ("-o a.mkv -e x264-params=speed=3", 2, "refuses a setting"),
+        ("-o a.mkv -c ffv1 --crf 20", 2, "ffv1 has no such setting"),
+        ("-o a.mkv --pix-fmt yuv421p", 2, "no such pixel format"),
+        ("-o a.mkv --pix-fmt rgb24", 2, "libx264 does not take it"),
+        ("-o a.webm -c libx264", 2, ".webm cannot hold this h264"),
+        ("-o a.txt", 2, "names no video or picture format"),
+        ("-o a.png", 2, "%06d.png"),
+        ("-o a.mkv --hwaccel abacus", 2, "no such method"),
+        ("-o a.mkv --size 20000x16 -c mpeg2video", 1, "mpeg2video cannot encode 20000x16"),
+    ] {
+        let mut command = scratch.upframe(&format!("-m lanczos {arguments}"));
+        command.arg(case("plain.mp4")).exits(status).says(message);
+        assert_eq!(scratch.names(), [""; 0], "{arguments}");
+    }
+}

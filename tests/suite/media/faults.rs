@@ -1,0 +1,87 @@
+//! Inputs that are broken or unsuitable.
+
+use std::fs;
+
+use super::{case, damage, upscale};
+use crate::common::{Run, Scratch};
+
+#[test]
+fn unsuitable_files_are_refused_by_name_and_cause() {
+    let scratch = Scratch::new();
+    for (name, cause) in [
+        ("bad_no_index.mp4", "is damaged or incomplete"),
+        ("bad_empty.mp4", "the file is empty"),
+        ("bad_audio_only.m4a", "has no video stream"),
+        ("bad_text.mp4", "is not a media file"),
+    ] {
+        let outcome = upscale(&scratch, name, "-o out.mkv").exits(1).says(&format!("{name}: {cause}"));
+        assert_eq!(outcome.stderr.lines().count(), 1, "{}", outcome.stderr);
+        assert_eq!(scratch.names(), [""; 0]);
+    }
+}
+
+#[test]
+fn broken_pictures_are_refused() {
+    let scratch = Scratch::new();
+    for name in ["photo.jpg", "deep_alpha.png"] {
+        damage(&scratch, name, |bytes| bytes.truncate(bytes.len() * 2 / 3));
+        upscale(&scratch, name, "-o out.png").exits(1).says("damaged or incomplete");
+    }
+    fs::write(scratch.path("note.png"), "This is a note.").unwrap();
+    upscale(&scratch, "note.png", "-o out.png").exits(1).says("is not a media file");
+}
+
+#[test]
+fn the_frames_before_a_cut_are_kept_under_a_name_that_says_so() {
+    let scratch = Scratch::new();
+    upscale(&scratch, "bad_truncated.mkv", "-o out.mkv").exits(1).says("bad_truncated.mkv: the file ended early");
+    assert_eq!(scratch.names(), ["out.partial.mkv"]);
+    assert_eq!(scratch.probe("out.partial.mkv", "v", "frame=width").len(), 7);
+}
+
+#[test]
+fn no_container_that_is_cut_off_is_a_silent_success() {
+    let scratch = Scratch::new();
+    scratch
+        .ffmpeg("-i")
+        .arg(case("open_gop.mp4"))
+        .args("-c copy -movflags faststart index_first.mp4".split(' '))
+        .succeeds();
+    let mut bytes = fs::read(scratch.path("index_first.mp4")).unwrap();
+    bytes.truncate(bytes.len() * 9 / 10);
+    fs::write(scratch.path("index_first.mp4"), bytes).unwrap();
+    let names = [
+        "odd_size.webm",
+        "long_no_pts.avi",
+        "clock_wrap.ts",
+        "interlaced.vob",
+        "late_start.flv",
+        "plain.y4m",
+        "palette.gif",
+        "raw.h264",
+    ];
+    names.iter().for_each(|name| damage(&scratch, name, |bytes| bytes.truncate(bytes.len() * 4 / 5)));
+    for name in names.into_iter().chain(["index_first.mp4"]) {
+        upscale(&scratch, name, &format!("-o {name}.mkv")).exits(1).says(&format!("{name}: the file ended early"));
+    }
+}
+
+#[test]
+fn a_damaged_packet_is_counted_and_the_rest_goes_on() {
+    let scratch = Scratch::new();
+    let position: usize = scratch.probe(case("alpha.mov"), "v", "packet=pos")[2].parse().unwrap();
+    damage(&scratch, "alpha.mov", |bytes| bytes[position..][..64].fill(0));
+    upscale(&scratch, "alpha.mov", "-o out.mkv").succeeds().says("1 packet is damaged");
+    assert_eq!(scratch.probe("out.mkv", "v", "packet=pts"), ["0", "40", "120", "160", "200"]);
+}
+
+#[test]
+fn frames_past_the_limit_are_refused() {
+    let scratch = Scratch::new();
+    fs::write(scratch.path("wide.y4m"), "YUV4MPEG2 W40000 H16 F25:1 C420\nFRAME\n").unwrap();
+    fs::write(scratch.path("vast.y4m"), "YUV4MPEG2 W900000 H900000 F25:1 C420\nFRAME\n").unwrap();
+    damage(&scratch, "grey.png", |bytes| bytes[16..24].copy_from_slice(&[0, 1, 0, 0, 0, 1, 0, 0]));
+    for name in ["wide.y4m", "vast.y4m", "grey.png"] {
+        upscale(&scratch, name, "-o out.mkv").exits(1).says(&format!("{name}: its frames are too large"));
+    }
+}
