@@ -75,7 +75,7 @@ vec4 hook() {
     ivec2 p = ivec2(uf_centre);
     vec4 total = vec4(0.0);
     float weights = 0.0;
-    for (int tap = int(floor(centre - 3.0 * width)) + 1; float(tap) < centre + 3.0 * width; tap++) {
+    for (int tap = int(floor(centre - 3.0 * width)) + 1; centre + 3.0 * width > float(tap); tap++) {
         float weight = lanczos((float(tap) - centre) / width);
         p.{{ axis }} = tap;
         total += weight * uf_fetch0(p);

@@ -14,13 +14,15 @@ use crate::plan::hook::{Code, Task};
 /// The line of `shaders/hook.glsl` before the user's code.
 const MARKER: &str = "// The user's code:\n";
 
-/// Of one pass, after its macros are expanded. The largest in use have a tenth as many.
+/// Of one pass, after its macros are expanded.
 const MAX_TOKENS: usize = 500_000;
 
 /// naga recurses into each bracket, and along each chain of operators.
 const MAX_NESTING: usize = 100;
 const MAX_OPERATORS: usize = 4000;
 const STACK_BYTES: usize = 512 << 20;
+
+const FRAGMENT_WORDS: [&str; 4] = ["dFdx", "dFdy", "fwidth", "discard"];
 
 /// A kernel's source, and where in it the user's code lies.
 pub(super) struct Glsl<'a> {
@@ -64,6 +66,10 @@ impl<'a> Glsl<'a> {
             }
         }
         if let Err(failure) = Validator::new(ValidationFlags::all(), Capabilities::default()).validate(&module) {
+            // naga says only that something in the kernel does not suit its stage.
+            if let Some((word, span)) = self.fragment_word() {
+                return Err(self.refuse([span], format_args!("`{word}` is not supported: passes are compute kernels")));
+            }
             let causes =
                 std::iter::successors(Some(failure.as_inner() as &dyn std::error::Error), |cause| cause.source());
             // The innermost cause and span come last.
@@ -75,6 +81,18 @@ impl<'a> Glsl<'a> {
         // Most helpers are unused, and drivers take time even over those.
         naga::compact::compact(&mut module, naga::compact::KeepUnused::No);
         Ok(module)
+    }
+
+    /// The first use of something that only fragment shaders have.
+    fn fragment_word(&self) -> Option<(String, Span)> {
+        Preprocessor::new(self.source).map_while(Result::ok).find_map(|token| match token.value {
+            TokenValue::Ident(word)
+                if FRAGMENT_WORDS.contains(&word.trim_end_matches("Fine").trim_end_matches("Coarse")) =>
+            {
+                Some((word, Span::new(token.location.start, token.location.end)))
+            }
+            _ => None,
+        })
     }
 
     fn check_size(&self) -> Result<()> {

@@ -14,7 +14,7 @@ use crate::error::{Result, ensure};
 pub(crate) use formula::Formula;
 pub(crate) use table::{Border, Table};
 
-/// Of all the files of a chain together. The largest in use have 1.4 MB and 119 passes.
+/// Of all the files of a chain together. Anime4K's largest has 1.4 MB and 119 passes.
 const MAX_TEXT_BYTES: usize = 8 << 20;
 const MAX_BLOCKS: usize = 1024;
 

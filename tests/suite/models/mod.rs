@@ -6,6 +6,7 @@ mod downloads;
 mod pictures;
 mod references;
 mod server;
+mod shaders;
 mod synthetic;
 
 use std::path::{Path, PathBuf};
