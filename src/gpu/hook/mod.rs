@@ -3,6 +3,8 @@
 
 mod globals;
 mod glsl;
+#[cfg(test)]
+mod tests;
 mod textures;
 
 use std::borrow::Cow;
