@@ -114,14 +114,17 @@ impl<'a> Row<'a> {
         }
     }
 
-    /// One odd-sized picture of each model in f32, and of each architecture on the fast paths.
+    /// An odd-sized picture for each kind of graph in f32, and for one of each family on the fast
+    /// paths. A software device spends seconds compiling each graph's kernels.
     fn is_in_default_share(&self, kernels: Kernels) -> bool {
-        let architectures =
-            ["v3-x2", "plus-anime", "se/up2x-no", "se/up4x", "pro/up3x", "spanx2", "v3.1", "v4.6", "v4.26"];
-        self.output.to_string_lossy().contains("67x45")
+        let on_every_path = ["v3-x2", "pro-up3x-no-denoise-narrow", "v4.6-synthetic"];
+        let in_f32 =
+            ["v3-x3", "plus-anime", "nose", "se-up2x-no", "se-up4x", "spanx2", "kendata", "v3.1", "v4/", "v4.26"];
+        let output = self.output.to_string_lossy();
+        let is_among = |names: &[&str]| names.iter().any(|name| output.contains(name));
+        output.contains("67x45")
             && self.parameter("t").is_none_or(|time| (time == "0.5") == self.model.ends_with("v3.1"))
-            && !(self.model.contains("models-pro") && self.parameter("range") == Some("0-1"))
-            && (kernels == Kernels::F32 || architectures.iter().any(|name| self.model.contains(name)))
+            && (is_among(&on_every_path) || kernels == Kernels::F32 && is_among(&in_f32))
     }
 }
 
@@ -174,26 +177,55 @@ fn rife_rows() {
     check_rows("rife/", 2, 45.0);
 }
 
+/// Three pictures of different tone side by side, or stacked. It is long enough that no tile sees
+/// all of it even with the widest margin, and thin enough to be quick.
+fn write_strip(inputs: &Path, path: &Path, upright: bool) {
+    let parts = ["astronaut-96x72", "cartoon-64x48", "cat-67x45"]
+        .map(|name| pictures::read(&inputs.join(format!("{name}.png"))));
+    let row = |y: usize| {
+        parts.iter().flat_map(move |(width, samples)| samples.chunks(3).skip(y * *width as usize).take(*width as usize))
+    };
+    let rows: Vec<Vec<&[u8]>> = (20..36).map(|y| row(y).collect()).collect();
+    let (length, thickness) = (rows[0].len(), rows.len());
+    let (width, height) = if upright { (thickness, length) } else { (length, thickness) };
+    let pixel = |i: usize| if upright { rows[i % width][i / width] } else { rows[i / width][i % width] };
+    pictures::write(
+        path,
+        width as u32,
+        height as u32,
+        &(0..width * height).flat_map(pixel).copied().collect::<Vec<_>>(),
+    );
+}
+
 #[test]
 fn tiles_match_the_whole_frame() {
-    let (Some(models), Some(input)) = (test_data("models"), test_data("reference/inputs/astronaut-96x72.png")) else {
-        return;
-    };
-    let (paths, mut faults) = (Kernels::to_test(), Vec::new());
-    for (model, is_in_default_share) in [
+    let (Some(models), Some(inputs)) = (test_data("models"), test_data("reference/inputs")) else { return };
+    let (scratch, paths, mut faults) = (Scratch::new(), Kernels::to_test(), Vec::new());
+    let cases = [
         ("realesrgan/realesr-animevideov3-x3.param", true),
         ("realesrgan/realesrgan-plus-anime-x4.param", true),
-        ("realesrgan/realesrgan-plus-x4.param", false),
         ("realcugan/models-se/up2x-no-denoise.param", true),
+        ("realesrgan/realesrgan-plus-x4.param", false),
         ("realcugan/models-pro/up3x-no-denoise.param", false),
         ("realcugan/models-se/up4x-conservative.param", false),
         ("other/spanx2_ch48.param", false),
-    ] {
-        let is_run = |&&kernels: &&Kernels| is_asked_for(model).unwrap_or(is_in_default_share && kernels == paths[0]);
+        ("onnx/attention-opset20.onnx", true),
+        ("onnx/self-padding-opset17.onnx", true),
+        ("onnx/resizes.onnx", false),
+        ("onnx/upscaler-opset13.onnx", false),
+        ("ncnn/layers.param", false),
+    ];
+    for (index, (name, is_in_default_share)) in cases.into_iter().enumerate() {
+        write_strip(&inputs, &scratch.path("in.png"), index % 2 == 1);
+        let is_run = |&&kernels: &&Kernels| is_asked_for(name).unwrap_or(is_in_default_share && kernels == paths[0]);
         for kernels in paths.iter().filter(is_run) {
-            let run = |tiles: &str| upscale(&models.join(model), &input, &format!("{} {tiles}", kernels.options())).1;
-            let ratio = psnr(&run("--tile 48"), &run(""));
-            report(ratio >= 55.0, format!("{:<8} {ratio:5.1} dB tiled: {model}", kernels.name()), &mut faults);
+            let model =
+                if name.starts_with("onnx/") || name.starts_with("ncnn/") { fixture(name) } else { models.join(name) };
+            let mut tiled = scratch.upframe(&format!("in.png -o out.png -y --tile 128 {} -m", kernels.options()));
+            tiled.arg(&model).env("UPFRAME_LOG", "debug").succeeds().says("2 tiles of");
+            let (_, whole) = upscale(&model, &scratch.path("in.png"), &kernels.options());
+            let ratio = psnr(&pictures::read(&scratch.path("out.png")).1, &whole);
+            report(ratio >= 55.0, format!("{:<8} {ratio:5.1} dB tiled: {name}", kernels.name()), &mut faults);
         }
     }
     assert!(faults.is_empty(), "{faults:#?}");
@@ -206,7 +238,10 @@ fn rife_is_closer_to_the_true_frame_than_a_cross_fade() {
     let [a, b, truth] = [&first, &second, &middle].map(|path| pictures::read(path).1);
     let fade = psnr(&a.iter().zip(b).map(|(a, b)| a.midpoint(b)).collect::<Vec<_>>(), &truth);
     let (inputs, mut faults) = ([first, second], Vec::new());
-    for model in ["rife/rife-v4", "rife/rife-v3.1"].into_iter().filter(|model| is_asked_for(model).unwrap_or(true)) {
+    for model in ["rife/rife-v4", "rife/rife-v3.1"]
+        .into_iter()
+        .filter(|model| is_asked_for(model).unwrap_or(model.ends_with("v4")))
+    {
         for options in ["", "--half-flow"] {
             let ratio = psnr(&interpolate(&models.join(model), &inputs, 0.5, options).1, &truth);
             report(
@@ -251,17 +286,10 @@ fn tiny_models_match_their_own_runtimes() {
         let frame: Vec<u8> = (0..3 * height * width).map(|i| sample((i % 3, i / 3 % width, i / 3 / width))).collect();
         pictures::write(&scratch.path("in.png"), width as u32, height as u32, &frame);
         for &kernels in paths.iter().filter(|&&kernels| is_asked_for(name).unwrap_or(kernels == paths[0])) {
-            for tiles in ["", "--tile 8"] {
-                let (_, actual) =
-                    upscale(&fixture(name), &scratch.path("in.png"), &format!("{} {tiles}", kernels.options()));
-                let (ratio, largest) = (psnr(&actual, &expected), largest_difference(&actual, &expected));
-                let passed = if kernels == Kernels::F32 { largest <= 1 } else { ratio >= 48.0 };
-                report(
-                    passed,
-                    format!("{:<8} {ratio:5.1} dB, off by {largest}: {name} {tiles}", kernels.name()),
-                    &mut faults,
-                );
-            }
+            let (_, actual) = upscale(&fixture(name), &scratch.path("in.png"), &kernels.options());
+            let (ratio, largest) = (psnr(&actual, &expected), largest_difference(&actual, &expected));
+            let passed = if kernels == Kernels::F32 { largest <= 1 } else { ratio >= 48.0 };
+            report(passed, format!("{:<8} {ratio:5.1} dB, off by {largest}: {name}", kernels.name()), &mut faults);
         }
     }
     assert!(faults.is_empty(), "{faults:#?}");
