@@ -317,7 +317,7 @@ impl Builder<'_> {
     fn sample(&mut self, function: usize, value: Value, sliced: bool) -> LineId {
         let node = &self.work.nodes[value];
         let (sampling, [z, w]) = match &node.op {
-            Op::Shift { by, outside } => (Sampling::Shift { outside: *outside }, *by),
+            Op::Shift { by, outside, .. } => (Sampling::Shift { outside: *outside }, *by),
             Op::Resize(resize) => (Sampling::Resize(*resize), [0, 0]),
             Op::Resample(resampling) => {
                 let table = self.expression.extents.len();

@@ -127,8 +127,12 @@ impl Reach {
         }
         let most =
             if let Network::Interpolator(_) = pass.network { MAX_INTERPOLATOR_MARGIN } else { MAX_UPSCALER_MARGIN };
-        let alignment =
-            scales.iter().fold(1u64, |all, scale| (all / gcd(all, scale.down)).saturating_mul(scale.down).min(1 << 16));
+        // A window must also be rounded up by as much as the frame, or its padding would differ.
+        let steps = work.nodes.iter().zip(&scales).map(|(node, scale)| match node.op {
+            Op::Shift { multiple, .. } => scale.times(1, multiple).down,
+            _ => scale.down,
+        });
+        let alignment = steps.fold(1u64, |all, step| (all / gcd(all, step)).saturating_mul(step).min(1 << 16));
         Ok(Self { margin: (network.min(most) + resize).ceil() as u32, alignment: alignment as u32 })
     }
 }

@@ -59,6 +59,8 @@ pub(crate) enum Op {
     Shift {
         by: [i32; 2],
         outside: Option<PadMode>,
+        /// What it rounds the size up to.
+        multiple: u32,
     },
     Resize(Resize),
     Shuffle(u32),
@@ -259,12 +261,14 @@ impl Work {
             graph::Op::Unary(function) => Op::Unary(*function),
             graph::Op::Binary(function) => Op::Binary(*function),
             graph::Op::Select(picks) => Op::Select(picks.clone()),
-            graph::Op::Crop(sides) => Op::Shift { by: [sides.left as i32, sides.top as i32], outside: None },
-            graph::Op::CropLike { .. } => {
-                return self.push(name, Op::Shift { by: [0, 0], outside: None }, &inputs[..1], shape);
+            graph::Op::Crop(sides) => {
+                Op::Shift { by: [sides.left as i32, sides.top as i32], outside: None, multiple: 1 }
             }
-            graph::Op::Pad { sides, mode, .. } => {
-                Op::Shift { by: [-(sides.left as i32), -(sides.top as i32)], outside: Some(*mode) }
+            graph::Op::CropLike { .. } => {
+                return self.push(name, Op::Shift { by: [0, 0], outside: None, multiple: 1 }, &inputs[..1], shape);
+            }
+            graph::Op::Pad { sides, mode, multiple } => {
+                Op::Shift { by: [-(sides.left as i32), -(sides.top as i32)], outside: Some(*mode), multiple: *multiple }
             }
             graph::Op::Resize(resize) => Op::Resize(*resize),
             graph::Op::PixelShuffle(factor) => Op::Shuffle(*factor),
