@@ -53,6 +53,7 @@ fn mistakes_are_refused_before_any_model_runs() {
     for (arguments, status, advice) in [
         ("-m lite -m litte", 1, "Did you mean lite?"),
         ("--crop 50x50+50+0", 2, "96x64"),
+        ("--at 99", 1, "--at 99 s is after its last frame"),
         ("-o kept.png", 1, "-y"),
         ("-o in.mkv -y", 2, "is the input"),
         ("-o -", 2, "compare.png"),

@@ -17,8 +17,8 @@ Examples:
   video2x -i in.mkv -o out.mkv -p libplacebo -w 3840 -h 2160
   video2x -i in.mkv -o out.mkv -p rife -m 2
 
-A link to upframe that is named video2x runs this command. Set UPFRAME_MODEL_DIR to Video2X's models folder to
-use its files instead of downloading them.";
+A link to upframe that is named video2x runs this command.
+Set UPFRAME_MODEL_DIR to Video2X's models folder to use its files and download nothing.";
 
 /// Run a command line that was written for Video2X 6
 #[derive(clap::Args)]

@@ -14,7 +14,7 @@ use super::networks::Loader;
 use super::options::{Options, OutputSize};
 use super::report::Observer;
 use super::rig::Rig;
-use crate::error::{Result, bail, ensure};
+use crate::error::{Error, Result, bail, ensure};
 use crate::frame::{Pixels, Size};
 use crate::import;
 use crate::media::{self, Input, InputOptions, Layout};
@@ -104,8 +104,11 @@ impl Comparison {
             media::read_picture(&self.input, &InputOptions { start, ..reading.clone() })
                 .map(|frame| (frame, at, frames))
         };
-        // A file can be shorter than it claims.
-        read(at).or_else(|error| if self.at.is_none() { read(Duration::ZERO) } else { Err(error) })
+        // A file can be shorter than it claims. The reader knows the time by a job's name for it.
+        read(at).or_else(|error| match self.at {
+            None => read(Duration::ZERO),
+            Some(_) => Err(Error::new(error.kind(), error.to_string().replace(": --start ", ": --at "))),
+        })
     }
 
     /// Every model, before any is run, and the size that the first would give by itself.
