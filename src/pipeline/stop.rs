@@ -7,7 +7,7 @@ use std::time::Duration;
 use flume::{Receiver, RecvTimeoutError, SendTimeoutError, Sender};
 
 use super::Cancel;
-use crate::error::{Error, Result, error};
+use crate::error::{Error, ErrorKind, Result, error};
 
 /// How often a blocked thread looks whether it should stop.
 const PATIENCE: Duration = Duration::from_millis(20);
@@ -26,7 +26,9 @@ impl Stop {
 
     /// Stops the run, and gives the cause: this error, unless another came first.
     pub fn fail(&self, error: Error) -> Error {
-        self.cause.get_or_init(|| error).clone()
+        // Cancelling reads the same whichever stage noticed it.
+        let cancelled = self.cancel.check().err().filter(|_| error.kind() == ErrorKind::Cancelled);
+        self.cause.get_or_init(|| cancelled.unwrap_or(error)).clone()
     }
 
     pub fn check(&self) -> Result<()> {
