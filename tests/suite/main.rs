@@ -7,6 +7,7 @@ mod command_line;
 mod common;
 mod compare;
 mod help;
+mod interpolation;
 mod jobs;
 mod library;
 mod lite;
