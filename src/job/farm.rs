@@ -183,6 +183,7 @@ impl Runner {
 }
 
 /// The numbers of the chunks that are not there, or not sound. It reads every finished chunk.
+#[cfg(feature = "cluster")]
 pub(crate) fn missing_chunks(job: &PlannedJob, cancel: &Cancel) -> Result<Vec<usize>> {
     let (folder, manifest) = job.open(false)?;
     Ok(missing(&manifest, &folder.finished(&(0..END), cancel)?))

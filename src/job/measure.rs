@@ -16,9 +16,8 @@ use crate::pipeline::{Cancel, Networks, Tally};
 pub(crate) struct Measurement {
     /// Frames, busy times and the time spent running, which leaves start-up out.
     pub tally: Tally,
-    /// From the call to the first frame, and to the last.
+    /// From the call to the first frame.
     pub first_frame: Duration,
-    pub wall: Duration,
     pub source: Format,
     pub target: Format,
     pub networks: Networks,
@@ -49,10 +48,10 @@ pub(crate) fn measure(
     let start = Progress { total_frames, ..Progress::default() };
     run.watch(start, observer, |_| lane::run(&run.order, run.scheduler(), feed, &mut Discard))?;
 
-    let (wall, tally, pool) = (began.elapsed(), run.order.meter.read(), &run.order.pool);
-    let first_frame = tally.first_frame.map_or(wall, |time| time - began);
+    let (tally, pool) = (run.order.meter.read(), &run.order.pool);
+    let first_frame = tally.first_frame.unwrap_or_else(Instant::now) - began;
     let (networks, contexts, engine) = (setup.networks.clone(), pool.contexts(), pool.describe().unwrap_or_default());
-    Ok(Measurement { tally, first_frame, wall, source, target, networks, contexts, engine })
+    Ok(Measurement { tally, first_frame, source, target, networks, contexts, engine })
 }
 
 struct Looped {
