@@ -40,6 +40,8 @@ struct Args {
     skip: vec2i,
     // Long dispatches are cut into bands; this one starts at this row of workgroups.
     first_row: i32,
+    // 1, or -1 for a convolution that works upwards from there.
+    direction: i32,
     extra: vec4i,
 % if operands
     operands: array<View, {{ operands | length }}>,

@@ -57,7 +57,7 @@ fn drain(start: i32, corner: vec2i, block: i32, lane: u32, lanes: u32) {
         let quad = block * PIXEL + i32(2u * cell % u32(PIXEL));
         let first_bias = bias(quad);
         let second_bias = bias(quad + 1);
-        for (var row = 0; row < min({{ batch }}, args.grid.y - corner.y); row++) {
+        for (var row = 0; row < {{ batch }}; row++) {
             let at = start + row * MATRIX + 2 * i32(cell);
             emit_pair(vec2i(x, corner.y + row), quad, real4(scratch[at]) + first_bias, real4(scratch[at + 1]) + second_bias);
         }
@@ -65,7 +65,7 @@ fn drain(start: i32, corner: vec2i, block: i32, lane: u32, lanes: u32) {
 }
 
 fn compute(group: vec3i, unit: i32, thread: i32, lane: u32, lanes: u32) {
-    let in_grid = vec2i(group.y, group.z + args.first_row) * UNITS + vec2i(unit % UNITS.x, unit / UNITS.x);
+    let in_grid = vec2i(group.y, args.first_row + group.z * args.direction) * UNITS + vec2i(unit % UNITS.x, unit / UNITS.x);
     let corner = in_grid * vec2i(SIDE, ROWS);
     let start = min(corner, args.grid - 1) * vec2i({{ taps.stride | join(", ") }});
 % for row in range(shape.rows)
@@ -78,7 +78,6 @@ fn compute(group: vec3i, unit: i32, thread: i32, lane: u32, lanes: u32) {
     const SWEEPS = {{ taps.count[0] // columns }};
     let stages = args.input.blocks / {{ depth }} * SWEEPS;
     for (var stage = 0; stage < stages; stage++) {
-        load_stage(group.x * stages + stage, thread);
         let first = pixel(args.input, stage / SWEEPS * {{ depth }}, start) + stage % SWEEPS * {{ taps.dilation[0] }};
 % for step in range(depth * columns)
         {
@@ -86,6 +85,10 @@ fn compute(group: vec3i, unit: i32, thread: i32, lane: u32, lanes: u32) {
 %   for row in input_rows
             let pixels{{ row }} = coopLoadT<Pixels>(&input[u32(top + {{ row }} * args.input.pitch) * u32(PIXEL)], u32(PIXEL * {{ taps.stride[0] }}));
 %   endfor
+%   if loop.first
+            // After the first pixels, so that both are on their way from memory at once.
+            load_stage(group.x * stages + stage, thread);
+%   endif
 %   for tap in range(column)
 %     for block in range(shape.blocks)
             let weights{{ tap }}_{{ block }} = coopLoad<Weights>(&scratch[{{ (step * column + tap) * shape.blocks + block }} * PIXEL], u32(STAGE_ROW));

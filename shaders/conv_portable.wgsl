@@ -32,7 +32,7 @@ fn main(
     @builtin(local_invocation_id) unit: vec3u,
     @builtin(local_invocation_index) thread: u32,
 ) {
-    let corner = (vec2i(i32(group.y), i32(group.z) + args.first_row) * UNITS + vec2i(unit.xy)) * vec2i(1, ROWS);
+    let corner = (vec2i(i32(group.y), args.first_row + i32(group.z) * args.direction) * UNITS + vec2i(unit.xy)) * vec2i(1, ROWS);
     let start = min(corner, args.grid - 1) * vec2i({{ taps.stride | join(", ") }});
 % for row in range(shape.rows * (2 if winograd else 1))
 %   for quad in range(filter_quads)

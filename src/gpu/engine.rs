@@ -158,7 +158,7 @@ impl Engine {
             let tuned = tune::known(context, plans.iter());
             let variants: Vec<_> =
                 plans.iter().map(|plan| program::variants(context, plan, &tuned)).collect::<Result<_>>()?;
-            kernel::compile(context, &variants.into_iter().flatten().collect::<Vec<_>>())?;
+            kernel::compile(context, &variants.into_iter().flatten().collect::<Vec<_>>(), true)?;
             let programs = plans.try_map(|plan| {
                 let shapes: Shapes = tune::shapes(context, plan, settings.expected_frames)?;
                 Program::new(context, plan, &shapes)

@@ -56,8 +56,8 @@ impl Compiled {
     }
 }
 
-/// One pipeline for each variant.
-pub(super) fn compile(context: &Context, variants: &[Variant<'_>]) -> Result<Vec<Pipeline>> {
+/// One pipeline for each variant. Without `keep`, new ones stay out of the cache on disk.
+pub(super) fn compile(context: &Context, variants: &[Variant<'_>], keep: bool) -> Result<Vec<Pipeline>> {
     let (mut known, mut distinct) = (HashMap::new(), Vec::new());
     let places: Vec<usize> = variants
         .iter()
@@ -71,7 +71,7 @@ pub(super) fn compile(context: &Context, variants: &[Variant<'_>]) -> Result<Vec
     let pipelines = in_parallel(&distinct, |variant| {
         let source = variant.source()?;
         let cell = lock(&context.compiled.by_source).entry(source.clone()).or_default().clone();
-        cell.get_or_init(|| build(context, variant.step(), &source)).clone()
+        cell.get_or_init(|| build(context, variant.step(), &source, keep)).clone()
     })?;
     if let Some(data) = context.compiled.cache.as_ref().and_then(wgpu::PipelineCache::get_data)
         && context.compiled.cached_bytes.swap(data.len(), Ordering::Relaxed) != data.len()
@@ -81,7 +81,7 @@ pub(super) fn compile(context: &Context, variants: &[Variant<'_>]) -> Result<Vec
     Ok(places.into_iter().map(|place| pipelines[place].clone()).collect())
 }
 
-fn build(context: &Context, step: &Step, source: &str) -> Result<Pipeline> {
+fn build(context: &Context, step: &Step, source: &str, keep: bool) -> Result<Pipeline> {
     if let Kernel::Hook(hook) = &step.kernel {
         return super::hook::build(context, hook, source);
     }
@@ -108,7 +108,7 @@ fn build(context: &Context, step: &Step, source: &str) -> Result<Pipeline> {
         // Every kernel writes its workgroup memory before it reads it.
         let options =
             wgpu::PipelineCompilationOptions { zero_initialize_workgroup_memory: false, ..Default::default() };
-        let pipeline = link(context, &label, &module, &entries, options);
+        let pipeline = link(context, &label, &module, &entries, options, keep);
         for message in pollster::block_on(module.get_compilation_info()).messages {
             log::warn!("{label}: {}", message.message);
         }
@@ -124,6 +124,7 @@ pub(super) fn link(
     module: &wgpu::ShaderModule,
     entries: &[wgpu::BindGroupLayoutEntry],
     compilation_options: wgpu::PipelineCompilationOptions<'_>,
+    keep: bool,
 ) -> Pipeline {
     let device = &context.device;
     let layout = device.create_bind_group_layout(&wgpu::BindGroupLayoutDescriptor { label: None, entries });
@@ -135,7 +136,7 @@ pub(super) fn link(
         module,
         entry_point: Some("main"),
         compilation_options,
-        cache: context.compiled.cache.as_ref(),
+        cache: context.compiled.cache.as_ref().filter(|_| keep),
     });
     Pipeline { pipeline, layout }
 }

@@ -69,7 +69,7 @@ pub(super) fn variants<'a>(context: &Context, plan: &'a Plan, tuned: &Shapes) ->
 
 impl Program {
     pub fn new(context: &Context, plan: &Arc<Plan>, tuned: &Shapes) -> Result<Arc<Self>> {
-        let pipelines = kernel::compile(context, &variants(context, plan, tuned)?)?;
+        let pipelines = kernel::compile(context, &variants(context, plan, tuned)?, true)?;
         let steps: Vec<_> = plan.steps.iter().zip(pipelines).collect();
         let kernels = kernel::in_parallel(&steps, |(step, pipeline)| {
             let shape = shape_of(context, step, tuned)?;

@@ -101,7 +101,7 @@ pub(super) fn search(context: &Context, plan: &Arc<Plan>, known: &Shapes, frames
     for (batch, trials) in trials.chunks(3).enumerate().take_while(|_| began.elapsed().as_secs_f64() < allowed) {
         let variants: Vec<_> =
             trials.iter().map(|shapes| program::variants(context, plan, shapes)).collect::<Result<_>>()?;
-        kernel::compile(context, &variants.into_iter().flatten().collect::<Vec<_>>())?;
+        kernel::compile(context, &variants.into_iter().flatten().collect::<Vec<_>>(), false)?;
         for (index, shapes) in trials.iter().enumerate() {
             bench.switch(&Program::new(context, plan, shapes)?)?;
             let mut totals: HashMap<Class, f64> = HashMap::new();

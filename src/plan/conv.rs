@@ -116,16 +116,15 @@ impl Class {
         let mut options: Vec<(u32, u32, [u32; 2])> = match self.form {
             Form::Matrix { .. } if room.software => vec![(2, 2, [2, 1]), (1, 1, [1, 3]), (3, 3, [1, 1])],
             Form::Matrix { .. } => vec![
+                (8, 4, [4, 1]),
                 (8, 4, [2, 2]),
                 (8, 3, [2, 2]),
-                (16, 2, [2, 2]),
                 (8, 2, [2, 2]),
                 (4, 4, [2, 2]),
-                (4, 4, [2, 4]),
                 (4, 3, [2, 2]),
-                (16, 1, [2, 2]),
-                (8, 1, [2, 2]),
                 (4, 2, [2, 2]),
+                (8, 1, [2, 2]),
+                (16, 1, [2, 2]),
                 (2, 4, [2, 2]),
                 (2, 2, [2, 2]),
                 (4, 1, [2, 2]),
@@ -150,9 +149,11 @@ impl Class {
         let units = |rows: u32, blocks: u32| {
             points * u64::from(self.blocks) / u64::from(rows * blocks * if matrix { 16 } else { 32 })
         };
+        // With few products a kernel waits on memory, and many small units hide that better.
+        let light = matrix && self.input_blocks() * self.taps.count[0] * self.taps.count[1] <= 9;
         if !room.software {
-            let first =
-                options.iter().position(|&(rows, blocks, _)| units(rows, blocks) >= 1000).unwrap_or(options.len() - 1);
+            let suits = |rows: u32, blocks: u32| units(rows, blocks) >= 1000 && (!light || rows * blocks <= 8);
+            let first = options.iter().position(|&(rows, blocks, _)| suits(rows, blocks)).unwrap_or(options.len() - 1);
             options[..=first].reverse();
         }
         options

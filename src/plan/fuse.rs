@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use super::work::{MAX_FAN_IN, Op, Work};
+use super::work::{MAX_FAN_IN, Node, Op, Work};
 use crate::model::graph::{Filter, Value};
 
 /// The most channels that one thread computes together; wider values go four channels at a time.
@@ -72,7 +72,7 @@ pub(super) fn fuse(work: &Work, mut stored: Vec<bool>, max_operands: usize) -> F
                     && site.nesting < MAX_NESTING
                     && *nodes < MAX_FUSED_NODES
             });
-            fusion.stored[value] = !fits || uses[value].len() > MAX_SITES || (repeated && !is_free(&node.op));
+            fusion.stored[value] = !fits || uses[value].len() > MAX_SITES || (repeated && !is_free(work, node));
         }
         let mut own = std::mem::take(&mut uses[value]);
         if fusion.stored[value] {
@@ -127,9 +127,12 @@ fn taps(op: &Op) -> Option<u32> {
 }
 
 /// Only moves data, so that storing its input serves as well as storing it.
-fn is_free(op: &Op) -> bool {
-    matches!(op, Op::Select(_) | Op::Concat)
-        || (taps(op) == Some(1) && !matches!(op, Op::Shift { outside: Some(_), .. }))
+fn is_free(work: &Work, node: &Node) -> bool {
+    match node.op {
+        Op::Shift { outside: Some(_), .. } => matches!(work.nodes[node.inputs[0]].op, Op::Time),
+        Op::Select(_) | Op::Concat => true,
+        _ => taps(&node.op) == Some(1),
+    }
 }
 
 /// Gives each convolution the longest run of arithmetic on its result that nothing else reads.

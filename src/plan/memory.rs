@@ -246,15 +246,22 @@ fn flows(work: &Work) -> Vec<bool> {
 /// Gives each tenant a buffer that is free for its whole life. Returns those whose border may
 /// hold another tenant's data.
 fn share_buffers(tenants: &mut [Tenant], buffers: &mut Vec<u64>) -> Vec<usize> {
-    let first = buffers.len();
+    let (first, largest) = (buffers.len(), tenants.iter().map(Tenant::bytes).max().unwrap_or(0));
     let mut histories: Vec<Vec<usize>> = Vec::new();
     for index in 0..tenants.len() {
         let (tenant, sizes) = (&tenants[index], &buffers[first..]);
         let latest = |buffer: usize| &tenants[histories[buffer][histories[buffer].len() - 1]];
         let needed = tenant.bytes();
-        // A small tenant in a large buffer would force another large one.
-        let free = (0..histories.len())
-            .filter(|&buffer| latest(buffer).last_use < tenant.first_use && sizes[buffer] / 4 <= needed);
+        // A small tenant in a large buffer would force another large one, and mixing small ones
+        // saves too little to pay for clearing their borders.
+        let mixes = |other: &Tenant| {
+            other.layout == tenant.layout
+                || other.layout.border + tenant.layout.border == 0
+                || other.bytes().min(needed) > largest / 6
+        };
+        let free = (0..histories.len()).filter(|&buffer| {
+            latest(buffer).last_use < tenant.first_use && sizes[buffer] / 4 <= needed && mixes(latest(buffer))
+        });
         let best = free.min_by_key(|&buffer| {
             (latest(buffer).layout != tenant.layout, needed.saturating_sub(sizes[buffer]), sizes[buffer])
         });

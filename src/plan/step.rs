@@ -83,6 +83,10 @@ pub(crate) struct Step {
     /// Four numbers whose meaning the kernel's file gives.
     #[serde(skip)]
     pub extra: [i32; 4],
+    /// Whether a convolution starts at the bottom, where the step before it ended and left its
+    /// last rows in the cache.
+    #[serde(skip)]
+    pub upwards: bool,
     /// Which of the plan's means this step helps to compute.
     #[serde(skip)]
     pub mean: Option<usize>,
@@ -145,7 +149,12 @@ impl Step {
                 self.input.map_or([0; 4], |input| input.view),
                 self.output.view,
                 [self.size.width, self.size.height, grid.width, grid.height].map(|n| n as i32),
-                [skip[0], skip[1], first, 0].map(|n| n as i32),
+                if self.upwards {
+                    [skip[0], skip[1], down - 1 - first, u32::MAX]
+                } else {
+                    [skip[0], skip[1], first, 1]
+                }
+                .map(|n| n as i32),
                 self.extra,
             ];
             args.extend(self.operands.iter().map(|operand| operand.view));

@@ -238,6 +238,14 @@ impl Work {
                 return self.push(name, Op::Conv(layer.into()), inputs, shape);
             }
         }
+        // Resizing only the picked channels lets each part fuse into its own reader.
+        if let (graph::Op::Select(picks), Some(Node { op: resize @ Op::Resize(_), inputs, .. })) = (&node.op, &before)
+            && picks.len() <= 4
+        {
+            let small = Shape { channels: shape.channels, ..self.nodes[inputs[0]].shape };
+            let picked = self.push(name, Op::Select(picks.clone()), inputs, small);
+            return self.push(name, resize.clone(), &[picked], shape);
+        }
         let same_shape = before.as_ref().is_some_and(|before| before.shape == shape);
         let op = match &node.op {
             graph::Op::Unary(Unary::Identity) => return inputs[0],

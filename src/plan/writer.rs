@@ -44,6 +44,7 @@ impl StepWriter<'_> {
             size: node.shape.extent(),
             layer: None,
             extra: [0; 4],
+            upwards: false,
             mean: None,
         }
     }
@@ -102,6 +103,12 @@ impl StepWriter<'_> {
 
         step.kernel = Kernel::Conv { class, shuffle: layer.shuffle(), slots, bias };
         step.half = output.half && all_half && step.expression.suits_half();
+        step.upwards = self
+            .plan
+            .steps
+            .iter()
+            .rfind(|step| !matches!(step.kernel, Kernel::ClearBorder))
+            .is_some_and(|before| !before.upwards);
         step.input = Some(input);
         step.name.clone_from(&node.name);
         step.layer = Some((**layer).clone());

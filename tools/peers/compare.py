@@ -11,7 +11,7 @@ import subprocess
 import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
-from multiprocessing.synchronize import Barrier, Lock
+from multiprocessing.synchronize import Barrier, RLock
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +20,7 @@ import torch
 from network import Network
 from numpy.typing import NDArray
 from PIL import Image
+from torch._inductor.runtime.benchmarking import benchmarker
 
 SAMPLING_MS = 700
 
@@ -74,8 +75,16 @@ def median_ms(run: Callable[[], object]) -> float:
     return statistics.median(times)
 
 
-def peer(case: Case, mode: str, turn: Lock, together: Barrier) -> None:
-    """One process for each case and mode. They compile side by side, but tune cuDNN and are timed alone."""
+def in_turn(function: Callable[..., Any], turn: RLock) -> Callable[..., Any]:
+    def locked(*args: Any, **keywords: Any) -> Any:
+        with turn:
+            return function(*args, **keywords)
+
+    return locked
+
+
+def peer(case: Case, mode: str, turn: RLock, together: Barrier) -> None:
+    """One process for each case and mode. They compile side by side, but take turns to tune and to be timed."""
     try:
         torch.backends.cudnn.benchmark = True
         torch.set_grad_enabled(False)
@@ -86,6 +95,7 @@ def peer(case: Case, mode: str, turn: Lock, together: Barrier) -> None:
             eager = median_ms(lambda: network(*frames))
             torch.cuda.empty_cache()
         together.wait()
+        benchmarker.benchmark_gpu = in_turn(benchmarker.benchmark_gpu, turn)
         compiled = torch.compile(network, mode=mode, fullgraph=True)
         result = compiled(*frames)[0].permute(1, 2, 0).float().cpu().numpy()
         torch.cuda.empty_cache()
@@ -132,7 +142,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         cases = [prepare(text, args.upframe, args.picture, Path(scratch, str(n))) for n, text in enumerate(args.cases)]
         spawner = torch.multiprocessing.get_context("spawn")
-        turn, together = spawner.Lock(), spawner.Barrier(len(cases) * len(modes))
+        turn, together = spawner.RLock(), spawner.Barrier(len(cases) * len(modes))
         peers = [spawner.Process(target=peer, args=(case, mode, turn, together)) for case in cases for mode in modes]
         for process in peers:
             process.start()

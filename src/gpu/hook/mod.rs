@@ -38,7 +38,7 @@ pub(super) fn build(context: &Context, hook: &HookStep, source: &str) -> Result<
         let source = wgpu::ShaderSource::Naga(Cow::Owned(glsl.module(if is_wide { "rgba32f" } else { "rgba16f" })?));
         let built = context.scoped(|device| {
             let module = device.create_shader_module(wgpu::ShaderModuleDescriptor { label: None, source });
-            kernel::link(context, "shader pass", &module, &layout(context, hook), Default::default())
+            kernel::link(context, "shader pass", &module, &layout(context, hook), Default::default(), true)
         });
         built.map_err(|cause| if cause.kind() == ErrorKind::Gpu { glsl.refuse([], cause) } else { cause })
     })
