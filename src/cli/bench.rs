@@ -55,7 +55,7 @@ fn as_text(result: &Benchmark) -> String {
     if let Some(profile) = profile {
         let mut row = |name: &str, count: String, time: Duration, flop: f64| {
             let rate = if flop > 0.0 { format!("{:.1}", tflops(flop, time)) } else { String::new() };
-            _ = writeln!(text, "{name:<36}{count:>6}{:>10.3}{rate:>10}", milliseconds(time));
+            _ = writeln!(text, "{name:<36.36}{count:>6}{:>10.3}{rate:>10}", milliseconds(time));
         };
         let (shown, rest) = profile.kernels.split_at(profile.kernels.len().min(SHOWN));
         shown.iter().for_each(|kernel| row(&kernel.kernel, kernel.count.to_string(), kernel.time, kernel.flop));

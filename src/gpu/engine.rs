@@ -13,14 +13,18 @@ use crate::model::Kind;
 use crate::plan::conv::Form;
 use crate::plan::hook::{Chain, Shaders};
 use crate::plan::planes::PlaneLayout;
+use crate::plan::step::Step;
 use crate::plan::{Budget, Network, Pass, Plan};
 
 /// Memory is shared out as if for this many workers, whatever their number, because tiles of
 /// another size could give slightly different frames. Two keep a device busy.
 const PLANNED_WORKERS: usize = 2;
 
-/// Where frames are small and quick, copying them takes as long as computing them, and a third worker pays.
-const LIGHT_WORKER_BYTES: u64 = 450 << 20;
+/// With less arithmetic than this, a frame takes as long to copy as to compute, and more workers
+/// pay: up to this many, in this much memory.
+const LIGHT_FLOP: f64 = 1e12;
+const LIGHT_WORKERS: u64 = 4;
+const LIGHT_BYTES: u64 = 1700 << 20;
 
 /// One worker's memory unless the user says otherwise; less where the GPU's memory is the host's.
 const DISCRETE_BYTES: u64 = 5 << 30;
@@ -206,8 +210,9 @@ fn hire(
     settings: &Settings,
 ) -> Result<Vec<Renderer>> {
     let each = worker_bytes(plans);
-    let usual =
-        if each <= LIGHT_WORKER_BYTES && !context.info().software { PLANNED_WORKERS + 1 } else { PLANNED_WORKERS };
+    let flop: f64 = plans.iter().flat_map(|plan| &plan.steps).map(Step::flop).sum();
+    let light = flop < LIGHT_FLOP && context.discrete();
+    let usual = PLANNED_WORKERS.max(if light { (LIGHT_BYTES / each).min(LIGHT_WORKERS) as usize } else { 0 });
     let usual = usual.min(settings.expected_frames.unwrap_or(u64::MAX).try_into().unwrap_or(usize::MAX));
     let wanted = settings.workers.unwrap_or(usual).max(1);
     let affordable = settings.vram.map_or(u64::MAX, |vram| vram.saturating_sub(shared_bytes(recipe)) / each.max(1));

@@ -8,6 +8,7 @@ import argparse
 import json
 import statistics
 import subprocess
+import sys
 import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -23,6 +24,7 @@ from PIL import Image
 from torch._inductor.runtime.benchmarking import benchmarker
 
 SAMPLING_MS = 700
+MODES = ["default", "max-autotune-no-cudagraphs"]
 
 
 @dataclass
@@ -32,6 +34,7 @@ class Case:
     width: int
     height: int
     folder: Path
+    modes: list[str]
 
     def pictures(self) -> list[Path]:
         return [self.folder / f"in{number}.png" for number in (1, 2)]
@@ -42,11 +45,12 @@ def read(path: Path) -> NDArray[np.float32]:
 
 
 def prepare(text: str, upframe: str, picture: Path, folder: Path) -> Case:
-    """Converts MODEL@WxH, and makes two frames that differ by a pan, as pictures and as 4:2:0 video."""
+    """Converts a case, and makes two frames that differ by a pan, as pictures and as 4:2:0 video."""
     source, _, size = text.rpartition("@")
-    width, height = map(int, size.split("x"))
+    width, height = map(int, size.removesuffix("+").split("x"))
     folder.mkdir()
-    case = Case(Path(source).stem, folder / "model.safetensors", width, height, folder)
+    modes = MODES if size.endswith("+") else MODES[:1]
+    case = Case(Path(source).stem, folder / "model.safetensors", width, height, folder, modes)
     subprocess.run([upframe, "convert", source, "-o", case.model], check=True, capture_output=True)
     large = Image.open(picture).convert("RGB").resize((width + 6, height), Image.Resampling.LANCZOS)
     with open(folder / "in.y4m", "wb") as video:
@@ -105,6 +109,7 @@ def peer(case: Case, mode: str, turn: RLock, together: Barrier) -> None:
     except BaseException:
         together.abort()
         raise
+    print(f"{case.name}: {times}", file=sys.stderr, flush=True)
     np.save(case.folder / f"{mode}.npy", result)
     (case.folder / f"{mode}.json").write_text(json.dumps(times))
 
@@ -132,18 +137,18 @@ def ceiling_tflops() -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="bench-peers", description=__doc__)
-    parser.add_argument("cases", nargs="+", metavar="MODEL@WxH", help="anything that `upframe convert` takes")
+    explanation = "anything that `upframe convert` takes; a final + adds max-autotune, which can take many minutes"
+    parser.add_argument("cases", nargs="+", metavar="MODEL@WxH[+]", help=explanation)
     parser.add_argument("--picture", type=Path, required=True, help="a photograph or film frame to work on")
     parser.add_argument("--upframe", default=str(Path(__file__).resolve().parents[2] / "target/release/upframe"))
-    parser.add_argument("--modes", default="default,max-autotune-no-cudagraphs", help="of torch.compile")
     args = parser.parse_args()
-    modes = args.modes.split(",")
 
     with tempfile.TemporaryDirectory() as scratch:
         cases = [prepare(text, args.upframe, args.picture, Path(scratch, str(n))) for n, text in enumerate(args.cases)]
+        runs = [(case, mode) for case in cases for mode in case.modes]
         spawner = torch.multiprocessing.get_context("spawn")
-        turn, together = spawner.RLock(), spawner.Barrier(len(cases) * len(modes))
-        peers = [spawner.Process(target=peer, args=(case, mode, turn, together)) for case in cases for mode in modes]
+        turn, together = spawner.RLock(), spawner.Barrier(len(runs))
+        peers = [spawner.Process(target=peer, args=(case, mode, turn, together)) for case, mode in runs]
         for process in peers:
             process.start()
         for process in peers:
@@ -154,18 +159,19 @@ def main() -> None:
 
         ceiling = ceiling_tflops()
         print(f"{results[0][0]['device']}, PyTorch {torch.__version__}; fp16 matrix product: {ceiling:.0f} TFLOP/s\n")
-        columns = ["Model", "Input", "upframe, ms", "TFLOP/s", "Of ceiling", *(f"{m}, ms" for m in ["eager", *modes])]
+        columns = ["Model", "Input", "upframe, ms", "TFLOP/s", "Of ceiling", *(f"{m}, ms" for m in ["eager", *MODES])]
         columns += ["Best peer's TFLOP/s", "Ratio", "PSNR, dB"]
         print(f"| {' | '.join(columns)} |\n|{' --- |' * len(columns)}")
         for case, (report, picture) in zip(cases, results, strict=True):
             times: dict[str, float] = {}
-            for mode in modes:
+            for mode in case.modes:
                 for name, ms in json.loads((case.folder / f"{mode}.json").read_text()).items():
                     times[name] = min(ms, times.get(name, ms))
             best = min(times.values())
-            psnr = -10 * np.log10(np.mean((np.load(case.folder / f"{modes[0]}.npy") - picture) ** 2))
+            psnr = -10 * np.log10(np.mean((np.load(case.folder / f"{MODES[0]}.npy") - picture) ** 2))
             cells = [case.name, f"{case.width}x{case.height}", f"{report['gpu_ms']:.2f}", f"{report['tflops']:.0f}"]
-            cells += [f"{report['tflops'] / ceiling:.0%}", *(f"{ms:.2f}" for ms in times.values())]
+            cells += [f"{report['tflops'] / ceiling:.0%}"]
+            cells += [f"{times[mode]:.2f}" if mode in times else "not run" for mode in ["eager", *MODES]]
             cells += [f"{report['flop'] / best / 1e9:.0f}", f"{best / report['gpu_ms']:.2f}", f"{psnr:.1f}"]
             print(f"| {' | '.join(cells)} |")
 
