@@ -101,8 +101,8 @@ fn recordings_put_end_to_end_play_on_in_sync() {
 fn tracks_that_are_stored_one_after_another_come_out_whole_and_interleaved() {
     let scratch = Scratch::new();
     let sources = "-f lavfi -i testsrc2=s=32x16:r=1:d=16 -f lavfi -i anoisesrc=r=192000:d=16 -f lavfi -i sine=d=16";
-    let layout = "-map 0 -map 1 -map 2 -c:v ffv1 -c:a pcm_s32le -chunk_size 50000000";
-    scratch.ffmpeg(&format!("{sources} {layout} apart.mkv")).succeeds();
+    let layout = "-map 0 -map 1 -map 2 -c:v ffv1 -c:a pcm_s32le -chunk_size 50000000 -chunk_duration 60000000";
+    scratch.ffmpeg(&format!("{sources} {layout} -max_interleave_delta 0 apart.mkv")).succeeds();
     let lateness = |name: &str| {
         let packets = scratch
             .command("ffprobe", &format!("-v error -show_entries packet=pts -of csv=p=0 {name}"))
@@ -112,7 +112,7 @@ fn tracks_that_are_stored_one_after_another_come_out_whole_and_interleaved() {
         times.windows(2).map(|pair| pair[0] - pair[1]).max().unwrap()
     };
     assert!(lateness("apart.mkv") > 15_000);
-    upscale(&scratch, "apart.mkv", "-o out.mkv").succeeds();
+    upscale(&scratch, "apart.mkv", "-o out.mkv -c ffv1").succeeds();
     assert!(lateness("out.mkv") < 100);
     let sound = |name: &str| scratch.ffmpeg(&format!("-i {name} -map 0:a -c copy -f streamhash -")).succeeds().text();
     assert_eq!(sound("out.mkv"), sound("apart.mkv"));
