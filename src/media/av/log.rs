@@ -2,10 +2,12 @@
 //! kept for the error message instead of being printed.
 
 use std::cell::RefCell;
+use std::collections::BTreeMap;
 use std::ffi::{c_char, c_int, c_void};
-use std::sync::Once;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Mutex, MutexGuard, Once, PoisonError};
 
-use super::{sys, text};
+use super::{Context, sys, text};
 
 /// How a `va_list` is passed to a function.
 #[cfg(all(target_arch = "x86_64", not(windows)))]
@@ -53,6 +55,11 @@ unsafe extern "C" fn record(source: *mut c_void, level: c_int, format: *const c_
     };
     let line = line.trim().trim_end_matches('.').replace(char::is_control, " ");
     log::debug!("FFmpeg: {line}");
+    #[cfg(not(ffmpeg_6_0))]
+    // SAFETY: FFmpeg's own argument.
+    unsafe {
+        DamageLog::note(source, &line)
+    };
     // This fails only while the thread ends, when no one is left to ask.
     let _ = LINES.try_with(|lines| {
         let mut lines = lines.borrow_mut();
@@ -60,4 +67,53 @@ unsafe extern "C" fn record(source: *mut c_void, level: c_int, format: *const c_
             lines.push((level, line));
         }
     });
+}
+
+/// The packets that a decoder's threads have complained of. In FFmpeg 5 that is the only sure sign
+/// of damage: a frame's flags are copied before the thread that decodes it has set them.
+pub struct DamageLog(usize);
+
+impl DamageLog {
+    /// Before the decoder is opened.
+    pub fn watch(decoder: &mut Context) -> Self {
+        static NEXT: AtomicUsize = AtomicUsize::new(1);
+        let key = NEXT.fetch_add(1, Ordering::Relaxed);
+        decoder.opaque = std::ptr::without_provenance_mut(key);
+        Self::all().insert(key, Vec::new());
+        Self(key)
+    }
+
+    /// The numbers of the packets since the last call.
+    pub fn take(&self) -> Vec<u64> {
+        Self::all().get_mut(&self.0).map(std::mem::take).unwrap_or_default()
+    }
+
+    /// # Safety
+    /// `source` is null, or begins with a pointer to its class.
+    #[cfg(not(ffmpeg_6_0))]
+    unsafe fn note(source: *mut c_void, line: &str) {
+        // Decoders log harmless things as errors too.
+        let is_damage = ["error while decoding MB", "slice CRC mismatch", "Error parsing NAL unit"]
+            .iter()
+            .any(|start| line.starts_with(start));
+        if is_damage
+            && !source.is_null()
+            && unsafe { *source.cast::<*const sys::AVClass>() == sys::avcodec_get_class() }
+        {
+            let decoder = source.cast::<sys::AVCodecContext>();
+            let (key, packet) = unsafe { ((*decoder).opaque.addr(), (*decoder).reordered_opaque) };
+            Self::all().entry(key).and_modify(|packets| packets.push(packet as u64));
+        }
+    }
+
+    fn all() -> MutexGuard<'static, BTreeMap<usize, Vec<u64>>> {
+        static ALL: Mutex<BTreeMap<usize, Vec<u64>>> = Mutex::new(BTreeMap::new());
+        ALL.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Drop for DamageLog {
+    fn drop(&mut self) {
+        Self::all().remove(&self.0);
+    }
 }

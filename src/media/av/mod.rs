@@ -24,7 +24,7 @@ pub(super) use demuxer::Demuxer;
 pub(super) use ffmpeg_next::ffi as sys;
 pub(super) use filter::Graph;
 pub(super) use frame::Frame;
-pub(super) use log::{last_error, last_warnings};
+pub(super) use log::{DamageLog, last_error, last_warnings};
 pub(super) use muxer::{Muxer, MuxerKind};
 pub(super) use packet::Packet;
 pub(super) use pixel_format::PixelFormat;

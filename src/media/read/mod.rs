@@ -24,3 +24,4 @@ pub(crate) use index::{Index, Position};
 pub(crate) use input::{Input, Video};
 pub(super) use source::Source;
 pub(super) use splice::Splicer;
+pub(super) use tap::Tap;

@@ -7,11 +7,9 @@ use serde::{Deserialize, Serialize};
 use super::ending::Ending;
 use super::{Source, Splicer};
 use crate::error::Result;
-use crate::media::av::{self, Demuxer, Packet};
+use crate::media::av::{Demuxer, Packet};
 use crate::media::{Stop, check_stop};
 
-/// After so many failed reads in a row, nothing more will come.
-const MOST_FAILURES: u32 = 100;
 /// How far before a packet a seek by bytes aims, so that the parser is in step when it gets there.
 const RUN_UP_BYTES: i64 = 1 << 18;
 /// How many packets after a seek the one that was sought must come within.
@@ -152,27 +150,11 @@ impl Packets {
         if let Some(packet) = self.held.take() {
             return Ok(Some(packet));
         }
-        let mut complaint = None;
-        for _ in 0..MOST_FAILURES {
-            let result = self.demuxer.read();
-            if let Some(fault) = self.demuxer.io_fault() {
-                return Err(self.source.fault(format_args!("cannot be read: {fault}")));
-            }
-            match result {
-                Ok(Some(packet)) => {
-                    // Parsers log too, but only Matroska's demuxer skips damage with no other sign.
-                    let skipped = self.source.format == "matroska" && av::last_error().is_some();
-                    self.damage += u64::from(complaint.is_some() || skipped);
-                    return Ok(Some(packet));
-                }
-                Ok(None) => {
-                    complaint = complaint.or(av::last_error().filter(|_| self.source.format == "matroska"));
-                    break;
-                }
-                Err(fault) => complaint = complaint.or(Some(fault.to_string())),
-            }
+        let (packet, complaint) = self.source.read(&mut self.demuxer)?;
+        match packet {
+            Some(_) => self.damage += u64::from(complaint.is_some()),
+            None => self.shortfall = self.ending.shortfall(&self.demuxer, &self.source, complaint),
         }
-        self.shortfall = self.ending.shortfall(&self.demuxer, &self.source, complaint);
-        Ok(None)
+        Ok(packet)
     }
 }

@@ -11,7 +11,7 @@ use crate::error::{Result, bail, error};
 use crate::frame::MAX_SIDE;
 use crate::media::Stop;
 use crate::media::av::sys::AVCodecID;
-use crate::media::av::{self, Codec, Context, Device};
+use crate::media::av::{self, Codec, Context, DamageLog, Device};
 
 /// A frame as the decoder gives it, with its time in [`Source::time_base`].
 pub struct Picture {
@@ -26,6 +26,7 @@ pub struct Pictures {
     source: Arc<Source>,
     pub packets: Packets,
     decoder: Context,
+    damage_log: DamageLog,
     pub clock: Clock,
     /// Given again by the next call.
     pub held: Option<Picture>,
@@ -42,10 +43,12 @@ impl Pictures {
     pub fn new(source: &Arc<Source>, packets: Packets) -> Result<Self> {
         let start =
             source.video().start.map_or(source.zero, |start| source.video().time_base.rescale(start, source.time_base));
+        let (decoder, damage_log) = open_decoder(source)?;
         Ok(Self {
             source: source.clone(),
             packets,
-            decoder: open_decoder(source)?,
+            decoder,
+            damage_log,
             clock: Clock::new(source.time_base.den, start),
             held: None,
             keyframe_seen: false,
@@ -76,7 +79,9 @@ impl Pictures {
         // A decoder that keeps failing at the end would otherwise be asked for ever.
         let mut failures = 0;
         while failures < 100 {
-            match self.decoder.receive_frame() {
+            let received = self.decoder.receive_frame();
+            self.damaged.extend(self.damage_log.take().into_iter().filter(|_| self.keyframe_seen));
+            match received {
                 Ok(Some(frame)) => return self.time(frame).map(Some),
                 Ok(None) if self.draining => break,
                 Ok(None) => {
@@ -171,7 +176,7 @@ impl Pictures {
     }
 }
 
-fn open_decoder(source: &Source) -> Result<Context> {
+fn open_decoder(source: &Source) -> Result<(Context, DamageLog)> {
     let (video, name) = (source.video(), source.name());
     let Some(usual) = Codec::decoder(video.codec()) else {
         bail!(Input, "{name}: this FFmpeg has no decoder for its video ({})", video.codec_name());
@@ -187,7 +192,8 @@ fn open_decoder(source: &Source) -> Result<Context> {
         decoder.thread_count = (source.is_pictures() && source.first_number().is_none()).into();
         decoder.max_pixels = i64::from(MAX_SIDE) * i64::from(MAX_SIDE) / 4;
         device.iter().for_each(|device| decoder.decode_on(device));
-        decoder.open(&[]).map(|_| decoder)
+        let damage_log = DamageLog::watch(&mut decoder);
+        decoder.open(&[]).map(|_| (decoder, damage_log))
     };
     open().map_err(|fault| error!(Input, "{name}: its {} video cannot be decoded: {fault}", video.codec_name()))
 }

@@ -7,12 +7,14 @@ use super::sequence::Sequence;
 use super::tap::Tap;
 use crate::error::{Error, Result, bail, ensure, error};
 use crate::frame::MAX_SIDE;
-use crate::media::av::{self, Chapter, Demuxer, Stream, Tags, sys};
+use crate::media::av::{self, Chapter, Demuxer, Packet, Stream, Tags, sys};
 use crate::media::names::{self, PIPE};
-use crate::media::{Deinterlace, InputOptions, Rational};
+use crate::media::{Deinterlace, InputOptions, Rational, Stop, check_stop};
 
 /// What FFmpeg assumes of pictures, and of video that gives no rate.
 const DEFAULT_RATE: Rational = Rational::new(25, 1);
+/// After so many failed reads in a row, nothing more will come.
+const MOST_FAILURES: u32 = 100;
 
 /// The way to an input's bytes.
 #[derive(Clone)]
@@ -132,10 +134,41 @@ impl Source {
         let demuxer = open_demuxer(&self.path, &self.location, &self.options)?;
         let same = |(old, new): (&Stream, Stream)| (old.codec(), old.time_base) == (new.codec(), new.time_base);
         let streams = demuxer.streams();
-        if streams.len() < self.streams.len() || !self.streams.iter().zip(streams).all(same) {
+        if streams.len() <= self.video || !self.streams.iter().zip(streams).all(same) {
             return Err(self.fault("changed while it was being read"));
         }
         Ok(demuxer)
+    }
+
+    /// A demuxer's next packet, and what was wrong with any bytes that it passed over on the way.
+    pub fn read(&self, demuxer: &mut Demuxer) -> Result<(Option<Packet>, Option<String>)> {
+        let mut complaint = None;
+        for _ in 0..MOST_FAILURES {
+            let result = demuxer.read();
+            if let Some(fault) = demuxer.io_fault() {
+                return Err(self.fault(format_args!("cannot be read: {fault}")));
+            }
+            match result {
+                // Parsers log too, but only Matroska's demuxer skips damage with no other sign.
+                Ok(packet) => {
+                    return Ok((packet, complaint.or(av::last_error().filter(|_| self.format == "matroska"))));
+                }
+                Err(fault) => complaint = complaint.or(Some(fault.to_string())),
+            }
+        }
+        Ok((None, complaint))
+    }
+
+    /// A DVD's file lists no streams, so subtitles that begin late are found only by reading it all.
+    pub fn late_streams(&self, stop: Stop) -> Result<Vec<Stream>> {
+        if self.format != "mpeg" || !self.is_seekable() {
+            return Ok(Vec::new());
+        }
+        let mut demuxer = self.reopen()?;
+        while self.read(&mut demuxer)?.0.is_some() {
+            check_stop(stop)?;
+        }
+        Ok(demuxer.streams().into_iter().skip(self.streams.len()).collect())
     }
 
     pub fn video(&self) -> &Stream {

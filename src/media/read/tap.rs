@@ -5,9 +5,6 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use crate::media::av::Packet;
 
-/// A pipe cannot be read twice, so this much may wait for the video that goes with it.
-const LIMIT: usize = 256 << 20;
-
 /// A bounded queue of packets. Clones share it.
 #[derive(Clone, Default)]
 pub struct Tap(Arc<Mutex<Queue>>);
@@ -23,9 +20,12 @@ struct Queue {
 pub struct Overflow;
 
 impl Tap {
+    /// A pipe cannot be read twice, so this many bytes may wait for the video that goes with them.
+    pub const LIMIT: usize = 256 << 20;
+
     pub fn push(&self, packet: Packet) {
         let mut queue = self.lock();
-        if queue.bytes > LIMIT {
+        if queue.bytes > Self::LIMIT {
             *queue = Queue { closed: true, ..Queue::default() };
         }
         if !queue.closed {

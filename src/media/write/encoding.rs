@@ -269,7 +269,8 @@ fn look(original: Original, format: Format, container: &Container) -> Look {
     if (source.channels == Channels::Grey) != (format.channels == Channels::Grey) {
         look.forget_profile();
     }
-    if container.is_pictures() && container.format != "gif" && look.aspect == Rational::new(1, 1) {
+    // Viewers show a picture pixel for pixel, and untagged as sRGB at any size.
+    if container.is_pictures() {
         return look;
     }
     look.aspect = aspect(look.aspect, source.size, format.size);

@@ -7,17 +7,15 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::media::av::{Demuxer, Packet};
-use crate::media::read::{Source, Splicer};
+use crate::media::read::{Source, Splicer, Tap};
 use crate::media::{Stop, check_stop};
 
 /// How many bytes may pile up in one lane.
 const BUDGET: usize = 8 << 20;
 /// How many seconds before and after a cut are read, for the sake of long cues and loose interleaving.
 const CUT_MARGIN: f64 = 30.0;
-/// After so many failed reads in a row, nothing more will come.
-const MOST_FAILURES: u32 = 100;
 
 /// What a stream has next.
 pub enum Next {
@@ -121,10 +119,11 @@ impl Lanes {
             if lane.ended || !lane.queues[&stream].packets.is_empty() {
                 return Ok(index);
             }
-            if lane.queues.values().map(|queue| queue.bytes).sum::<usize>() > BUDGET {
-                if lane.demuxer.is_none() {
-                    return Ok(index);
-                }
+            let piled_up = lane.queues.values().map(|queue| queue.bytes).sum::<usize>();
+            if lane.demuxer.is_none() && piled_up > Tap::LIMIT {
+                return Err(too_far_apart(&self.source));
+            }
+            if lane.demuxer.is_some() && piled_up > BUDGET {
                 let (behind, ahead): (BTreeMap<_, _>, _) =
                     std::mem::take(&mut lane.queues).into_iter().partition(|(_, queue)| queue.packets.is_empty());
                 lane.queues = ahead;
@@ -161,19 +160,18 @@ impl Lane {
 
     fn read(&mut self, source: &Source) -> Result<Option<Packet>> {
         let Some(demuxer) = &mut self.demuxer else {
-            let overflow =
-                |_| source.fault("its streams are too far apart to be read from a pipe; save it to a file first");
-            return source.tap.as_ref().map_or(Ok(None), |tap| tap.pop().map_err(overflow));
+            return source.tap.as_ref().map_or(Ok(None), |tap| tap.pop().map_err(|_| too_far_apart(source)));
         };
         // The video's reader meets the same damage, and reports it.
-        let packet = (0..MOST_FAILURES).find_map(|_| demuxer.read().ok()).flatten();
-        if let Some(fault) = demuxer.io_fault() {
-            return Err(source.fault(format_args!("cannot be read: {fault}")));
-        }
+        let (packet, _) = source.read(demuxer)?;
         self.ended = packet.is_none();
         Ok(packet.map(|mut packet| {
             self.splicer.mend(&mut packet, &source.streams);
             packet
         }))
     }
+}
+
+fn too_far_apart(source: &Source) -> Error {
+    source.fault("its streams are too far apart to be read from a pipe; save it to a file first")
 }

@@ -1,6 +1,7 @@
 //! Every decision about an output, made before its first frame.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
@@ -14,7 +15,7 @@ use crate::media::av::sys::AVPacketSideDataType::*;
 use crate::media::av::sys::{self, AVMediaType};
 use crate::media::av::{self, Parameters, Stream};
 use crate::media::look::CARRIED;
-use crate::media::{Input, OutputOptions, Rational, colour};
+use crate::media::{Input, OutputOptions, Rational, Stop, colour};
 
 /// The finest clock that a stream is given, in ticks a second. MP4 counts durations in 32 bits.
 const FINEST_CLOCK: i64 = 1_200_000;
@@ -34,6 +35,7 @@ pub(crate) struct Target {
     pub(super) container: Container,
     pub(super) encoding: Encoding,
     pub(super) timing: Timing,
+    pub(super) options: OutputOptions,
     pub(super) tracks: Vec<Track>,
 }
 
@@ -56,9 +58,9 @@ impl Target {
         }
         let original = Original { format: video.format, look: &input.look, codec: source.video().codec() };
         let encoding = Encoding::choose(original, &container, size, options)?;
-        let mut target = Self { input: input.clone(), container, encoding, timing, tracks: Vec::new() };
-        let stream = target.video_stream(target.bare_parameters());
-        target.tracks = tracks::plan(source, &target.container, &stream, options)?;
+        let mut target =
+            Self { input: input.clone(), container, encoding, timing, options: options.clone(), tracks: Vec::new() };
+        target.tracks = tracks::plan(&target, &source.streams)?;
 
         target.encoding.warn_of_losses(video.format, size, &target.container, options);
         if input.look.slant.is_some() && !target.container.is_quicktime() {
@@ -103,6 +105,22 @@ impl Target {
         let Encoding { codec, layout, settings, .. } = &self.encoding;
         let settings = settings.iter().map(|(key, value)| format!(" {key}={value}"));
         format!("{} {layout}{}", codec.name(), settings.collect::<String>())
+    }
+
+    /// With tracks for the streams that probing missed. This may read the whole input, so it is
+    /// done once, for the container, and not by every process that makes a chunk.
+    pub(super) fn completed(&self, stop: Stop) -> Result<Self> {
+        let mut target = self.clone();
+        let late = if self.container.is_bare() { Vec::new() } else { self.input.source.late_streams(stop)? };
+        for stream in late {
+            Arc::make_mut(&mut target.input.source).streams.push(stream.clone());
+            // The frames may all have been made by now, so it is too late to refuse.
+            match tracks::plan(&target, &[stream]) {
+                Ok(tracks) => target.tracks.extend(tracks),
+                Err(refusal) => log::warn!("a stream that begins late is left out: {refusal}"),
+            }
+        }
+        Ok(target)
     }
 
     pub(super) fn encoder(&self) -> Result<Encoder> {

@@ -3,12 +3,13 @@
 use super::audio::AudioConverter;
 use super::container::Container;
 use super::subtitles::SubtitleConverter;
+use super::target::Target;
 use crate::error::{Result, bail};
+use crate::media::Rational;
 use crate::media::av::sys::AVCodecID::*;
 use crate::media::av::sys::AVMediaType::*;
 use crate::media::av::{self, Codec, Parameters, Stream, sys};
 use crate::media::read::Source;
-use crate::media::{OutputOptions, Rational};
 
 /// Tags that describe a stream's bytes, and are wrong once those change.
 pub const STATISTICS: [&str; 8] = [
@@ -38,9 +39,10 @@ struct Planner<'a> {
     video: &'a Stream,
 }
 
-/// The tracks, in the input's order. `video` is the output's.
-pub fn plan(source: &Source, container: &Container, video: &Stream, options: &OutputOptions) -> Result<Vec<Track>> {
-    let planner = Planner { source, container, video };
+/// The tracks for some of the input's streams, in their order.
+pub fn plan(target: &Target, streams: &[Stream]) -> Result<Vec<Track>> {
+    let (source, container, options) = (&target.input.source, &target.container, &target.options);
+    let planner = Planner { source, container, video: &target.video_stream(target.bare_parameters()) };
     let unwanted =
         |stream: &Stream| stream.is_audio() && options.no_audio || stream.is_subtitle() && options.no_subtitles;
     // Muxers make timecode and chapter tracks anew from the tags and chapters.
@@ -50,7 +52,7 @@ pub fn plan(source: &Source, container: &Container, video: &Stream, options: &Ou
             && ([*b"tmcd", *b"text"].contains(&tag) || stream.codec() == AV_CODEC_ID_DVD_NAV)
     };
     let (mut tracks, mut lost) = (Vec::new(), Vec::new());
-    for stream in &source.streams {
+    for stream in streams {
         if stream.index == source.video().index || unwanted(stream) || is_remade(stream) {
             continue;
         }

@@ -30,7 +30,9 @@ impl Sink {
     fn whole(target: &Target, path: &Path, parameters: Parameters, stop: Stop) -> Result<Self> {
         let source = &target.input.source;
         Ok(match target.container.muxer() {
-            Some(kind) => Self::Muxed(Box::new(Output::create(target, kind, path, parameters, stop)?)),
+            Some(kind) => {
+                Self::Muxed(Box::new(Output::create(&target.completed(stop)?, kind, path, parameters, stop)?))
+            }
             None => {
                 source.tap.iter().for_each(|tap| tap.close());
                 let first_number = source.first_number().unwrap_or(1);

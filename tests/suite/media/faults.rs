@@ -76,6 +76,19 @@ fn a_damaged_packet_is_counted_and_the_rest_goes_on() {
 }
 
 #[test]
+fn damage_that_the_decoder_conceals_is_counted_too() {
+    let scratch = Scratch::new();
+    let keyframes = scratch.probe(case("clock_wrap.ts"), "v", "packet=pos,flags").into_iter();
+    let positions: Vec<usize> = keyframes.filter_map(|packet| packet.split_once(",K")?.0.parse().ok()).collect();
+    // Past the header of the keyframe's second transport packet.
+    damage(&scratch, "clock_wrap.ts", |bytes| {
+        positions[1..3].iter().for_each(|at| bytes[at + 200..][..150].fill(0xff))
+    });
+    upscale(&scratch, "clock_wrap.ts", "-o out.mkv").succeeds().says("2 packets are damaged");
+    assert_eq!(scratch.probe("out.mkv", "v", "packet=pts").len(), 40);
+}
+
+#[test]
 fn frames_past_the_limit_are_refused() {
     let scratch = Scratch::new();
     fs::write(scratch.path("wide.y4m"), "YUV4MPEG2 W40000 H16 F25:1 C420\nFRAME\n").unwrap();

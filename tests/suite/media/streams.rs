@@ -81,6 +81,17 @@ fn bitmap_subtitles_keep_their_canvas_and_times() {
 }
 
 #[test]
+fn a_dvds_subtitles_are_found_however_late_they_begin() {
+    let scratch = Scratch::new();
+    fs::write(scratch.path("bar.sup"), blu_ray_subtitle()).unwrap();
+    let sources = "-f lavfi -i testsrc2=s=64x48:r=25:d=40 -itsoffset 15 -i bar.sup";
+    scratch.ffmpeg(&format!("{sources} -map 0 -map 1 -c:v mpeg2video -g 1 -q:v 1 -c:s dvdsub late.vob")).succeeds();
+    assert_eq!(scratch.probe("late.vob", "s", "stream=codec_name"), [""; 0]);
+    upscale(&scratch, "late.vob", "-o out.mkv --start 14.8 --duration 0.4").succeeds();
+    assert_eq!(scratch.probe("out.mkv", "s", "packet=pts")[0], "200");
+}
+
+#[test]
 fn recordings_put_end_to_end_play_on_in_sync() {
     let scratch = Scratch::new();
     let recording = fs::read(case("start_offset.ts")).unwrap();
