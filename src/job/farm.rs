@@ -135,7 +135,7 @@ impl Runner {
         let finished = folder.finished(&planned.span, cancel)?;
         let resumed = finished.iter().map(|chunk| chunk.frames).sum();
         let gaps = chunks::gaps(&planned.span, &finished);
-        let (mut tally, mut encoder) = (Tally::default(), String::new());
+        let (mut tally, mut encoder, mut damaged) = (Tally::default(), String::new(), false);
         if !gaps.is_empty() {
             let (input, target) = reopen(&manifest, job)?;
             let setup = Setup::new(input, manifest.spec.clone(), self.networks(&manifest, &folder)?)?;
@@ -150,9 +150,10 @@ impl Runner {
                 gaps.into_iter().try_for_each(make)
             })?;
             run.faults.warn_of_damage(&job.input);
+            damaged = run.faults.has_damage();
             (tally, encoder) = (run.order.meter.read(), chunks::encoder_name(&target));
         }
-        let summary = Summary::new(&tally, resumed, began);
+        let summary = Summary { damaged, ..Summary::new(&tally, resumed, began) };
         observer(Event::Done { output: &job.folder, summary: &summary, tally: &tally, encoder: &encoder });
         Ok(summary)
     }

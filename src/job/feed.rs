@@ -20,6 +20,10 @@ impl Faults {
         self.report().ended_early.clone()
     }
 
+    pub fn has_damage(&self) -> bool {
+        self.report().damaged_packets > 0
+    }
+
     pub fn warn_of_damage(&self, input: &Path) {
         match self.report().damaged_packets {
             0 => {}

@@ -39,6 +39,8 @@ pub struct Summary {
     pub reused_frames: u64,
     /// The time from start to end.
     pub elapsed: Duration,
+    /// For a planned chunk, whether its input had damaged packets.
+    pub(crate) damaged: bool,
 }
 
 /// Something that happened, in more detail than the public interface gives.

@@ -78,7 +78,7 @@ impl<'a> Run<'a> {
 impl Summary {
     pub(super) fn new(tally: &Tally, resumed_frames: u64, began: Instant) -> Self {
         let frames = resumed_frames + tally.frames;
-        Self { frames, resumed_frames, reused_frames: tally.reused, elapsed: began.elapsed() }
+        Self { frames, resumed_frames, reused_frames: tally.reused, elapsed: began.elapsed(), damaged: false }
     }
 }
 

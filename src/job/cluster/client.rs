@@ -159,7 +159,10 @@ impl Cluster {
         }
         let advice = "Finished chunks are kept; submit it again to resume";
         Ok(Some(match self.handle(id).get_result(Default::default()).await {
-            Ok(finished) => Ok(watcher.finished(&job, &finished)),
+            Ok(finished) => {
+                watcher.finished(&job, &finished);
+                Ok(())
+            }
             Err(WorkflowGetResultError::Failed(cause)) => Err(error!(Output, "{}", cause.failure().message)),
             Err(WorkflowGetResultError::Cancelled { .. } | WorkflowGetResultError::Terminated { .. }) => {
                 Err(error!(Output, "the job was cancelled. {advice}"))

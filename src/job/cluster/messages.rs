@@ -37,12 +37,24 @@ pub(crate) struct Status {
     pub made: Made,
 }
 
-/// The output frames in finished chunks.
+/// What finished chunks hold.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Made {
+    /// Output frames.
     pub frames: u64,
     /// Those of them that were on disk already.
     pub resumed_frames: u64,
+    /// Whether the input had damaged packets there.
+    #[serde(default)]
+    pub damaged: bool,
+}
+
+impl Made {
+    pub fn add(&mut self, other: Self) {
+        self.frames += other.frames;
+        self.resumed_frames += other.resumed_frames;
+        self.damaged |= other.damaged;
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

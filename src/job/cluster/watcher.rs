@@ -57,7 +57,12 @@ impl<'a> Watcher<'a> {
     }
 
     pub fn finished(&mut self, job: &Description, finished: &Finished) {
-        let Made { frames, resumed_frames } = finished.made;
+        let Made { frames, resumed_frames, damaged } = finished.made;
+        if damaged {
+            log::warn!(
+                "the input has damaged packets, so frames may be spoilt or missing; the workers' logs say where"
+            );
+        }
         if !self.joining {
             let fps = self.speed(frames.saturating_sub(resumed_frames));
             (self.observer)(Event::Progress(Progress { frames, total_frames: Some(frames), fps }));

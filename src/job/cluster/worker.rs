@@ -48,8 +48,10 @@ pub(crate) fn serve(
     let (requests, inbox) = flume::unbounded();
     thread::scope(|scope| {
         let polling = scope.spawn(|| runtime.block_on(poll(&server, task_queue, Activities { requests }, cancel)));
-        let worked = inbox.into_iter().try_for_each(|request| workshop.handle(request));
+        let worked = inbox.iter().try_for_each(|request| workshop.handle(request));
         cancel.cancel();
+        // The polling ends only when every request has an answer.
+        inbox.iter().for_each(drop);
         let polled = polling.join().unwrap_or_else(|_| Err(error!(Internal, "the connection to Temporal failed")));
         worked.and(polled).and(cancel.check())
     })
@@ -135,7 +137,7 @@ impl Workshop<'_> {
             (self.observer)(event);
         };
         let summary = self.runner.run_chunk(&job, order.number, &ticket.cancel, &observer)?;
-        Ok(Made { frames: summary.frames, resumed_frames: summary.resumed_frames })
+        Ok(Made { frames: summary.frames, resumed_frames: summary.resumed_frames, damaged: summary.damaged })
     }
 
     fn join(&self, folder: &Name, ticket: &Ticket<Joined>) -> Result<Joined> {

@@ -15,7 +15,7 @@ use temporalio_sdk::{
 };
 
 use super::activities::Activities;
-use super::messages::{ChunkOrder, Finished, Joined, Order, STATUS, Status, VERSION};
+use super::messages::{ChunkOrder, Finished, Joined, Made, Order, STATUS, Status, VERSION};
 
 /// With the pauses between them, these outlast a fault of four minutes.
 const ATTEMPTS: u32 = 10;
@@ -59,7 +59,8 @@ async fn run_job(context: &Context, mut order: Order) -> WorkflowResult<Finished
             // Going through them all again is cheap, since a sound chunk is only read.
             Joined::Incomplete { chunks } => {
                 order.repairs += 1;
-                order.status = Status { chunks, total_frames: order.status.total_frames, ..Status::default() };
+                let made = Made { damaged: order.status.made.damaged, ..Made::default() };
+                order.status = Status { chunks, finished_chunks: 0, made, ..order.status };
             }
         }
     }
@@ -99,8 +100,7 @@ async fn run_chunks(context: &Context, order: &mut Order) -> WorkflowResult<()> 
         match result {
             Ok(made) => {
                 order.status.finished_chunks += 1;
-                order.status.made.frames += made.frames;
-                order.status.made.resumed_frames += made.resumed_frames;
+                order.status.made.add(made);
             }
             Err(error) if outcome.is_ok() => {
                 outcome = Err(ending(context, &format!("chunk {number}"), &error));
@@ -143,4 +143,21 @@ fn ending(context: &Context, step: &str, error: &ActivityExecutionError) -> Work
 
 fn failure(message: &str) -> WorkflowTermination {
     ApplicationFailure::non_retryable(message).into()
+}
+
+#[cfg(test)]
+mod tests {
+    use prost::Message;
+    use temporalio_common::protos::temporal::api::history::v1::History;
+    use temporalio_sdk::workflow_replayer::{WorkflowReplayer, WorkflowReplayerOptions};
+
+    use super::JobWorkflow;
+
+    /// So that workers can be updated in the middle of a job.
+    #[tokio::test]
+    async fn a_history_of_the_first_version_replays() {
+        let history = History::decode(&include_bytes!("../../../tests/data/cluster/v1-history.pb")[..]).unwrap();
+        let options = WorkflowReplayerOptions::new().register_workflow::<JobWorkflow>().unwrap().build();
+        WorkflowReplayer::new(options).unwrap().replay_workflow(history.into()).await.unwrap();
+    }
 }

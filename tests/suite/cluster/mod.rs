@@ -77,6 +77,18 @@ fn a_file_that_cannot_be_decoded_fails_once_with_its_reason() {
 }
 
 #[test]
+fn the_submitter_hears_of_damage_that_the_workers_got_past() {
+    let Some(site) = Site::new("") else { return };
+    let _worker = site.worker(".");
+    site.scratch.clip("in.mp4", 40, "-c:v libx264 -g 10 -an -movflags faststart");
+    let mut bytes = fs::read(site.scratch.path("in.mp4")).unwrap();
+    let length = bytes.len();
+    bytes[length * 3 / 4..].fill(0xff);
+    fs::write(site.scratch.path("in.mp4"), bytes).unwrap();
+    site.upframe(&format!("submit in.mp4 -o out.mkv {OPTIONS} --follow")).succeeds().says("damaged packets");
+}
+
+#[test]
 fn a_cancelled_job_resumes() {
     let Some(site) = Site::new("") else { return };
     let expected = prepare(&site, 120);
