@@ -61,9 +61,8 @@ pub fn plan(target: &Target, streams: &[Stream]) -> Result<Vec<Track>> {
             None => lost.push(describe(stream)),
         }
     }
-    if !source.chapters.is_empty()
-        && !(container.is_matroska() || container.is_quicktime() || container.is(&["nut", "ogv", "asf"]))
-    {
+    let holds_chapters = container.is_matroska() || container.is_quicktime() || container.is(&["nut", "ogv", "asf"]);
+    if !source.chapters.is_empty() && !holds_chapters {
         lost.push("the chapters".into());
     }
     if !lost.is_empty() {
