@@ -63,7 +63,8 @@ class Network(torch.nn.Module):
         self.output: int = header["graph"]["output"]
         self.nodes: list[tuple[str, Any, list[int]]] = []
         for node in header["graph"]["nodes"]:
-            kind, details = (node["op"], {}) if isinstance(node["op"], str) else next(iter(node["op"].items()))
+            details: Any
+            kind, details = (node["op"], None) if isinstance(node["op"], str) else next(iter(node["op"].items()))
             if kind == "conv_transpose":
                 self.weights.append(weights[details["weight"]].transpose(0, 1).contiguous())
                 details = {**details, "weight": len(self.weights) - 1}
