@@ -40,6 +40,8 @@ fn main(
 %   endfor
 % endfor
 
+    var totals = array<{{ "vec4f" if class.carries else "number4" }}, ROWS * {{ filter_quads }}>();
+
     let steps = args.input.blocks * COLUMNS;
     for (var first = 0; first < steps; first += STEPS) {
         workgroupBarrier();
@@ -81,12 +83,20 @@ fn main(
 %     endfor
 %   endfor
 % endfor
+% if class.carries
+            if step % COLUMNS == COLUMNS - 1 {
+%   for quad in range(filter_quads)
+%     for row in range(shape.rows)
+                totals[{{ quad * shape.rows + row }}] += vec4f(sum{{ row }}_{{ quad }});
+                sum{{ row }}_{{ quad }} = number4();
+%     endfor
+%   endfor
+            }
+% endif
         }
     }
 
-    // The epilogue runs in a loop, so that its code exists once.
-    var totals: array<number4, ROWS * {{ filter_quads }}>;
-% for quad in range(filter_quads)
+% for quad in range(filter_quads) if not class.carries
 %   for row in range(shape.rows)
 %     set s = 4 * (row // 2) + row % 2
 %     if not winograd
@@ -98,6 +108,7 @@ fn main(
 %     endif
 %   endfor
 % endfor
+    // The epilogue runs in a loop, so that its code exists once.
     for (var index = 0; index < {{ filter_quads }}; index++) {
         let quad = i32(group.x) * {{ filter_quads }} + index;
         let offset = bias(quad);

@@ -1,7 +1,7 @@
 //! Timing a program's kernels with the device's own clock.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::buffer::{Purpose, View};
 use super::context::Context;
@@ -77,6 +77,15 @@ impl Bench {
             0.5,
             &|| false,
         )
+    }
+
+    /// Runs the first tile for at least this long.
+    pub fn keep_busy(&mut self, time: Duration) -> Result<()> {
+        let began = Instant::now();
+        while began.elapsed() < time {
+            self.steps(1)?;
+        }
+        Ok(())
     }
 
     /// A whole frame: all tiles and rounds.

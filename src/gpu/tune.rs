@@ -27,7 +27,10 @@ const LEAST_FRAMES: u64 = 500;
 /// Another shape must be this much faster than the best guess, so that noise does not choose.
 const ADVANTAGE: f64 = 0.98;
 
-const REPEATS: usize = 3;
+const REPEATS: usize = 5;
+
+/// A card lowers its clocks while kernels compile, and needs about this long to settle again.
+const WARM_UP: Duration = Duration::from_millis(300);
 
 fn key(class: &Class) -> String {
     serde_json::to_string(class).expect("plain data")
@@ -104,6 +107,7 @@ pub(super) fn search(context: &Context, plan: &Arc<Plan>, known: &Shapes, frames
         kernel::compile(context, &variants.into_iter().flatten().collect::<Vec<_>>(), false)?;
         for (index, shapes) in trials.iter().enumerate() {
             bench.switch(&Program::new(context, plan, shapes)?)?;
+            bench.keep_busy(if index == 0 { WARM_UP } else { WARM_UP / 6 })?;
             let mut totals: HashMap<Class, f64> = HashMap::new();
             for (step, time) in plan.steps.iter().zip(bench.steps(REPEATS)?) {
                 step.class().into_iter().for_each(|class| *totals.entry(class).or_default() += time.as_secs_f64());
@@ -118,5 +122,18 @@ pub(super) fn search(context: &Context, plan: &Arc<Plan>, known: &Shapes, frames
             }
         }
     }
-    Ok(best.into_iter().map(|(class, (_, shape))| (class, shape)).collect())
+    let guesses: Shapes = best.keys().map(|class| (*class, candidates[class][0])).collect();
+    let winners: Shapes = best.into_iter().map(|(class, (_, shape))| (class, shape)).collect();
+
+    // The choice lasts, and another program on the card may have upset a trial: the winners must
+    // also beat the guesses when the two take turns.
+    let program =
+        |shapes: &Shapes| Program::new(context, plan, &known.clone().into_iter().chain(shapes.clone()).collect());
+    let (programs, mut times) = ([program(&guesses)?, program(&winners)?], [Duration::ZERO; 2]);
+    bench.keep_busy(WARM_UP)?;
+    for turn in [0, 1, 1, 0] {
+        bench.switch(&programs[turn])?;
+        times[turn] += bench.steps(REPEATS)?.iter().sum::<Duration>();
+    }
+    Ok(if times[1] < times[0] { winners } else { guesses })
 }

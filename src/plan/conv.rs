@@ -63,6 +63,8 @@ pub(crate) struct Class {
     pub blocks: u32,
     /// The base-4 logarithm of the number of grid points.
     pub magnitude: u32,
+    /// Whether f16 sums are carried into f32 after each input block.
+    pub carries: bool,
 }
 
 /// How a kernel divides its work. No shape changes the order of any sum, so all give the same bits.
@@ -87,9 +89,18 @@ pub(crate) struct Room {
 }
 
 impl Class {
-    pub fn new(form: Form, layer: &Layer, slots: u32, grid: Size) -> Self {
+    /// `motion` is for networks that find it: they magnify rounding into misplaced detail, and long
+    /// f16 sums, rounded after every product, cost RIFE v3.1 up to 15 dB.
+    pub fn new(form: Form, layer: &Layer, slots: u32, grid: Size, motion: bool) -> Self {
         let blocks = (layer.shuffle().pow(2) * slots).div_ceil(form.lanes());
-        Self { form, taps: layer.taps, inputs: layer.inputs, blocks, magnitude: grid.pixels().ilog(4) }
+        Self {
+            form,
+            taps: layer.taps,
+            inputs: layer.inputs,
+            blocks,
+            magnitude: grid.pixels().ilog(4),
+            carries: motion && form == Form::Half,
+        }
     }
 
     pub fn input_blocks(&self) -> u32 {
@@ -103,6 +114,7 @@ impl Class {
         !matches!(self.form, Form::Matrix { .. })
             && (count[1], stride[1], dilation[1]) == (3, 1, 1)
             && self.inputs >= 16
+            && !self.carries
     }
 
     /// Weights down one tap column.
@@ -139,7 +151,7 @@ impl Class {
         // Sums beyond this many registers spill, and tall kernels keep many input rows besides.
         let matrix = matches!(self.form, Form::Matrix { .. });
         let input_rows = |rows: u32| ((rows - 1) * self.taps.stride[1] + self.column()).min(rows * self.column());
-        let sums = |rows: u32, blocks: u32| rows * blocks * if self.winograd() { 2 } else { 1 };
+        let sums = |rows: u32, blocks: u32| rows * blocks * if self.winograd() || self.carries { 2 } else { 1 };
         options.retain(|&(rows, blocks, _)| {
             self.blocks.is_multiple_of(blocks)
                 && sums(rows, blocks) <= if matrix { 32 } else { 16 }

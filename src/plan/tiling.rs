@@ -130,6 +130,8 @@ impl Reach {
         // A window must also be rounded up by as much as the frame, or its padding would differ.
         let steps = work.nodes.iter().zip(&scales).map(|(node, scale)| match node.op {
             Op::Shift { multiple, .. } => scale.times(1, multiple).down,
+            // Winograd rounds a pair's two rows differently, so pairs must fall where they do in the frame.
+            Op::Conv(ref layer) => scale.times(1, 2 * layer.shuffle()).down,
             _ => scale.down,
         });
         let alignment = steps.fold(1u64, |all, step| (all / gcd(all, step)).saturating_mul(step).min(1 << 16));

@@ -93,7 +93,7 @@ impl StepWriter<'_> {
             unreachable!("fusion lists only convolutions")
         };
         let slots = step.channels.next_multiple_of(output.lanes);
-        let class = Class::new(self.plan.form, layer, slots, layer.grid(step.size));
+        let class = Class::new(self.plan.form, layer, slots, layer.grid(step.size), self.pass.frames() == 2);
         let mut biases = layer.biases(slots);
         biases.resize((class.blocks * self.plan.form.lanes()) as usize, 0.0);
         let bias = step.expression.add_constants(&biases);

@@ -6,13 +6,16 @@ torch.compile mode counts. It runs the network alone; upframe's time also has YU
 
 import argparse
 import json
+import os
+import signal
 import statistics
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from multiprocessing.synchronize import Barrier, RLock
+from multiprocessing.synchronize import Event, RLock
 from pathlib import Path
 from typing import Any
 
@@ -87,31 +90,51 @@ def in_turn(function: Callable[..., Any], turn: RLock) -> Callable[..., Any]:
     return locked
 
 
-def peer(case: Case, mode: str, turn: RLock, together: Barrier) -> None:
+def peer(case: Case, mode: str, turn: RLock, compiled_it: Event, quiet: Event) -> None:
     """One process for each case and mode. They compile side by side, but take turns to tune and to be timed."""
-    try:
-        torch.backends.cudnn.benchmark = True
-        torch.set_grad_enabled(False)
-        network = Network(case.model).cuda().half().to(memory_format=torch.channels_last)
-        frames = [torch.from_numpy(read(path)).cuda().half()[None].permute(0, 3, 1, 2) for path in case.pictures()]
+    os.setsid()
+    torch.backends.cudnn.benchmark = True
+    torch.set_grad_enabled(False)
+    network = Network(case.model).cuda().half().to(memory_format=torch.channels_last)
+    frames = [torch.from_numpy(read(path)).cuda().half()[None].permute(0, 3, 1, 2) for path in case.pictures()]
+
+    def record(name: str, function: Callable[..., torch.Tensor]) -> None:
         with turn:
-            network(*frames)
-            eager = median_ms(lambda: network(*frames))
+            picture = function(*frames)[0].permute(1, 2, 0).float().cpu().numpy()
+            ms = median_ms(lambda: function(*frames))
             torch.cuda.empty_cache()
-        together.wait()
-        benchmarker.benchmark_gpu = in_turn(benchmarker.benchmark_gpu, turn)
-        compiled = torch.compile(network, mode=mode, fullgraph=True)
-        result = compiled(*frames)[0].permute(1, 2, 0).float().cpu().numpy()
-        torch.cuda.empty_cache()
-        together.wait()
-        with turn:
-            times = {"eager": eager, mode: median_ms(lambda: compiled(*frames))}
-    except BaseException:
-        together.abort()
-        raise
-    print(f"{case.name}: {times}", file=sys.stderr, flush=True)
-    np.save(case.folder / f"{mode}.npy", result)
-    (case.folder / f"{mode}.json").write_text(json.dumps(times))
+            np.savez(case.folder / name, ms=ms, picture=picture)
+        print(f"{case.name}, {name}: {ms:.2f} ms", file=sys.stderr, flush=True)
+
+    record("eager", network)
+    benchmarker.benchmark_gpu = in_turn(benchmarker.benchmark_gpu, turn)
+    compiled = torch.compile(network, mode=mode, fullgraph=True)
+    compiled(*frames)
+    torch.cuda.synchronize()
+    compiled_it.set()
+    print(f"{case.name}, {mode}: compiled", file=sys.stderr, flush=True)
+    quiet.wait()
+    record(mode, compiled)
+
+
+def run_peers(cases: list[Case], patience: float) -> None:
+    """Leaves each result in its case's folder. A peer that fails or is still compiling at the limit leaves none."""
+    spawner = torch.multiprocessing.get_context("spawn")
+    turn, quiet, deadline = spawner.RLock(), spawner.Event(), time.monotonic() + patience
+    runs = [(case, mode, turn, spawner.Event(), quiet) for case in cases for mode in case.modes]
+    peers = [(spawner.Process(target=peer, args=run), run[3]) for run in runs]
+    for process, _ in peers:
+        process.start()
+    while time.monotonic() < deadline and any(process.is_alive() and not done.is_set() for process, done in peers):
+        time.sleep(0.5)
+    with turn:
+        for process, done in peers:
+            if process.pid and process.is_alive() and not done.is_set():
+                os.killpg(process.pid, signal.SIGKILL)
+                process.join()
+    quiet.set()
+    for process, _ in peers:
+        process.join()
 
 
 def ours(case: Case, upframe: str) -> tuple[dict[str, Any], NDArray[np.float32]]:
@@ -141,20 +164,12 @@ def main() -> None:
     parser.add_argument("cases", nargs="+", metavar="MODEL@WxH[+]", help=explanation)
     parser.add_argument("--picture", type=Path, required=True, help="a photograph or film frame to work on")
     parser.add_argument("--upframe", default=str(Path(__file__).resolve().parents[2] / "target/release/upframe"))
+    parser.add_argument("--patience", type=float, default=3600, metavar="SECONDS", help="for torch.compile")
     args = parser.parse_args()
 
     with tempfile.TemporaryDirectory() as scratch:
         cases = [prepare(text, args.upframe, args.picture, Path(scratch, str(n))) for n, text in enumerate(args.cases)]
-        runs = [(case, mode) for case in cases for mode in case.modes]
-        spawner = torch.multiprocessing.get_context("spawn")
-        turn, together = spawner.RLock(), spawner.Barrier(len(runs))
-        peers = [spawner.Process(target=peer, args=(case, mode, turn, together)) for case, mode in runs]
-        for process in peers:
-            process.start()
-        for process in peers:
-            process.join()
-        if any(process.exitcode for process in peers):
-            raise SystemExit("PyTorch failed; its message is above")
+        run_peers(cases, args.patience)
         results = [ours(case, args.upframe) for case in cases]
 
         ceiling = ceiling_tflops()
@@ -163,15 +178,13 @@ def main() -> None:
         columns += ["Best peer's TFLOP/s", "Ratio", "PSNR, dB"]
         print(f"| {' | '.join(columns)} |\n|{' --- |' * len(columns)}")
         for case, (report, picture) in zip(cases, results, strict=True):
-            times: dict[str, float] = {}
-            for mode in case.modes:
-                for name, ms in json.loads((case.folder / f"{mode}.json").read_text()).items():
-                    times[name] = min(ms, times.get(name, ms))
+            saved = {path.stem: np.load(path) for path in case.folder.glob("*.npz")}
+            times = {name: float(result["ms"]) for name, result in saved.items()}
             best = min(times.values())
-            psnr = -10 * np.log10(np.mean((np.load(case.folder / f"{MODES[0]}.npy") - picture) ** 2))
+            psnr = -10 * np.log10(np.mean((saved["eager"]["picture"] - picture) ** 2))
             cells = [case.name, f"{case.width}x{case.height}", f"{report['gpu_ms']:.2f}", f"{report['tflops']:.0f}"]
             cells += [f"{report['tflops'] / ceiling:.0%}"]
-            cells += [f"{times[mode]:.2f}" if mode in times else "not run" for mode in ["eager", *MODES]]
+            cells += [f"{times[mode]:.2f}" if mode in times else "none" for mode in ["eager", *MODES]]
             cells += [f"{report['flop'] / best / 1e9:.0f}", f"{best / report['gpu_ms']:.2f}", f"{psnr:.1f}"]
             print(f"| {' | '.join(cells)} |")
 

@@ -41,6 +41,10 @@ fn every_kernel_variant_translates_to_spirv_msl_and_hlsl() {
     let models = (0..8).map(random_convolution).chain((0..2).map(random_graph));
     recipes.extend(models.map(|(model, size)| (upscaling(&model, size), 1)));
 
+    let moving = Model::new(Kind::Interpolate { any_time: true }, random_convolution(0).0.graph);
+    let format = Format::rgb(random_convolution(0).1, 8);
+    recipes.push((Recipe { interpolator: Some(Arc::new(moving)), ..conversion(format, format) }, usize::MAX));
+
     let matrices =
         [(16, [32, 32]), (16, [32, 64]), (8, [8, 8])].map(|(side, subgroup)| Form::Matrix { side, subgroup });
     let (mut seen, mut kinds) = (HashSet::new(), HashSet::new());
