@@ -53,7 +53,8 @@ def prepare(text: str, upframe: str, picture: Path, folder: Path) -> Case:
     width, height = map(int, size.removesuffix("+").split("x"))
     folder.mkdir()
     modes = MODES if size.endswith("+") else MODES[:1]
-    case = Case(Path(source).stem, folder / "model.safetensors", width, height, folder, modes)
+    name = Path(source).name if Path(source).is_dir() else Path(source).stem
+    case = Case(name, folder / "model.safetensors", width, height, folder, modes)
     subprocess.run([upframe, "convert", source, "-o", case.model], check=True, capture_output=True)
     large = Image.open(picture).convert("RGB").resize((width + 6, height), Image.Resampling.LANCZOS)
     with open(folder / "in.y4m", "wb") as video:
