@@ -13,7 +13,7 @@ use crate::model::Kind;
 use crate::plan::conv::Form;
 use crate::plan::hook::{Chain, Shaders};
 use crate::plan::planes::PlaneLayout;
-use crate::plan::step::Step;
+use crate::plan::step::{Kernel, Step};
 use crate::plan::{Budget, Network, Pass, Plan};
 
 /// Memory is shared out as if for this many workers, whatever their number, because tiles of
@@ -177,6 +177,12 @@ impl Engine {
             Some(tiling) if tiling.len() > 1 => format!("{} tiles of {}", tiling.len(), tiling.window),
             _ => "whole frames".to_owned(),
         };
+        let runs_shaders = |plan: &Arc<Plan>| plan.steps.iter().any(|step| matches!(step.kernel, Kernel::Hook(_)));
+        if plans[0].iter().any(|plan| plan.tiling.len() > 1 && runs_shaders(plan)) {
+            log::warn!(
+                "the frame is cut into tiles, so a shader that reads far from each pixel gives a wrong picture; upscaling shaders do not"
+            );
+        }
         let description = format!("{}, {tiles}, {} worker(s)", forms.join(" and "), renderers.len());
         plans[0].iter().for_each(|plan| log::debug!("plan: {plan}"));
         Ok((Self { programs, target: recipe.target, spare: Spare::default(), description }, renderers))

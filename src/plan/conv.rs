@@ -143,7 +143,7 @@ impl Class {
                 (2, 1, [2, 2]),
                 (1, 1, [1, 4]),
             ],
-            _ if room.software => vec![(4, 1, [8, 2]), (2, 2, [16, 1])],
+            _ if room.software => vec![(4, 1, [8, 2]), (2, 2, [16, 1]), (2, 1, [8, 2])],
             _ => [(8, 1, 4), (8, 2, 4), (4, 2, 4), (4, 4, 4), (4, 1, 4), (2, 1, 4)]
                 .map(|(rows, blocks, down)| (rows, blocks, [PORTABLE_WIDTH, down]))
                 .into(),

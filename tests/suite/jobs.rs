@@ -188,3 +188,13 @@ fn json_progress_has_the_documented_events() {
     let failure = scratch.upframe("in.mkv -o out.mkv -m lanczos --progress json").exits(1);
     assert!(failure.events("error")[0]["message"].as_str().unwrap().contains("-y"));
 }
+
+#[test]
+fn a_real_clip_keeps_all_its_frames_and_its_sound() {
+    let Some(film) = crate::common::test_data("media/bunny-720p.mp4") else { return };
+    let scratch = Scratch::new();
+    scratch.upframe("-o out.mkv -m lanczos --size 160x90 --device cpu").arg(&film).succeeds();
+    assert_eq!(scratch.probe("out.mkv", "v", "frame=width").len(), 132);
+    let sound = |file: &std::path::Path| scratch.probe(file, "a", "packet=size");
+    assert_eq!(sound(&scratch.path("out.mkv")), sound(&film));
+}

@@ -1,5 +1,6 @@
 //! Tests through the binary and the library. They share one test program, because each costs a link.
 
+mod bench;
 mod chunks;
 #[cfg(all(feature = "cluster", unix))]
 mod cluster;
