@@ -18,6 +18,8 @@ type Arguments = sys::va_list;
 /// The first lines name the cause; later ones are its consequences.
 const KEPT_LINES: usize = 8;
 
+const CONCEALING: &str = "concealing ";
+
 thread_local! {
     /// The level and text of what this thread's latest call logged.
     static LINES: RefCell<Vec<(c_int, String)>> = const { RefCell::new(Vec::new()) };
@@ -44,7 +46,10 @@ pub fn last_warnings() -> Vec<String> {
 unsafe extern "C" fn record(source: *mut c_void, level: c_int, format: *const c_char, arguments: Arguments) {
     // The high bits choose a colour.
     let level = level & 0xff;
-    if level > sys::AV_LOG_WARNING {
+    // Damage that ends a slice early is not an error to the decoder, which only remarks on mending it.
+    // SAFETY: the format is a terminated string.
+    let mends = || level == sys::AV_LOG_INFO && unsafe { text(format) }.starts_with(CONCEALING);
+    if level > sys::AV_LOG_WARNING && !mends() {
         return;
     }
     let mut buffer = [0; 512];
@@ -93,7 +98,7 @@ impl DamageLog {
     #[cfg(not(ffmpeg_6_0))]
     unsafe fn note(source: *mut c_void, line: &str) {
         // Decoders log harmless things as errors too.
-        let is_damage = ["error while decoding MB", "slice CRC mismatch", "Error parsing NAL unit"]
+        let is_damage = [CONCEALING, "error while decoding MB", "slice CRC mismatch", "Error parsing NAL unit"]
             .iter()
             .any(|start| line.starts_with(start));
         if is_damage
