@@ -32,6 +32,8 @@ pub(crate) struct Clock {
     /// The output's nominal rate.
     pub frame_rate: Rational,
     source_base: Rational,
+    /// The nominal length of a source frame, in its ticks.
+    pub(super) source_frame: f64,
     /// Units in one tick of the source, and in one of the output.
     source_tick: i128,
     output_tick: i128,
@@ -85,7 +87,8 @@ impl Clock {
             Err(_) => (source_base, source_tick),
         };
         let frame_rate = Rational::new(frames as i64, seconds as i64);
-        Ok(Self { time_base, frame_rate, source_base, source_tick, output_tick, spacing })
+        let source_frame = 1.0 / (source_rate.value() * source_base.value());
+        Ok(Self { time_base, frame_rate, source_base, source_frame, source_tick, output_tick, spacing })
     }
 
     /// The output frames for a source frame shown during `span`, in a job whose first frame is at `origin`.

@@ -141,13 +141,19 @@ impl Scheduler {
             return Ok(());
         };
         let whole = self.waiting[0].start..last.end;
+        // At a variable rate, one frame can be a long hold. It then moves only at its end, as repeats would. Under
+        // a second it is more likely a run of dropped frames.
+        let (clock, last_length) = (self.timing.clock, last.end.saturating_sub(last.start));
+        let is_held =
+            last_length as f64 > (LONGEST_HOLD as f64 + 0.5) * clock.source_frame && clock.seconds(last_length) > 0;
+        let length = whole.end.abs_diff(whole.start) as f64;
+        let moving = if is_held { clock.source_frame } else { length };
         let steps = self.timing.motion.and_then(|motion| motion.steps).map(f64::from);
         for span in self.waiting.drain(..) {
             let is_last = span.end == whole.end;
             emit(Step::Source { time: span.start, cut: is_last && matches!(next, Next::Cut) })?;
             for beat in self.timing.clock.beats(origin, span.clone(), is_last && matches!(next, Next::Nothing)) {
-                let time =
-                    (span.start.abs_diff(whole.start) as f64 + beat.offset) / whole.end.abs_diff(whole.start) as f64;
+                let time = (span.start.abs_diff(whole.start) as f64 + beat.offset - (length - moving)) / moving;
                 let time = steps.map_or(time, |steps| (time * steps).round() / steps) as f32;
                 let picture = match next {
                     Next::Moved(second) if time >= 1.0 => Picture::Frame(second.clone()),
@@ -187,6 +193,7 @@ mod tests {
     }
 
     /// The shots for one source frame a letter: `a` is a frame, `=` a repeat, `50` halfway to the next.
+    /// A `-` makes the frame before it last longer.
     fn shots(frames: &str, rate: Option<FrameRate>, dedup: bool, steps: Option<u32>) -> String {
         let clock = Clock::new(Rational { num: 1, den: 12 }, Rational { num: 12, den: 1 }, rate).unwrap();
         let motion = rate.map(|_| Motion { scene_threshold: DEFAULT_SCENE_THRESHOLD, steps });
@@ -202,7 +209,7 @@ mod tests {
             }
             Ok(())
         };
-        for (time, name) in (0..).zip(frames.bytes()) {
+        for (time, name) in (0..).zip(frames.bytes()).filter(|(_, name)| *name != b'-') {
             scheduler.push(Frame { pixels: drawing(name), time, duration: 1 }, &mut note).unwrap();
         }
         scheduler.finish(&mut note).unwrap();
@@ -228,6 +235,13 @@ mod tests {
         assert_eq!(shots("aaab", TWICE, true, None), "a 17 33 50 67 83 b =");
         assert_eq!(shots("aaaB", TWICE, true, None), "a = = = = = B =");
         assert_eq!(shots("aaaaaab", TWICE, true, None), "a = = = = = = = = = = 50 b =");
+    }
+
+    #[test]
+    fn one_long_frame_stands_still_as_its_repeats_would() {
+        let rate = Some(FrameRate::PerSecond(24, 1));
+        assert_eq!(shots("a-----------b", rate, false, None), shots("aaaaaaaaaaaab", rate, false, None));
+        assert_eq!(shots("a----b", rate, false, None), "a 10 20 30 40 50 60 70 80 90 b =");
     }
 
     #[test]
