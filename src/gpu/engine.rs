@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::context::Context;
 use super::program::{Program, Shapes};
-use super::renderer::{Picture, Renderer};
+use super::renderer::{Picture, RELAYS, Renderer};
 use super::transfer::{Canvas, Spare, Uploads};
 use super::{Recipe, Settings, check, kernel, program, tune};
 use crate::error::{ErrorKind, Result, bail};
@@ -46,6 +46,12 @@ impl<T> Passes<T> {
             Self::Chained { convert, between, finish, .. } => [Some(convert), Some(between), Some(finish)],
         };
         passes.into_iter().flatten()
+    }
+
+    /// Of the RGB frames that one worker keeps between its passes.
+    fn relay_bytes(&self, source_of: impl Fn(&T) -> Format) -> u64 {
+        let Self::Chained { finish, .. } = self else { return 0 };
+        RELAYS as u64 * PlaneLayout { format: source_of(finish) }.bytes()
     }
 
     pub fn try_map<U>(&self, mut map: impl FnMut(&T) -> Result<U>) -> Result<Passes<U>> {
@@ -236,13 +242,8 @@ fn hire(
     Ok(renderers)
 }
 
-fn relay_bytes(source: Format) -> u64 {
-    3 * PlaneLayout { format: source }.bytes()
-}
-
 fn worker_bytes(plans: &Passes<Arc<Plan>>) -> u64 {
-    let relays = if let Passes::Chained { finish, .. } = plans { relay_bytes(finish.source) } else { 0 };
-    relays + plans.iter().map(|plan| plan.bytes()).sum::<u64>()
+    plans.relay_bytes(|plan| plan.source) + plans.iter().map(|plan| plan.bytes()).sum::<u64>()
 }
 
 /// Weights, and the source frames in use.
@@ -256,7 +257,7 @@ fn shared_bytes(recipe: &Recipe) -> u64 {
 fn budget(devices: &[(Context, Form)], passes: &Passes<Pass<'_>>, recipe: &Recipe, settings: &Settings) -> Budget {
     let least = |limit: fn(&Context) -> u64| devices.iter().map(|(context, _)| limit(context)).min().unwrap_or(0);
     let usual = least(|context| if context.discrete() { DISCRETE_BYTES } else { UNIFIED_BYTES });
-    let relays = if let Passes::Chained { finish, .. } = passes { relay_bytes(finish.source) } else { 0 };
+    let relays = passes.relay_bytes(|pass| pass.source);
     Budget {
         // A convolution also binds its constants, output, input and weights.
         operands: least(|context| context.device.limits().max_storage_buffers_per_shader_stage.into()).clamp(8, 13)
@@ -277,8 +278,8 @@ fn plan(
     recipe: &Recipe,
     budget: Budget,
 ) -> Result<Vec<Passes<Arc<Plan>>>> {
-    let relays = if let Passes::Chained { finish, .. } = passes { relay_bytes(finish.source) } else { 0 };
-    // Networks take nearly all the memory, and an interpolator suffers more from tiles than an upscaler.
+    let relays = passes.relay_bytes(|pass| pass.source);
+    // Networks take nearly all the memory.
     let weight = |pass: &Pass<'_>| if matches!(pass.network, Network::None) { 1 } else { 8 };
     let all: u64 = passes.iter().map(weight).sum();
     let forms: Vec<Form> = devices.iter().map(|&(_, form)| form).collect();

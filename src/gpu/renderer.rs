@@ -15,6 +15,9 @@ use crate::plan::planes::PlaneLayout;
 /// Halvings of the interval after which a model that only finds middles gives up.
 const MAX_HALVINGS: usize = 6;
 
+/// Whole RGB frames between chained passes: two to interpolate between, and the result.
+pub(super) const RELAYS: usize = 3;
+
 /// What an output frame shows.
 #[derive(Clone)]
 pub(crate) enum Picture {
@@ -32,7 +35,6 @@ pub(crate) struct Renderer {
     passes: Passes<Runner>,
     worker: Worker,
     uploads: Arc<Uploads>,
-    /// Whole RGB frames between chained passes.
     relays: Vec<View>,
 }
 
@@ -61,7 +63,7 @@ impl Renderer {
         let mut relays = Vec::new();
         if let Passes::Chained { finish, .. } = &passes {
             let bytes = PlaneLayout { format: finish.plan().source }.bytes();
-            relays = (0..3).map(|_| View::allocate(context, Purpose::Storage, bytes)).collect::<Result<_>>()?;
+            relays = (0..RELAYS).map(|_| View::allocate(context, Purpose::Storage, bytes)).collect::<Result<_>>()?;
         }
         let worker = Worker { recorder: Recorder::new(context, limit)?, readback, spent: None };
         Ok(Self { passes, worker, uploads: uploads.clone(), relays })
