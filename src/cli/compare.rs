@@ -52,6 +52,10 @@ pub(super) struct Args {
     #[arg(long, value_name = "WxH", value_parser = values::size, conflicts_with = "scale")]
     size: Option<OutputSize>,
 
+    /// As for a job
+    #[arg(long, value_name = "MODE", default_value = "auto", value_parser = super::options::deinterlace_mode())]
+    deinterlace: crate::media::Deinterlace,
+
     /// Print one JSON object for each model
     #[arg(long)]
     json: bool,
@@ -72,7 +76,8 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: Args) -> Result<()> {
-    let Args { input, models, output, at, crop, scale, size, json, offline, overwrite, gpu, progress } = args;
+    let Args { input, models, output, at, crop, scale, size, deinterlace, json, offline, overwrite, gpu, progress } =
+        args;
     let display = Display::new(&progress);
     let width = models.iter().map(|model| model.as_os_str().len()).fold("lanczos".len(), usize::max);
     let report = |speed: &Speed| {
@@ -80,7 +85,8 @@ pub(super) fn run(args: Args) -> Result<()> {
         super::print(if json { as_json(speed) } else { format!("{name:width$}  {}\n", as_text(speed)) })?;
         Ok(as_text(speed))
     };
-    let options = Options { size: scale.or(size), offline, overwrite, gpu: gpu.into(), ..Options::default() };
+    let options =
+        Options { size: scale.or(size), deinterlace, offline, overwrite, gpu: gpu.into(), ..Options::default() };
     let comparison = Comparison { input, output, models, at, crop, options };
     let Shown { at, crop, from, to } = comparison.run(&signals::cancel(), &|event| display.show(event), &report)?;
     log::info!(

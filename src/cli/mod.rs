@@ -117,7 +117,7 @@ impl Cli {
 ///
 /// It installs a logger and signal handlers, so it suits only a `main` function.
 pub fn command_line() -> ExitCode {
-    let cli = Cli::parse_from(video2x::arguments());
+    let cli = Cli::try_parse_from(video2x::arguments()).unwrap_or_else(|error| explained(error).exit());
     logger::install();
     let Err(error) = cli.run() else { return ExitCode::SUCCESS };
     logger::failure(&error);
@@ -125,6 +125,18 @@ pub fn command_line() -> ExitCode {
         ErrorKind::Usage => 2,
         _ => signals::exit_status().unwrap_or(1),
     })
+}
+
+/// clap takes any word too many for a command.
+fn explained(error: clap::Error) -> clap::Error {
+    use clap::error::{ContextKind, ErrorKind::ArgumentConflict};
+    let Some(word) = error.get(ContextKind::InvalidSubcommand).filter(|_| error.kind() == ArgumentConflict) else {
+        return error;
+    };
+    let advice = "upframe takes one input, a file or a folder, and the output after -o. Put quotes around a name \
+                  with spaces. A command, such as `compare` or `models`, comes first";
+    let word = logger::printable(&word.to_string());
+    <Cli as clap::CommandFactory>::command().error(ArgumentConflict, format!("unexpected word '{word}'. {advice}"))
 }
 
 /// Writes to standard output. Unlike `print!`, it does not panic when the reader has gone.

@@ -17,6 +17,15 @@ fn one_of<T: Copy + Send + Sync + 'static>(choices: &'static [(&str, T)]) -> imp
         .try_map(|given| choices.iter().find(|(word, _)| *word == given).map(|(_, value)| *value).ok_or("unknown"))
 }
 
+pub(super) fn deinterlace_mode() -> impl TypedValueParser<Value = Deinterlace> {
+    one_of(&[
+        ("auto", Deinterlace::Auto),
+        ("on", Deinterlace::On),
+        ("off", Deinterlace::Off),
+        ("ivtc", Deinterlace::Ivtc),
+    ])
+}
+
 // The groups have plain comments, because clap would take a doc comment for the command's help.
 
 #[derive(clap::Args)]
@@ -75,9 +84,7 @@ pub(super) struct InputArgs {
     duration: Option<Duration>,
 
     /// "auto" follows the frames' flags; "ivtc" undoes 3:2 pulldown
-    #[arg(long, value_name = "MODE", default_value = "auto", value_parser = one_of(&[
-        ("auto", Deinterlace::Auto), ("on", Deinterlace::On), ("off", Deinterlace::Off), ("ivtc", Deinterlace::Ivtc),
-    ]))]
+    #[arg(long, value_name = "MODE", default_value = "auto", value_parser = deinterlace_mode())]
     deinterlace: Deinterlace,
 
     /// Decode in hardware: cuda, vaapi, qsv, videotoolbox, d3d11va ...

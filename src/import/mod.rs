@@ -120,6 +120,9 @@ fn part_paths(path: &Path, bytes: &[u8]) -> Result<Vec<PathBuf>> {
 
 fn read_parts(path: &Path) -> Result<Vec<Vec<u8>>> {
     let mut bytes = files::read(path)?;
+    if path.extension().is_some_and(|extension| extension == "bin") && Format::of(&bytes).is_err() {
+        bail!(Model, "ncnn weights need {} beside them", path.with_extension("param").display());
+    }
     let paths = part_paths(path, &bytes)?;
     let mut parts: Vec<Vec<u8>> = Vec::new();
     let mut total = 0;

@@ -14,7 +14,7 @@ pub(super) const WRAPPERS: [&str; 7] =
     ["params_ema", "params-ema", "params", "model_state_dict", "state_dict", "model", "net"];
 
 /// What flattening a checkpoint, `DataParallel`, `torch.compile` and GAN trainers put before a key.
-const PREFIXES: [&str; 5] = ["params_ema.", "params.", "module.", "_orig_mod.", "netG."];
+const PREFIXES: [&str; 6] = ["params_ema.", "params.", "module.", "_orig_mod.", "netG.", "generator."];
 
 /// Reading a tensor removes it, so that whatever an architecture leaves over can be refused.
 pub(super) struct StateDict {
@@ -25,6 +25,8 @@ pub(super) struct StateDict {
 impl StateDict {
     pub fn new(entries: impl IntoIterator<Item = (String, Option<Tensor>)>) -> Self {
         let mut entries: BTreeMap<_, _> = entries.into_iter().collect();
+        // `AveragedModel` keeps its count beside the weights.
+        entries.remove("n_averaged");
         if entries.keys().any(|key| key.starts_with("params_ema.")) {
             entries.retain(|key, _| !key.starts_with("params."));
         }

@@ -51,7 +51,7 @@ fn file_name(variant: Variant) -> String {
 
 /// The converted model, if it has been downloaded.
 pub(crate) fn converted(variant: Variant) -> Option<PathBuf> {
-    let folders = model_dir().into_iter().chain(folder().ok());
+    let folders = model_dir().into_iter().chain(user_cache().map(|cache| cache.join("models")));
     folders.map(|folder| folder.join(file_name(variant))).find(|path| path.is_file())
 }
 

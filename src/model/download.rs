@@ -5,6 +5,8 @@ use std::sync::mpsc::{self, RecvTimeoutError, SyncSender};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use ureq::tls::{Certificate, RootCerts, TlsConfig};
+
 use super::MAX_FILE_BYTES;
 use super::catalogue::{ORIGIN, SourceFile};
 use crate::error::{Result, bail, ensure, error};
@@ -115,6 +117,7 @@ fn transfer(url: &str, source: &SourceFile, fetch: &Fetch) -> Transfer {
 fn stream(url: &str, sender: &SyncSender<Message>) -> Result<(), ureq::Error> {
     let config = ureq::Agent::config_builder()
         .user_agent(concat!("upframe/", env!("CARGO_PKG_VERSION")))
+        .tls_config(TlsConfig::builder().root_certs(trusted_roots()).build())
         .timeout_global(Some(Duration::from_secs(6 * 3600)));
     let body = config.build().new_agent().get(url).call()?.into_body();
     let mut message = Message::Length(body.content_length());
@@ -127,6 +130,14 @@ fn stream(url: &str, sender: &SyncSender<Message>) -> Result<(), ureq::Error> {
         }
     }
     Ok(())
+}
+
+/// The system's, which include a company's own, or ureq's on a system that has none.
+fn trusted_roots() -> RootCerts {
+    match &rustls_native_certs::load_native_certs().certs[..] {
+        [] => RootCerts::WebPki,
+        found => found.iter().map(|der| Certificate::from_der(der).to_owned()).into(),
+    }
 }
 
 /// For messages, which end up in logs.

@@ -41,11 +41,11 @@ pub(super) struct Args {
     hwaccel: Option<String>,
 
     /// A number from --list-devices
-    #[arg(short, long, value_name = "N")]
+    #[arg(short, long, short_alias = 'g', value_name = "N")]
     device: Option<u32>,
 
     /// Show the GPUs and their numbers
-    #[arg(short, long)]
+    #[arg(short, long, alias = "list-gpus")]
     list_devices: bool,
 
     /// Measure the speed and write nothing
@@ -165,6 +165,10 @@ struct Encoding {
     /// An FFmpeg pixel format
     #[arg(long, value_name = "NAME")]
     pix_fmt: Option<String>,
+
+    /// Leave out the sound and the subtitles
+    #[arg(long)]
+    no_copy_streams: bool,
 
     /// Leave out the sound
     #[arg(long)]

@@ -143,8 +143,8 @@ impl Translation {
         for (key, value) in args.extra_encoder_option {
             self.option("--encoder-option", Some(format!("{key}={value}")));
         }
-        self.flag("--no-audio", args.no_copy_audio_streams);
-        self.flag("--no-subtitles", args.no_copy_subtitle_streams);
+        self.flag("--no-audio", args.no_copy_streams || args.no_copy_audio_streams);
+        self.flag("--no-subtitles", args.no_copy_streams || args.no_copy_subtitle_streams);
     }
 
     fn ignored(&mut self, args: Ignored) {
@@ -217,6 +217,10 @@ mod tests {
                 "--fps=2x --interp-model=rife-v4.6 --codec=libx265 --pix-fmt=yuv444p --encoder-option=b=9000 \
                  --encoder-option=bf=0 --encoder-option=a=1 --encoder-option=b=c=2 --encoder-option=d=3 \
                  --no-audio --no-subtitles",
+            ),
+            (
+                "-p rife -m 2 -g 1 --no-copy-streams",
+                "--fps=2x --interp-model=rife-v4.6 --device=1 --no-audio --no-subtitles",
             ),
         ] {
             let line = translated(&format!("-i in -o out {theirs}"));

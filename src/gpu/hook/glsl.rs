@@ -7,6 +7,7 @@ use pp_rs::pp::Preprocessor;
 use pp_rs::token::{Punct, TokenValue};
 
 use super::globals::Globals;
+use super::mend;
 use crate::error::{Error, Result, error};
 use crate::model::excerpt;
 use crate::plan::hook::{Code, Task};
@@ -26,13 +27,17 @@ const FRAGMENT_WORDS: [&str; 4] = ["dFdx", "dFdy", "fwidth", "discard"];
 
 /// A kernel's source, and where in it the user's code lies.
 pub(super) struct Glsl<'a> {
-    source: &'a str,
+    source: String,
     code: Option<&'a Code>,
+    /// Bytes that mending has added to the code.
+    added: usize,
 }
 
 impl<'a> Glsl<'a> {
-    pub fn new(source: &'a str, task: &'a Task) -> Self {
-        Self { source, code: if let Task::User(code) = task { Some(code) } else { None } }
+    pub fn new(original: &str, task: &'a Task) -> Self {
+        let code = if let Task::User(code) = task { Some(code) } else { None };
+        let source = if code.is_some() { mend::loop_conditions(original, MAX_TOKENS) } else { original.to_owned() };
+        Self { added: source.len() - original.len(), source, code }
     }
 
     /// Runs `work` where naga has room to recurse, and where its panic is only an error.
@@ -47,8 +52,8 @@ impl<'a> Glsl<'a> {
     /// `wide_format` is GLSL's name for the textures that are not f16.
     pub fn module(&self, wide_format: &str) -> Result<Module> {
         self.check_size()?;
-        let globals = Globals::find(self.source);
-        let source = globals.assigned_in_main(self.source);
+        let globals = Globals::find(&self.source);
+        let source = globals.assigned_in_main(&self.source);
         let mut options = Options::from(ShaderStage::Compute);
         options.defines.insert("uf_WIDE_FORMAT".to_owned(), wide_format.to_owned());
         let mut module = Frontend::default().parse(&options, &source).map_err(|failure| match &failure.errors[..] {
@@ -64,6 +69,10 @@ impl<'a> Glsl<'a> {
             {
                 return Err(self.refuse([span], "this global variable's value must be constant; compute it in hook()"));
             }
+        }
+        mend::last_returns(&mut module);
+        if let Some(span) = mend::component_as_output(&mut module) {
+            return Err(self.refuse([span], "copy this component to a variable before passing it as `out` or `inout`"));
         }
         if let Err(failure) = Validator::new(ValidationFlags::all(), Capabilities::default()).validate(&module) {
             // naga says only that something in the kernel does not suit its stage.
@@ -85,7 +94,7 @@ impl<'a> Glsl<'a> {
 
     /// The first use of something that only fragment shaders have.
     fn fragment_word(&self) -> Option<(String, Span)> {
-        Preprocessor::new(self.source).map_while(Result::ok).find_map(|token| match token.value {
+        Preprocessor::new(&self.source).map_while(Result::ok).find_map(|token| match token.value {
             TokenValue::Ident(word)
                 if FRAGMENT_WORDS.contains(&word.trim_end_matches("Fine").trim_end_matches("Coarse")) =>
             {
@@ -98,7 +107,7 @@ impl<'a> Glsl<'a> {
     fn check_size(&self) -> Result<()> {
         // Operators in the unfinished expression of each open bracket.
         let mut open = vec![0];
-        for (count, token) in Preprocessor::new(self.source).map_while(Result::ok).enumerate() {
+        for (count, token) in Preprocessor::new(&self.source).map_while(Result::ok).enumerate() {
             let innermost = open.len() - 1;
             match token.value {
                 TokenValue::Punct(Punct::LeftParen | Punct::LeftBracket | Punct::LeftBrace) => open.push(0),
@@ -126,7 +135,8 @@ impl<'a> Glsl<'a> {
     fn line(&self, span: Span) -> Option<usize> {
         let (code, range) = (self.code?, span.to_range()?);
         let start = self.source.find(MARKER)? + MARKER.len();
-        let before = |end: usize| code.text.as_bytes().get(..end.checked_sub(start)?);
+        let text = self.source.as_bytes().get(start..start + code.text.len() + self.added)?;
+        let before = |end: usize| text.get(..end.checked_sub(start)?);
         let before = before(range.start).or_else(|| before(range.end))?;
         Some(code.line + before.iter().filter(|&&byte| byte == b'\n').count())
     }

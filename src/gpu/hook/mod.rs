@@ -3,6 +3,7 @@
 
 mod globals;
 mod glsl;
+mod mend;
 #[cfg(test)]
 mod tests;
 mod textures;

@@ -41,9 +41,10 @@ pub(super) fn import(dict: StateDict, options: &ImportOptions) -> Result<Model> 
         ensure!(!keys.is_empty(), Model, "it holds no tensors");
         bail!(
             Model,
-            "the architecture {} is not supported. State dicts of {} are; other convolutional networks work as ONNX",
+            "the architecture {} is not supported. State dicts of {} are{}",
             known.map_or(format!("with keys such as {keys}"), |(_, name)| (*name).to_owned()),
-            SUPPORTED.map(|(name, ..)| name).join(", ")
+            SUPPORTED.map(|(name, ..)| name).join(", "),
+            if known.is_some() { "" } else { "; other convolutional networks may work as ONNX" }
         )
     };
     let mut layers = Layers { builder: Builder::new(PROBE), dict, luma: false, range: ValueRange::Unit };

@@ -24,6 +24,12 @@ impl Lowering<'_, '_> {
             ("Slice", &[x]) => self.slice(x)?,
             ("MemoryData", []) => vec![self.memory_data()?],
             ("BinaryOp", &[a, b]) => vec![self.binary_op(a, Some(b))?],
+            ("Scale", &[x, factors]) => {
+                ensure!(layer.float(0, 0.0)? == REST as f32, Model, "its factors must be its second input");
+                layer.require(1, 0, "a bias")?;
+                vec![self.builder.binary(&layer.name, Binary::Mul, x, factors)?]
+            }
+            ("Crop", &[x, like]) => vec![self.crop_like(x, like)?],
             ("Eltwise", &[first, _, ..]) => vec![self.eltwise(first, &inputs[1..])?],
             ("Concat", [_, ..]) => {
                 ensure!([0.0, -3.0].contains(&layer.float(0, 0.0)?), Model, "only channels can be joined");
@@ -223,6 +229,20 @@ impl Lowering<'_, '_> {
             start += size;
         }
         Ok(parts)
+    }
+
+    /// To the size of another value, which must be smaller by the same margins in any frame.
+    fn crop_like(&mut self, x: Value, like: Value) -> Result<Value> {
+        let (left, top) = (self.layer.count(0, 0)?, self.layer.count(1, 0)?);
+        self.layer.require(2, 0, "an offset in the channels")?;
+        ensure!(self.builder.channels(x) == self.builder.channels(like), Model, "its inputs differ in channels");
+        let [own, wanted] = [x, like].map(|value| self.builder.shape(value).extent());
+        let far = |own: u32, wanted: u32, near: u32| own.checked_sub(wanted.saturating_add(near));
+        let (Some(right), Some(bottom)) = (far(own.width, wanted.width, left), far(own.height, wanted.height, top))
+        else {
+            bail!(Model, "it crops to more than there is")
+        };
+        self.builder.crop(&self.layer.name, x, Sides { left, top, right, bottom })
     }
 
     fn crop(&mut self, mut x: Value) -> Result<Value> {

@@ -54,6 +54,7 @@ impl Pass<'_> {
             "Gemm" | "MatMul" => linear::fully_connected(&mut self.builder, call, &self.budget)?,
             "ReduceMean" => self.picture(call, 0).and_then(|x| linear::reduce_mean(&mut self.builder, call, x))?,
             "Gather" | "GatherND" => self.gather(call)?,
+            "Tile" => call.view(0)?.tiled(&call.integers(1, "repeats")?)?,
             _ => match arithmetic::lower(&mut self.builder, call)? {
                 Some(view) => view,
                 None => self.picture_to_picture(call).map(|value| View::new(&self.builder, value))?,

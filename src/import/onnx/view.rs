@@ -8,6 +8,9 @@ use crate::error::{Result, bail, ensure};
 use crate::import::builder::Builder;
 use crate::model::graph::{Op, Value};
 
+/// Enough for the residual of the largest pixel shuffle.
+const MAX_COPIES: usize = 256;
+
 #[derive(Clone, Copy, PartialEq)]
 enum Source {
     Channel,
@@ -15,7 +18,7 @@ enum Source {
     Column,
 }
 
-/// One digit of an index: it counts to `size`, in steps of `step` along a side of the picture.
+/// One digit of an index: it counts to `size`, in steps of `step` along a side of the picture. A step of 0 repeats.
 #[derive(Clone, Copy, PartialEq)]
 struct Digit {
     source: Source,
@@ -74,6 +77,20 @@ impl View {
     /// `order` must be a permutation of the axes.
     pub fn transposed(&self, order: &[usize]) -> Self {
         Self { value: self.value, axes: order.iter().map(|&axis| self.axes[axis].clone()).collect() }
+    }
+
+    /// With each axis repeated so many times. What comes of it must in the end be more channels.
+    pub fn tiled(&self, repeats: &[i64]) -> Result<Self> {
+        ensure!(repeats.len() == self.axes.len(), Model, "it needs one count for each axis");
+        let mut view = self.clone();
+        for (axis, &size) in view.axes.iter_mut().zip(repeats).filter(|(_, size)| **size != 1) {
+            ensure!(size > 0, Model, "it leaves nothing");
+            axis.insert(0, Digit { source: Source::Channel, size: size as usize, step: 0 });
+        }
+        let repeating = view.axes.iter().flatten().filter(|digit| digit.step == 0);
+        let copies = repeating.fold(1usize, |copies, digit| copies.saturating_mul(digit.size));
+        ensure!(copies <= MAX_COPIES, Model, "it makes more than {MAX_COPIES} copies");
+        Ok(view)
     }
 
     /// The shape must have as many elements.
@@ -143,7 +160,7 @@ impl View {
             let offsets = (0..digit.size).map(|index| (index * digit.step * unit) as u32);
             picks = picks.iter().flat_map(|&pick| offsets.clone().map(move |offset| pick + offset)).collect();
         }
-        ensure!(picks.len() == builder.channels(value) as usize, Internal, "a rearrangement lost channels");
+        ensure!(picks.len() >= builder.channels(value) as usize, Internal, "a rearrangement lost channels");
         value = builder.select(name, value, picks)?;
         match size(&down) as u32 {
             1 => Ok(value),

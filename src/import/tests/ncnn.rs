@@ -63,3 +63,25 @@ fn weights_that_do_not_match_are_refused() {
     assert_refused(import(&param, &weights[4..]), "no fp16 or fp32 weights here");
     assert_refused(import(&param[..param.find("Concat").unwrap()], &weights), "ends after 19 of its 35 layers");
 }
+
+/// waifu2x's `cunet` models have the first of each pair.
+#[test]
+fn scaling_and_cropping_by_another_blob_mean_what_their_plain_forms_do() {
+    let model = |scale: &str, crop: &str| {
+        let layers = [
+            "7767517\n7 9\nInput in 0 1 in\nSplit split 1 3 in a b c\nPooling mean 1 1 a gate 0=1 4=1",
+            scale,
+            "Crop inner 1 1 scaled small -23309=2,2,2 -23310=2,-2,-2 -23311=2,1,2",
+            crop,
+            "BinaryOp sum 2 1 small cropped out",
+        ];
+        import(layers.join("\n"), &[0; 0]).unwrap().graph
+    };
+    assert_eq!(
+        model("Scale scale 2 1 b gate scaled 0=-233", "Crop crop 2 1 c small cropped 0=1 1=3"),
+        model(
+            "BinaryOp scale 2 1 b gate scaled 0=2",
+            "Crop crop 1 1 c cropped -23309=2,3,1 -23310=2,-1,-3 -23311=2,1,2"
+        )
+    );
+}

@@ -45,7 +45,7 @@ impl Directive<'_> {
     /// The error for a directive that has no place in this kind of block.
     pub fn unsupported(&self, block: &str) -> Error {
         self.refuse(match self.word {
-            "COMPUTE" => "is not supported; use the variant of this shader that is not a compute shader".to_owned(),
+            "COMPUTE" => "is not supported; use a variant that is not a compute shader, if it has one, or the network's ONNX file".to_owned(),
             "PARAM" => "is not supported; replace its block with a #define in each pass that uses it".to_owned(),
             "BUFFER" | "STORAGE" => "is not supported: nothing is kept from one frame to the next".to_owned(),
             _ => format!("is not a directive of {block}"),

@@ -1,8 +1,8 @@
 //! Downloading and caching, against servers on the loopback interface.
 
 use std::fs;
-use std::io::{Read, Write};
-use std::net::TcpStream;
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::{TcpListener, TcpStream};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::sync::{Barrier, mpsc};
@@ -177,4 +177,60 @@ fn a_model_that_cannot_be_cached_is_still_used_but_not_called_pulled() {
     fs::write(scratch.path("cache"), "a file where the folder should be").unwrap();
     mirrored(&scratch, &server, "convert animevideov3 -o m.safetensors").succeeds().says("downloaded again next time");
     mirrored(&scratch, &server, PULL).exits(1).says("cannot create");
+}
+
+#[test]
+fn a_mirror_is_trusted_if_the_system_trusts_it() {
+    let Some(tree) = test_data("models") else { return };
+    let scratch = Scratch::new();
+    let leaf = "-CA ca.pem -CAkey ca.key -addext basicConstraints=CA:FALSE -addext subjectAltName=IP:127.0.0.1";
+    for (name, signing) in [("ca", ""), ("server", leaf)] {
+        let key = format!("-newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout {name}.key");
+        scratch.command("openssl", &format!("req -x509 {key} -subj /CN={name} -out {name}.pem {signing}")).succeeds();
+    }
+    let mut python = scratch.command("python3", "-c");
+    let mut server = python
+        .arg(include_str!("tls_server.py"))
+        .arg(tree)
+        .stdout(Stdio::piped())
+        .stderr(Stdio::null())
+        .spawn()
+        .unwrap();
+    let mut url = String::new();
+    BufReader::new(server.stdout.take().unwrap()).read_line(&mut url).unwrap();
+    let pull = || {
+        let mut command = isolated(&scratch, PULL);
+        command.env("UPFRAME_MODEL_MIRROR", url.trim());
+        command
+    };
+    let outcomes = [pull().outcome(), pull().env("SSL_CERT_FILE", "ca.pem").outcome()];
+    server.kill().and_then(|()| server.wait()).unwrap();
+    let [unknown, trusted] = outcomes;
+    assert_eq!(unknown.says("certificate").status, Some(1));
+    assert_eq!(trusted.status, Some(0), "{}", trusted.stderr);
+}
+
+#[test]
+fn a_socks_proxy_is_not_passed_by() {
+    let mirror = Server::new(|_, _, stream| reply(stream, 404, b"", 0));
+    let proxy = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = format!("socks5://{}", proxy.local_addr().unwrap());
+    let (heard, versions) = mpsc::channel();
+    std::thread::spawn(move || {
+        for mut stream in proxy.incoming().flatten() {
+            let mut version = [0];
+            _ = stream.read_exact(&mut version).map(|()| heard.send(version));
+        }
+    });
+    mirrored(&Scratch::new(), &mirror, PULL).env("ALL_PROXY", address).exits(1);
+    assert_eq!((versions.try_recv(), mirror.requests().len()), (Ok([5]), 0));
+}
+
+#[test]
+fn a_model_folder_does_not_hide_the_cache() {
+    let Some(tree) = test_data("models") else { return };
+    let (scratch, server) = (Scratch::new(), Server::of_folder(tree));
+    mirrored(&scratch, &server, PULL).succeeds();
+    fs::create_dir(scratch.path("mine")).unwrap();
+    isolated(&scratch, "convert animevideov3-x2 -o - --offline").env("UPFRAME_MODEL_DIR", "mine").succeeds();
 }

@@ -49,6 +49,23 @@ def channels_last() -> onnx.ModelProto:
     return graph(nodes, constants | {"w3 f16": weights(48, 3, 2, 2).astype(np.float16)}, shape=("n", "h", "w", 3))
 
 
+def repeats() -> onnx.ModelProto:
+    """PyTorch's `repeat_interleave` and `repeat`, as residuals before a shuffle."""
+    nodes = [
+        node("Unsqueeze", ["x", "axis"], "spread"),
+        node("Tile", ["spread", "each"], "copies"),
+        node("Shape", ["x"], "sides", start=2),
+        node("Concat", ["front", "sides"], "shape", axis=0),
+        node("Reshape", ["copies", "shape"], "interleaved"),
+        node("Tile", ["x", "all"], "repeated"),
+        node("Conv", ["repeated", "w"], "detail", pads=[1, 1, 1, 1]),
+        node("Add", ["detail", "interleaved"], "sum"),
+        node("DepthToSpace", ["sum"], "y", blocksize=2, mode="CRD"),
+    ]
+    counts = {"axis": [2], "each": [1, 1, 4, 1, 1], "front": [1, 12], "all": [1, 2, 1, 1]}
+    return graph(nodes, counts | {"w": weights(12, 6, 3, 3)})
+
+
 def resizes() -> onnx.ModelProto:
     """Every supported sampling rule, each at two scales, summed."""
     rules = [
@@ -114,7 +131,8 @@ def write() -> Outputs:
     for name, model in refused().items():
         (FOLDER / f"refused/{name}.onnx").write_bytes(model.SerializeToString())
     outputs = {}
-    for name, model in {"channels-last": channels_last(), "resizes": resizes(), "pointwise": pointwise()}.items():
+    models = {"channels-last": channels_last(), "repeats": repeats(), "resizes": resizes(), "pointwise": pointwise()}
+    for name, model in models.items():
         path = FOLDER / f"onnx/{name}.onnx"
         onnx.save(model, path)
         if name == "channels-last":

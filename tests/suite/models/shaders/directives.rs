@@ -184,3 +184,10 @@ fn alpha_and_deep_samples_pass_through() {
     let [before, after] = ["in.png", "out.png"].map(|name| trial.0.decode(name, "rgba64le"));
     assert_eq!(psnr(&before, &after), f64::INFINITY);
 }
+
+#[test]
+fn a_loop_may_begin_its_condition_with_a_type_and_hold_the_only_return() {
+    let code = "float first_past(float limit) { for (int i = 0; float(i) < 9.0; i++) { if (float(i) > limit) return float(i); } }";
+    let shader = format!("//!HOOK MAIN\n{code}\nvec4 hook() {{ return vec4(first_past(2.5) / 4.0); }}\n");
+    Trial::new(&shader).gives(SAME_SIZE, 1, |_, _| [0.75; 3]);
+}

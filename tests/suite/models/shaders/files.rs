@@ -46,6 +46,8 @@ fn faults_in_the_code_are_refused_with_their_line() {
         ("shared float cache[4];", "return vec4(0);", "line 4: uniform, buffer and shared variables are not"),
         ("float list[1] = {HOOKED_pt.x};", "return vec4(list[0]);", "line 4: this global variable's value must be"),
         ("#define hook other", "return vec4(0);\n#undef hook", "there is no function `vec4 hook()`"),
+        ("void f(inout float a) { a *= 0.5; }", "vec4 c = vec4(1); f(c.r); return c;", "line 7: copy this component"),
+        ("", "for (int i = 0; float(i) < 2.0; i++) {} return;", "line 7: "),
         ("", &deep, "line 7: brackets may be nested"),
         ("", &long, "line 7: an expression may have"),
     ] {
