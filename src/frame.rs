@@ -89,6 +89,12 @@ impl Format {
         Self { size, channels: Channels::Rgb, depth, full_range: true, alpha: false }
     }
 
+    /// With whatever colour, depth and alpha `other` has and this lacks.
+    pub fn widened(self, other: Self) -> Self {
+        let coloured = if self.channels == Channels::Grey && other.channels != Channels::Grey { other } else { self };
+        Self { size: self.size, depth: self.depth.max(other.depth), alpha: self.alpha || other.alpha, ..coloured }
+    }
+
     pub fn colour_planes(&self) -> usize {
         if self.channels == Channels::Grey { 1 } else { 3 }
     }

@@ -29,6 +29,8 @@ mod model;
 mod pipeline;
 mod plan;
 
+/// For the `upframe` program alone; not part of the library.
+#[doc(hidden)]
 pub use cli::command_line;
 pub use error::{Error, ErrorKind, Result};
 pub use gpu::{Kernels, Precision};

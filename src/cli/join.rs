@@ -16,6 +16,10 @@ pub(super) struct Args {
     /// The work folder that `upframe plan` made, or the job's output
     job: PathBuf,
 
+    /// Replace an existing output, even if the job was planned without -y
+    #[arg(short = 'y', long)]
+    overwrite: bool,
+
     #[command(flatten)]
     progress: ProgressArgs,
 }
@@ -23,7 +27,7 @@ pub(super) struct Args {
 pub(super) fn run(args: Args) -> Result<()> {
     let display = Display::new(&args.progress);
     let Some(job) = unjoined(&args.job)? else { return Ok(()) };
-    farm::join(&job, &signals::cancel(), &|event| display.show(event)).map(drop)
+    farm::join(&job, args.overwrite, &signals::cancel(), &|event| display.show(event)).map(drop)
 }
 
 /// The job, unless nothing is left to do.

@@ -167,7 +167,10 @@ fn as_json(event: &Event<'_>) -> Value {
         Event::Join => json!({ "event": "join" }),
         Event::Done { output, summary, tally, .. } => json!({
             "event": "done", "output": output.to_string_lossy(), "frames": summary.frames,
-            "resumed_frames": summary.resumed_frames, "reused_frames": summary.reused_frames, "scene_cuts": tally.cuts,
+            "resumed_frames": summary.resumed_frames,
+            // Only the process that made the frames knows these.
+            "reused_frames": (tally.frames > 0).then_some(summary.reused_frames),
+            "scene_cuts": (tally.frames > 0).then_some(tally.cuts),
             "seconds": round(summary.elapsed.as_secs_f64()),
             "pace": (tally.frames > 0).then(|| match tally.pace() {
                 Stage::Decode => "decode",

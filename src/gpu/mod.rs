@@ -43,8 +43,7 @@ pub enum Precision {
 }
 
 /// Which convolution kernels to use.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Kernels {
     /// Matrix units where they exist, are faster and pass a check; otherwise portable.

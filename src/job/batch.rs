@@ -8,11 +8,11 @@ use std::thread::{self, ScopedJoinHandle};
 use std::time::Instant;
 
 use super::chunks::WorkFolder;
-use super::destination::{cannot, folder_of, identity};
+use super::destination::{cannot, earlier_partial, folder_of, identity};
 use super::options::Options;
 use super::report::{Event, Summary};
 use super::session::{Record, Session};
-use crate::error::{ErrorKind, Result, ensure, error};
+use crate::error::{ErrorKind, Result, bail, ensure, error};
 use crate::media;
 
 /// Pictures that are encoded at once; each waits in memory meanwhile.
@@ -47,8 +47,7 @@ pub(super) fn run(session: &mut Session<'_>, input: &Path, output: &Path) -> Res
                 log::warn!("{} already exists and is kept; pass -y to replace it", to.display());
                 continue;
             }
-            fs::create_dir_all(folder_of(&to)).map_err(|cause| cannot("create", folder_of(&to), &cause))?;
-            match session.make(&from, &to) {
+            match prepare(&from, &to, session.options).and_then(|()| session.make(&from, &to)) {
                 Ok((record, Some(save))) => saving.push_back((from, scope.spawn(|| save().map(|()| record)))),
                 outcome => ledger.enter(session, &from, outcome.map(|(record, _)| record))?,
             }
@@ -61,6 +60,15 @@ pub(super) fn run(session: &mut Session<'_>, input: &Path, output: &Path) -> Res
     let Ledger { sum, failures } = ledger;
     ensure!(failures == 0, Input, "{failures} of the {} files in {} failed", files.len(), input.display());
     Ok(Summary { elapsed: began.elapsed(), ..sum })
+}
+
+fn prepare(from: &Path, to: &Path, options: &Options) -> Result<()> {
+    // Otherwise each rerun of the folder would spend hours on another copy of it.
+    if let Some(partial) = earlier_partial(from, to).filter(|_| !options.overwrite) {
+        let (from, partial) = (from.display(), partial.display());
+        bail!(Input, "{from}: ended early in an earlier run, which made {partial}; delete that to try again");
+    }
+    fs::create_dir_all(folder_of(to)).map_err(|cause| cannot("create", folder_of(to), &cause))
 }
 
 /// A picture's input, and the thread that saves it.

@@ -26,7 +26,7 @@ impl Destination {
             return Ok(None);
         }
         ensure!(!output.is_dir(), Output, "{} is a folder; give a file's name", output.display());
-        let path = if output.is_symlink() { output.canonicalize().unwrap_or(output.into()) } else { output.into() };
+        let path = followed(output);
         let folder = folder_of(&path);
         if numbered && !folder.exists() {
             fs::create_dir(folder).map_err(|cause| cannot("create", folder, &cause))?;
@@ -69,7 +69,16 @@ impl Destination {
         }
         // It may have appeared during the job.
         self.check_free()?;
-        if self.numbered { self.move_pictures(made) } else { rename(made, &self.path) }
+        if !self.numbered {
+            return rename(made, &self.path);
+        }
+        let is_left = |old: &PathBuf| !made.join(old.file_name().unwrap_or_default()).exists();
+        let left: Vec<_> = self.existing().into_iter().filter(is_left).collect();
+        if let Some(first) = left.first() {
+            let (count, name) = (left.len(), first.display());
+            log::warn!("{count} older pictures, from {name} on, have numbers that this job does not make, and remain");
+        }
+        self.move_pictures(made)
     }
 
     /// Empties and removes a folder of numbered pictures. If it is interrupted, it can be done again.
@@ -87,16 +96,36 @@ impl Destination {
     /// `out.partial.mkv`, or for numbered pictures a folder `partial`; never a name that is taken.
     fn partial_name(&self) -> PathBuf {
         let name = |attempt: u32| {
-            let mut mark =
-                OsString::from(if attempt == 1 { "partial".to_owned() } else { format!("partial-{attempt}") });
             if self.numbered {
-                return self.path.with_file_name(mark);
+                self.path.with_file_name(partial_mark(attempt))
+            } else {
+                partial_file(&self.path, attempt)
             }
-            mark.extend(self.path.extension().into_iter().flat_map(|extension| [".".as_ref(), extension]));
-            self.path.with_extension(mark)
         };
         (1..).map(name).find(|name| name.symlink_metadata().is_err()).unwrap_or_default()
     }
+}
+
+fn partial_mark(attempt: u32) -> OsString {
+    if attempt == 1 { "partial".into() } else { format!("partial-{attempt}").into() }
+}
+
+fn partial_file(output: &Path, attempt: u32) -> PathBuf {
+    let mut mark = partial_mark(attempt);
+    mark.extend(output.extension().into_iter().flat_map(|extension| [".".as_ref(), extension]));
+    output.with_extension(mark)
+}
+
+/// What an earlier run made of this very input before it ended early, if one did.
+pub(super) fn earlier_partial(input: &Path, output: &Path) -> Option<PathBuf> {
+    let changed = |path: &Path| path.metadata().and_then(|file| file.modified()).ok();
+    let latest = (1..).map(|attempt| partial_file(output, attempt)).take_while(|path| path.exists()).last()?;
+    (changed(&latest)? >= changed(input)?).then_some(latest)
+}
+
+/// Where a symbolic link leads; any other path as it is.
+pub(super) fn followed(path: &Path) -> PathBuf {
+    if path.is_symlink() { path.canonicalize().unwrap_or(path.into()) } else { path.into() }
 }
 
 /// The file of this name or, if there is none, the numbered files that `%d` or `%04d` in it stands for.

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Instant;
 
-use super::chunks::{self, Cut, END, Earlier, Manifest, Planned, Stretch, WorkFolder};
-use super::destination::{Destination, files_named};
+use super::chunks::{self, Cut, END, Earlier, Manifest, Planned, Role, Stretch, WorkFolder};
+use super::destination::{Destination, files_named, followed};
 use super::networks::Loader;
 use super::options::{GpuOptions, Options};
 use super::report::{Event, Observer, Progress, Summary};
@@ -37,7 +37,7 @@ impl PlannedJob {
     pub fn find(job: &Path) -> Result<Option<Self>> {
         let (folder, output) = match job.components().as_path() {
             folder if WorkFolder::is_named(folder) => (folder.to_owned(), folder.with_extension("")),
-            output => (WorkFolder::beside(output), output.to_owned()),
+            output => (WorkFolder::beside(&followed(output)), output.to_owned()),
         };
         match WorkFolder::manifest(&folder)? {
             Some(manifest) => Ok(Some(Self::new(folder, &manifest))),
@@ -50,8 +50,8 @@ impl PlannedJob {
         Self { input: manifest.input().into(), output: manifest.output(&folder), chunks: manifest.plan.len(), folder }
     }
 
-    fn open(&self, exclusive: bool) -> Result<(WorkFolder, Manifest)> {
-        let folder = WorkFolder::open(&self.folder, exclusive)?;
+    fn open(&self, role: Role) -> Result<(WorkFolder, Manifest)> {
+        let folder = WorkFolder::open(&self.folder, role)?;
         let manifest = WorkFolder::manifest(&self.folder)?;
         Ok((folder, manifest.ok_or_else(|| error!(Output, "{} has been removed", self.folder.display()))?))
     }
@@ -71,13 +71,13 @@ pub(crate) fn plan(
     ensure!(!input.is_dir(), Usage, "{} is a folder; plan each of its files", input.display());
     let setup = set_up(input, options, &mut Loader::default(), cancel, observer)?;
     let target = setup.spec.target(&setup.input, output)?;
-    target.check()?;
+    let signature = target.check()?;
     let chunkable = setup.input.video().seekable && target.can_chunk();
     let Some(destination) = Destination::new(input, output, target.layout(), options.overwrite)?.filter(|_| chunkable)
     else {
         bail!(Usage, "only a job from a video file to a video file can be split into chunks")
     };
-    let mut manifest = Manifest::new(input, &destination, &setup, &target)?;
+    let mut manifest = Manifest::new(input, &destination, &setup, &target, &signature)?;
     let folder = WorkFolder::claim(&destination)?;
     if folder.adopt(Some(&manifest), &destination)? != Earlier::Unfinished {
         // The folder is empty now, and planning anew needs leave to replace the output.
@@ -127,17 +127,20 @@ impl Runner {
         observer: Observer<'_>,
     ) -> Result<Summary> {
         let began = Instant::now();
-        let (folder, manifest) = job.open(false)?;
+        let (folder, manifest) = job.open(Role::Chunks)?;
         let Some(planned) = manifest.plan.get(number) else {
             let count = manifest.plan.len();
             bail!(Usage, "{} has no chunk {number}: its plan has {count}, numbered from 0", job.folder.display())
         };
         let finished = folder.finished(&planned.span, cancel)?;
-        let resumed = finished.iter().map(|chunk| chunk.frames).sum();
+        // One from an earlier plan may span several of this one's, and counts where it begins.
+        let resumed =
+            finished.iter().filter(|chunk| chunk.span.start >= planned.span.start).map(|chunk| chunk.frames).sum();
         let gaps = chunks::gaps(&planned.span, &finished);
         let (mut tally, mut encoder, mut damaged) = (Tally::default(), String::new(), false);
         if !gaps.is_empty() {
             let (input, target) = reopen(&manifest, job)?;
+            manifest.check_encoder(&target)?;
             let setup = Setup::new(input, manifest.spec.clone(), self.networks(&manifest, &folder)?)?;
             let run = Run::new(&setup, self.rig.pool(&setup.networks, setup.spec.precision)?, target.format(), cancel);
             let total_frames = Some(setup.output_frames(planned.source_frames));
@@ -186,7 +189,7 @@ impl Runner {
 /// The numbers of the chunks that are not there, or not sound. It reads every finished chunk.
 #[cfg(feature = "cluster")]
 pub(crate) fn missing_chunks(job: &PlannedJob, cancel: &Cancel) -> Result<Vec<usize>> {
-    let (folder, manifest) = job.open(false)?;
+    let (folder, manifest) = job.open(Role::Chunks)?;
     Ok(missing(&manifest, &folder.finished(&(0..END), cancel)?))
 }
 
@@ -200,11 +203,11 @@ fn missing(manifest: &Manifest, finished: &[chunks::Chunk]) -> Vec<usize> {
 }
 
 /// Writes the output and removes the work folder. It needs no GPU.
-pub(crate) fn join(job: &PlannedJob, cancel: &Cancel, observer: Observer<'_>) -> Result<Summary> {
+pub(crate) fn join(job: &PlannedJob, overwrite: bool, cancel: &Cancel, observer: Observer<'_>) -> Result<Summary> {
     let began = Instant::now();
-    let (folder, manifest) = job.open(true)?;
+    let (folder, manifest) = job.open(Role::Join)?;
     let (input, target) = reopen(&manifest, job)?;
-    let destination = Destination::new(&job.input, &job.output, target.layout(), manifest.overwrite)?;
+    let destination = Destination::new(&job.input, &job.output, target.layout(), overwrite || manifest.overwrite)?;
     let destination = destination.ok_or_else(|| error!(Output, "{} is not a plain file", job.output.display()))?;
     let mut summary = Summary::default();
     if !folder.complete_join(&destination)? {

@@ -46,7 +46,8 @@ impl Job {
         Self { input: input.into(), output: output.into(), options }
     }
 
-    /// Runs the job to its end, calling `progress` on this thread about ten times a second.
+    /// Runs the job to its end, calling `progress` on this thread about ten times a second while frames
+    /// are being made.
     ///
     /// In a folder, a file that fails is logged and the rest go on; the job then fails at the end.
     pub fn run(&self, cancel: &Cancel, progress: impl FnMut(Progress)) -> Result<Summary> {

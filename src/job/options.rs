@@ -3,8 +3,6 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
-
 use crate::error::{Result, ensure};
 use crate::frame::{MAX_SIDE, Size};
 use crate::gpu::{Kernels, Precision, Settings};
@@ -17,7 +15,7 @@ use crate::pipeline::FrameRate;
 #[non_exhaustive]
 pub struct Options {
     /// A catalogue name, a model file or `lanczos`. Without one the built-in model is used, unless
-    /// only `fps` is asked for.
+    /// only `fps` is asked for. Shaders are chained as in mpv: joined by `:`, or on Windows by `;`.
     pub model: Option<PathBuf>,
     /// By default, the model's own scale.
     pub size: Option<OutputSize>,
@@ -123,8 +121,7 @@ pub enum Devices {
 }
 
 /// The size of the output's frames.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum OutputSize {
     /// This many times the input's width and height.

@@ -114,7 +114,8 @@ impl Processor {
     }
 
     /// Ends the clip. Interpolation holds back the last frame until it knows the next; this releases
-    /// it. Frames submitted later continue the clock, but are not blended with earlier ones.
+    /// it. Frames submitted later continue the clock, but are not blended with earlier ones, and at a
+    /// constant rate an output time that falls between the two clips may get no frame.
     pub fn flush(&mut self) -> Result<()> {
         let mut scheduler = std::mem::replace(&mut self.scheduler, Scheduler::new(self.timing, Some(0)));
         self.guarded(|this| scheduler.finish(&mut |step| this.results.add(step)))

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-use super::chunks::{self, Cutting, Earlier, Manifest, WorkFolder};
+use super::chunks::{self, Cutting, Earlier, Manifest, Witness, WorkFolder};
 use super::destination::Destination;
 use super::feed::Reader;
 use super::networks::Loader;
@@ -72,7 +72,7 @@ impl<'a> Session<'a> {
         let began = Instant::now();
         let setup = self.set_up(input)?;
         let target = setup.spec.target(&setup.input, output)?;
-        target.check()?;
+        let signature = target.check()?;
         let destination = Destination::new(input, output, target.layout(), self.options.overwrite)?;
         let Video { seekable, still, .. } = *setup.input.video();
         let chunked = seekable && target.can_chunk() && self.options.chunk_frames != Some(0);
@@ -85,7 +85,7 @@ impl<'a> Session<'a> {
             return ended_early.map_or(Ok((record(tally, 0), None)), Err);
         };
         if chunked {
-            let (tally, resumed) = self.in_chunks(&conversion, &destination)?;
+            let (tally, resumed) = self.in_chunks(&conversion, &destination, &signature)?;
             return Ok((record(tally, resumed), None));
         }
         let folder = WorkFolder::claim(&destination)?;
@@ -132,9 +132,15 @@ impl<'a> Session<'a> {
     }
 
     /// Also gives the number of frames that earlier runs made.
-    fn in_chunks(&mut self, conversion: &Conversion<'_>, destination: &Destination) -> Result<(Tally, u64)> {
+    fn in_chunks(
+        &mut self,
+        conversion: &Conversion<'_>,
+        destination: &Destination,
+        signature: &str,
+    ) -> Result<(Tally, u64)> {
         let Conversion { input, setup, target, .. } = conversion;
-        let manifest = Manifest::new(input, destination, setup, target)?;
+        let manifest = Manifest::new(input, destination, setup, target, signature)?;
+        let witness = Witness::of(input)?;
         let folder = WorkFolder::claim(destination)?;
         if let Earlier::Finished { frames } = folder.adopt(Some(&manifest), destination)? {
             log::info!("an earlier run had completed the output, and only its work folder was left");
@@ -146,7 +152,8 @@ impl<'a> Session<'a> {
         let cutting = Cutting { frames: self.options.chunk_frames, encoders: self.options.encoders };
         let run = self.start(setup, target.format())?;
         let outcome = run.watch(self.announce(conversion, resumed), self.observer, |events| {
-            chunks::fill(&run, target, &folder, chunks::gaps(&whole_job, &finished), cutting, events)?;
+            chunks::fill(&run, target, &folder, chunks::gaps(&whole_job, &finished), cutting, &witness, events)?;
+            witness.check()?;
             // Nobody listens once the job has been abandoned.
             let _ = events.send(Event::Join);
             folder.join(target, &folder.listed(&whole_job)?, destination, &|| run.order.stop.check().is_err())

@@ -11,8 +11,9 @@ use crate::media::{self, Input, InputOptions, OutputOptions, Rational, Target, V
 use crate::pipeline::{Clock, DEFAULT_SCENE_THRESHOLD, FrameRate, Motion, Networks, Timing};
 
 /// Work done under one spec is never mixed with work done under another. It is stored in job
-/// folders, so a new field needs a serde default.
+/// folders, so a new field needs a serde default, and must not be written while it has that value.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub(super) struct Spec {
     pub size: Size,
     pub fps: Option<FrameRate>,
@@ -34,9 +35,11 @@ impl Spec {
         Ok(Self { size, fps, scene_threshold, half_flow, dedup, precision, reading, writing })
     }
 
-    /// The options in which the two differ. Where frames are decoded makes no difference to them.
+    /// The options in which the two differ. Chunks do not depend on where their frames were decoded, nor on
+    /// the other streams.
     pub fn differences(&self, other: &Self) -> Vec<&'static str> {
         let reading = |spec: &Self| InputOptions { hwaccel: None, ..spec.reading.clone() };
+        let writing = |spec: &Self| OutputOptions { no_audio: false, no_subtitles: false, ..spec.writing.clone() };
         let checks = [
             (self.size != other.size, "the output's size"),
             (self.fps != other.fps, "--fps"),
@@ -45,7 +48,7 @@ impl Spec {
             (self.dedup != other.dedup, "--dedup"),
             (self.precision != other.precision, "--precision"),
             (reading(self) != reading(other), "the input options"),
-            (self.writing != other.writing, "the encoding options"),
+            (writing(self) != writing(other), "the encoding options"),
         ];
         checks.into_iter().filter_map(|(differs, name)| differs.then_some(name)).collect()
     }

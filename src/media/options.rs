@@ -24,7 +24,7 @@ pub enum Deinterlace {
 
 /// How to read the input.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
+#[serde(default, deny_unknown_fields)]
 pub(crate) struct InputOptions {
     pub deinterlace: Deinterlace,
     /// One of FFmpeg's hardware device types, or `auto`.
@@ -37,7 +37,7 @@ pub(crate) struct InputOptions {
 
 /// How to write the output.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
+#[serde(default, deny_unknown_fields)]
 pub(crate) struct OutputOptions {
     pub codec: Option<String>,
     pub crf: Option<f32>,

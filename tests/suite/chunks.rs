@@ -283,3 +283,101 @@ fn a_work_folder_of_each_format_version_resumes_and_a_newer_one_is_left_alone() 
     scratch.upframe(&format!("{JOB} -y")).succeeds();
     assert!(crate::common::psnr(&resumed, &scratch.decode("out.mkv", "yuv420p")) > 48.0);
 }
+
+#[test]
+fn a_setting_from_a_newer_release_or_another_encoder_version_stops_the_work_before_it_begins() {
+    let scratch = unfinished_job();
+    let (path, before) = (scratch.path("out.mkv.upframe/job.json"), chunk_files(&scratch));
+    let text = fs::read_to_string(&path).unwrap();
+    fs::write(&path, text.replace(r#""dedup""#, r#""denoise": 5, "dedup""#)).unwrap();
+    scratch.upframe("run-chunk out.mkv 2").exits(1).says("newer upframe");
+    fs::write(&path, text.replace(r#""encoder_signature": ""#, r#""encoder_signature": "0"#)).unwrap();
+    scratch.upframe("run-chunk out.mkv 2").exits(2).says("another version");
+    scratch.upframe(JOB).exits(1).says("the encoder's version changed");
+    assert_eq!(chunk_files(&scratch), before);
+}
+
+/// If the same model got another checksum, no earlier release's job would resume.
+#[test]
+fn a_stored_model_keeps_its_checksum() {
+    let scratch = Scratch::new();
+    scratch.clip("in.mkv", 2, "-an");
+    let model = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/data/models/converted/v1-layers.safetensors");
+    scratch.upframe("plan in.mkv -o out.mkv -m").arg(&model).succeeds();
+    let job: Value = serde_json::from_slice(&fs::read(scratch.path("out.mkv.upframe/job.json")).unwrap()).unwrap();
+    let stored = scratch.path(format!("out.mkv.upframe/{}.safetensors", job["upscaler"].as_str().unwrap()));
+    assert!(fs::read(stored).unwrap() == fs::read(model).unwrap());
+}
+
+#[test]
+fn a_chunk_that_merely_cannot_be_read_is_kept() {
+    let scratch = unfinished_job();
+    let path = chunk_files(&scratch).pop_first().unwrap();
+    let mut bytes = fs::read(&path).unwrap();
+    bytes[8] = 2;
+    fs::write(&path, bytes).unwrap();
+    scratch.upframe(JOB).exits(1).says("a later release");
+    // Any failure of the system's own stands for a file server that is down.
+    fs::remove_file(&path).and_then(|()| fs::create_dir(&path)).unwrap();
+    let outcome = scratch.upframe("join out.mkv").exits(1).says("cannot be used");
+    assert!(!outcome.stderr.contains("damaged") && chunk_files(&scratch).len() == 3);
+}
+
+#[test]
+fn a_worker_that_hangs_does_not_hold_up_the_join_and_an_early_join_spares_its_work() {
+    let scratch = unfinished_job();
+    let hung = fs::File::open(scratch.path("out.mkv.upframe/lock")).unwrap();
+    hung.lock_shared().unwrap();
+    fs::write(scratch.path("out.mkv.upframe/tmp-chunk"), "").unwrap();
+    scratch.upframe("join out.mkv").exits(1).says("chunks are missing");
+    assert!(scratch.path("out.mkv.upframe/tmp-chunk").exists());
+    scratch.upframe("run-chunk out.mkv 2 4").succeeds();
+
+    let joiner = fs::File::open(scratch.path("out.mkv.upframe/join-lock")).unwrap();
+    joiner.lock().unwrap();
+    scratch.upframe("join out.mkv").exits(1).says("another upframe");
+    joiner.unlock().unwrap();
+    fs::write(scratch.path("out.mkv"), "in the way").unwrap();
+    scratch.upframe("join out.mkv").exits(1).says("pass -y");
+    scratch.upframe("join out.mkv -y").succeeds();
+    assert_eq!(scratch.names(), ["in.mkv", "out.mkv"]);
+}
+
+#[cfg(unix)]
+#[test]
+fn a_plan_is_found_through_a_link_and_outlasts_a_trial() {
+    let scratch = Scratch::new();
+    scratch.clip("in.mkv", 4, "-an");
+    fs::write(scratch.path("real.mkv"), "old").unwrap();
+    std::os::unix::fs::symlink("real.mkv", scratch.path("link.mkv")).unwrap();
+    for command in ["plan in.mkv -o link.mkv -m lanczos -y", "run-chunk link.mkv 0", "join link.mkv"] {
+        scratch.upframe(command).succeeds();
+    }
+    assert_eq!(scratch.times("real.mkv").len(), 4);
+
+    scratch.upframe(&format!("plan {JOB}")).succeeds();
+    scratch.upframe(&format!("{JOB} --duration 0.04")).exits(1).says("unfinished work");
+}
+
+#[test]
+fn other_streams_and_chunk_sizes_may_change_between_runs() {
+    let scratch = unfinished_job();
+    scratch.upframe(&format!("plan {JOB} --chunk-frames 2 --no-audio")).succeeds();
+    let done = scratch.upframe("run-chunk out.mkv 0 1 2 3 --progress json").succeeds().events("done");
+    assert_eq!(done.iter().map(|event| event["frames"].as_u64().unwrap()).sum::<u64>(), 8);
+    assert_eq!(scratch.upframe(&format!("{JOB} --no-audio")).succeeds().events("done")[0]["resumed_frames"], 12);
+    assert_eq!(scratch.probe("out.mkv", "a", "stream=index"), [""; 0]);
+}
+
+#[cfg(unix)]
+#[test]
+fn an_input_that_is_replaced_during_the_job_is_not_joined_in() {
+    let scratch = Scratch::new();
+    scratch.clip("in.mkv", 400, "-c:v mpeg4 -c:a flac");
+    scratch.clip("other.mkv", 400, "-c:v mpeg4 -af volume=0.5 -c:a flac");
+    let mut running = Running::start(&scratch, &format!("{JOB} --encoders 1"));
+    running.wait_for("start").unwrap();
+    fs::rename(scratch.path("other.mkv"), scratch.path("in.mkv")).unwrap();
+    assert!(running.wait_for("error").unwrap()["message"].as_str().unwrap().contains("changed during the job"));
+    assert!(!scratch.path("out.mkv").exists());
+}

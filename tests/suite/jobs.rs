@@ -198,3 +198,26 @@ fn a_real_clip_keeps_all_its_frames_and_its_sound() {
     let sound = |file: &std::path::Path| scratch.probe(file, "a", "packet=size");
     assert_eq!(sound(&scratch.path("out.mkv")), sound(&film));
 }
+
+#[test]
+fn a_folder_goes_on_past_a_blocked_subfolder_and_makes_a_cut_file_only_once() {
+    let scratch = with_clip();
+    let clip = fs::read(scratch.path("in.mkv")).unwrap();
+    ["from/blocked", "to"].iter().for_each(|folder| fs::create_dir_all(scratch.path(folder)).unwrap());
+    let cut = &clip[..clip.len() / 2];
+    for (name, bytes) in
+        [("from/blocked/a.mkv", &*clip), ("to/blocked", b""), ("from/cut.mkv", cut), ("from/z.mkv", &clip)]
+    {
+        fs::write(scratch.path(name), bytes).unwrap();
+    }
+    scratch.upframe("from -o to -m lanczos").exits(1).says("2 of the 3 files");
+    scratch.upframe("from -o to -m lanczos").exits(1).says("ended early in an earlier run");
+    assert!(scratch.path("to/z.mkv").exists() && !scratch.path("to/cut.partial-2.mkv").exists());
+}
+
+#[test]
+fn older_numbered_pictures_that_remain_are_pointed_out() {
+    let scratch = with_clip();
+    scratch.upframe("in.mkv -o %02d.png -m lanczos").succeeds();
+    scratch.upframe("in.mkv -o %02d.png -m lanczos --duration 0.2 -y").succeeds().says("7 older pictures");
+}

@@ -2,7 +2,8 @@
 //!
 //! | Name | What it is |
 //! | --- | --- |
-//! | `lock` | Held exclusively by a whole job, a plan or a join, and shared by those who run chunks |
+//! | `lock` | Held exclusively by a whole job or a plan, and shared by those who run chunks or join them |
+//! | `join-lock` | Held exclusively by a join |
 //! | `job.json` | The [`Manifest`]; renamed `joined.json` just before the output gets its name |
 //! | `START_END_FRAMES.chunk` | A finished chunk |
 //! | `ended-early` | The message, if the input turned out to be cut short |
@@ -11,21 +12,23 @@
 //!
 //! Files appear only by rename, after a sync, so a kill at any moment leaves a folder that resumes.
 
-use std::fs::{self, File, TryLockError};
+use std::fs::{self, File};
 use std::io::{ErrorKind as IoKind, Write};
 use std::path::{Path, PathBuf};
 
 use tempfile::TempPath;
 
+use super::lock::lock;
 use super::{Chunk, END, Manifest, Span};
 use crate::error::{Error, ErrorKind, Result, bail, ensure, error};
-use crate::job::destination::{Destination, cannot, identity, rename};
+use crate::job::destination::{Destination, cannot, rename};
 use crate::media::{self, Target};
 use crate::model::sha256_hex;
 use crate::pipeline::Cancel;
 
 const EXTENSION: &str = "upframe";
 const LOCK: &str = "lock";
+const JOIN_LOCK: &str = "join-lock";
 const MANIFEST: &str = "job.json";
 const JOINED: &str = "joined.json";
 const ENDED_EARLY: &str = "ended-early";
@@ -35,11 +38,21 @@ const WHOLE: &str = "tmp-output";
 /// File systems stop at 255 bytes.
 const LONGEST_NAME: usize = 240;
 
-/// A locked work folder. Dropping an exclusive one removes whatever is not worth keeping.
+/// A locked work folder. Dropping it removes whatever is its holder's and not worth keeping.
 pub(in crate::job) struct WorkFolder {
     pub path: PathBuf,
-    exclusive: bool,
-    lock: Option<File>,
+    role: Role,
+    locks: Vec<File>,
+}
+
+/// What a folder is opened for, which decides who else may have it open.
+#[derive(Clone, Copy, PartialEq)]
+pub(in crate::job) enum Role {
+    /// Nobody else may.
+    Owner,
+    Chunks,
+    /// Those who run chunks may, because one that hangs never lets go.
+    Join,
 }
 
 /// What earlier runs left.
@@ -71,26 +84,16 @@ impl WorkFolder {
         let path = Self::beside(&destination.path);
         match fs::create_dir(&path) {
             Err(cause) if cause.kind() != IoKind::AlreadyExists => Err(cannot("write", &destination.path, &cause)),
-            _ => Self::open(&path, true),
+            _ => Self::open(&path, Role::Owner),
         }
     }
 
-    pub fn open(path: &Path, exclusive: bool) -> Result<Self> {
-        let name = path.join(LOCK);
-        let lock = File::options().read(true).write(true).create(true).truncate(false).open(&name);
-        let lock = lock.map_err(|cause| cannot("write", &name, &cause))?;
-        let before = identity(&name);
-        let busy = match if exclusive { lock.try_lock() } else { lock.try_lock_shared() } {
-            // The last holder may have removed the file meanwhile.
-            Ok(()) => before.is_none() || identity(&name) != before,
-            Err(TryLockError::WouldBlock) => true,
-            Err(TryLockError::Error(cause)) => {
-                log::warn!("{} cannot be locked ({cause}), so do not start this job twice at once", path.display());
-                false
-            }
-        };
-        ensure!(!busy, Output, "another upframe is already working on {}; wait for it, or stop it", path.display());
-        Ok(Self { path: path.into(), exclusive, lock: Some(lock) })
+    pub fn open(path: &Path, role: Role) -> Result<Self> {
+        let mut locks = vec![lock(path, LOCK, role == Role::Owner)?];
+        if role == Role::Join {
+            locks.push(lock(path, JOIN_LOCK, true)?);
+        }
+        Ok(Self { path: path.into(), role, locks })
     }
 
     /// Reads a folder's manifest without locking it. `None` if there is none.
@@ -146,7 +149,7 @@ impl WorkFolder {
     }
 
     fn discard(&self, conflict: &str, overwrite: bool) -> Result<()> {
-        if self.has_chunks() {
+        if self.has_chunks() || Self::manifest(&self.path).is_ok_and(|job| job.is_some_and(|job| job.is_planned())) {
             let situation = format!("{} holds unfinished work, but {conflict}", self.path.display());
             ensure!(overwrite, Output, "{situation}. Run the earlier command to resume it, or pass -y to start afresh");
             log::warn!("{situation}, so it is discarded");
@@ -199,12 +202,13 @@ impl WorkFolder {
 
     /// Checks a chunk that has been written and synced, and gives it its name.
     pub fn publish(&self, written: &Path, span: &Span, frames: u64) -> Result<()> {
+        let name = self.path.display();
         let found = media::check_chunk(written)?;
+        let found = found.ok_or_else(|| error!(Output, "{name}: a chunk does not read back as it was written"))?;
         ensure!(
             found == frames,
             Output,
-            "{}: a chunk was given {frames} frames, but holds {found}",
-            self.path.display()
+            "{name}: the encoder kept only {found} of {frames} frames; change its options, or accept that with --chunk-frames 0"
         );
         let end = if span.end == END { "end".to_owned() } else { format!("{:012}", span.end) };
         rename(written, &self.path.join(format!("{:012}_{end}_{frames}.chunk", span.start)))
@@ -220,16 +224,22 @@ impl WorkFolder {
         Ok(chunks)
     }
 
-    /// The same, each read through. Those that are cut short or damaged are removed.
+    /// The same, each read through. Those that are cut short or damaged are removed; one that merely cannot
+    /// be read is an error.
     pub fn finished(&self, within: &Span, cancel: &Cancel) -> Result<Vec<Chunk>> {
         let mut sound = Vec::new();
         for chunk in self.listed(within)? {
             cancel.check()?;
-            if media::check_chunk(&chunk.path).is_ok_and(|frames| frames == chunk.frames) {
+            if media::check_chunk(&chunk.path)? == Some(chunk.frames) {
                 sound.push(chunk);
             } else {
                 log::warn!("{} is incomplete or damaged, and has to be made again", chunk.path.display());
-                fs::remove_file(&chunk.path).map_err(|cause| cannot("remove", &chunk.path, &cause))?;
+                match fs::remove_file(&chunk.path) {
+                    Err(cause) if cause.kind() != IoKind::NotFound => {
+                        return Err(cannot("remove", &chunk.path, &cause));
+                    }
+                    _ => {}
+                }
             }
         }
         Ok(sound)
@@ -276,7 +286,7 @@ impl WorkFolder {
         Error::new(error.kind(), format!("{error}. {advice}"))
     }
 
-    /// Removes our files but the lock, and the manifest last, since it explains the others.
+    /// Removes our files but the locks, and the manifest last, since it explains the others.
     fn clear(&self) {
         let is_model = |name: &str| name.strip_suffix(".safetensors").is_some_and(|sha256| sha256.len() == 64);
         self.remove(|name| self.chunk_named(name).is_some());
@@ -309,16 +319,16 @@ impl WorkFolder {
 impl Drop for WorkFolder {
     fn drop(&mut self) {
         // With `joined.json`, whether the joined file is still here tells how far the join got.
-        if !self.exclusive || self.has(JOINED) {
+        if self.role == Role::Chunks || self.has(JOINED) {
             return;
         }
-        self.remove(|name| name.starts_with(TEMPORARY));
-        let planned = Self::manifest(&self.path).map_or(true, |job| job.is_some_and(|job| !job.plan.is_empty()));
+        self.remove(|name| name == WHOLE || self.role == Role::Owner && name.starts_with(TEMPORARY));
+        let planned = Self::manifest(&self.path).map_or(true, |job| job.is_some_and(|job| job.is_planned()));
         if !planned && !self.has_chunks() {
             self.clear();
-            self.remove(|name| name == LOCK);
+            self.remove(|name| name == LOCK || name == JOIN_LOCK);
             // Over NFS, a removed file stays in its folder while it is open.
-            self.lock = None;
+            self.locks.clear();
             // This fails, as it should, if anything that is not ours has been put there.
             let _ = fs::remove_dir(&self.path);
         }

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use cpu_time::ProcessTime;
 
-use super::{Cut, Span, Stretch, WorkFolder, encoder_name, position};
+use super::{Cut, Span, Stretch, Witness, WorkFolder, encoder_name, position};
 use crate::error::Result;
 use crate::job::run::{Events, Run};
 use crate::media::{Index, Target};
@@ -34,6 +34,7 @@ pub(in crate::job) fn fill(
     folder: &WorkFolder,
     gaps: Vec<Span>,
     cutting: Cutting,
+    witness: &Witness,
     events: &Events,
 ) -> Result<()> {
     let stop = &run.order.stop;
@@ -52,6 +53,7 @@ pub(in crate::job) fn fill(
                     let from_first = stretch.start() == run.setup.input.video().first_time;
                     let from =
                         if from_first { None } else { Some(position(run.setup, work.index()?, stretch.start())) };
+                    witness.check()?;
                     work.active.push(stretch.clone());
                     let done = done.clone();
                     scope.spawn(move || {

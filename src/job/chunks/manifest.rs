@@ -1,18 +1,15 @@
 //! `job.json`: what a work folder's chunks were made from, and how.
 
 use std::ffi::OsString;
-use std::fs::{self, File};
-use std::io::{self, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
-use std::time::UNIX_EPOCH;
 
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
 
+use super::fingerprint::{fingerprint, unreadable};
 use super::{Span, encoder_name};
 use crate::error::{Result, ensure, error};
 use crate::frame::Format;
-use crate::job::destination::{Destination, files_named};
+use crate::job::destination::Destination;
 use crate::job::spec::{Setup, Spec};
 use crate::media::{Position, Target};
 use crate::model::{self, Model};
@@ -20,12 +17,9 @@ use crate::model::{self, Model};
 /// Of the whole work folder. Every later release must go on reading every version.
 const VERSION: u32 = 1;
 
-/// An input is fingerprinted by this many pieces, evenly spread, because reading all of a film
-/// would delay every start.
-const PIECES: u64 = 32;
-const PIECE_BYTES: u64 = 64 << 10;
-
+/// A field that this release does not know may change the frames, so it is refused.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub(in crate::job) struct Manifest {
     version: u32,
     input: Name,
@@ -40,6 +34,8 @@ pub(in crate::job) struct Manifest {
     /// What the encoding options came to.
     encoder: String,
     format: Format,
+    /// [`Target::check`]'s. Chunks with different ones cannot be joined.
+    encoder_signature: Option<String>,
     /// The chunks that `upframe plan` laid out, if it did.
     pub plan: Vec<Planned>,
 }
@@ -74,7 +70,13 @@ impl Name {
 }
 
 impl Manifest {
-    pub fn new(input: &Path, destination: &Destination, setup: &Setup, target: &Target) -> Result<Self> {
+    pub fn new(
+        input: &Path,
+        destination: &Destination,
+        setup: &Setup,
+        target: &Target,
+        encoder_signature: &str,
+    ) -> Result<Self> {
         let checksum = |model: Option<&Model>| {
             model.map(|model| model::file::to_bytes(model).map(|bytes| model::sha256_hex(&[bytes]))).transpose()
         };
@@ -89,6 +91,7 @@ impl Manifest {
             interpolator: checksum(setup.networks.interpolator.as_deref())?,
             encoder: encoder_name(target),
             format: target.format(),
+            encoder_signature: Some(encoder_signature.into()),
             plan: Vec::new(),
         })
     }
@@ -101,7 +104,8 @@ impl Manifest {
         let damaged = |cause| error!(Input, "is damaged: {cause}");
         let Versioned { version } = serde_json::from_slice(bytes).map_err(damaged)?;
         ensure!(version <= VERSION, Input, "has format version {version}, which needs a newer upframe");
-        let manifest: Self = serde_json::from_slice(bytes).map_err(damaged)?;
+        let manifest: Self = serde_json::from_slice(bytes)
+            .map_err(|cause| error!(Input, "is damaged, or needs a newer upframe: {cause}"))?;
         let output = manifest.output.path();
         ensure!(output.file_name() == Some(output.as_os_str()), Input, "is damaged: its output is not a plain name");
         Ok(manifest)
@@ -109,6 +113,10 @@ impl Manifest {
 
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
         serde_json::to_vec_pretty(self).map_err(|cause| error!(Internal, "cannot describe the job: {cause}"))
+    }
+
+    pub fn is_planned(&self) -> bool {
+        !self.plan.is_empty()
     }
 
     pub fn input(&self) -> &Path {
@@ -131,7 +139,25 @@ impl Manifest {
         if differences.is_empty() && (&self.encoder, self.format) != (&other.encoder, other.format) {
             differences.push("the encoder or its pixel format");
         }
+        if differences.is_empty() && other.encoder_signature.as_ref().is_some_and(|other| !self.is_signed(other)) {
+            differences.push("the encoder's version");
+        }
         differences
+    }
+
+    fn is_signed(&self, signature: &str) -> bool {
+        self.encoder_signature.as_ref().is_none_or(|own| own == signature)
+    }
+
+    /// Opens the encoder, which a machine that only joins need not be able to.
+    pub fn check_encoder(&self, target: &Target) -> Result<()> {
+        ensure!(
+            self.is_signed(&target.check()?),
+            Usage,
+            "this machine's {} is another version than the job was planned with; give all machines the same FFmpeg",
+            self.encoder
+        );
+        Ok(())
     }
 
     pub fn check_input(&self) -> Result<()> {
@@ -152,37 +178,4 @@ impl Manifest {
         );
         Ok(())
     }
-}
-
-/// A small file counts by its content alone. Larger ones and numbered pictures are not read in full,
-/// so their times of change count too.
-fn fingerprint(input: &Path) -> Result<String> {
-    let files = files_named(input);
-    let mut hash = Sha256::new();
-    for (number, path) in files.iter().enumerate() {
-        let mut add = || -> io::Result<()> {
-            let metadata = fs::metadata(path)?;
-            hash.update(metadata.len().to_le_bytes());
-            if number > 0 || metadata.len() > PIECES * PIECE_BYTES {
-                hash.update(
-                    metadata.modified()?.duration_since(UNIX_EPOCH).unwrap_or_default().as_secs().to_le_bytes(),
-                );
-            }
-            if number == 0 {
-                let mut file = File::open(path)?;
-                let stride = (metadata.len().saturating_sub(PIECE_BYTES) / (PIECES - 1)).max(PIECE_BYTES);
-                for piece in 0..PIECES {
-                    file.seek(SeekFrom::Start(piece * stride))?;
-                    io::copy(&mut file.by_ref().take(PIECE_BYTES), &mut hash)?;
-                }
-            }
-            Ok(())
-        };
-        add().map_err(|cause| unreadable(path, &cause))?;
-    }
-    Ok(format!("{:x}", hash.finalize()))
-}
-
-fn unreadable(input: &Path, cause: &io::Error) -> crate::Error {
-    error!(Input, "cannot read {}: {cause}", input.display())
 }

@@ -4,15 +4,18 @@
 //! chunks cover all of time, however it came to be divided, so a run may cut where it likes and the
 //! next run only has to fill the gaps.
 
+mod fingerprint;
 mod folder;
 mod lanes;
+mod lock;
 mod manifest;
 mod stretch;
 
 use std::ops::Range;
 use std::path::PathBuf;
 
-pub(super) use folder::{Earlier, WorkFolder};
+pub(super) use fingerprint::Witness;
+pub(super) use folder::{Earlier, Role, WorkFolder};
 pub(super) use lanes::{Cutting, fill};
 #[cfg(feature = "cluster")]
 pub(super) use manifest::Name;

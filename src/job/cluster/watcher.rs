@@ -66,6 +66,7 @@ impl<'a> Watcher<'a> {
         if !self.joining {
             let fps = self.speed(frames.saturating_sub(resumed_frames));
             (self.observer)(Event::Progress(Progress { frames, total_frames: Some(frames), fps }));
+            (self.observer)(Event::Join);
         }
         let began = SystemTime::UNIX_EPOCH + Duration::from_millis(finished.began_unix_ms);
         let elapsed = job.close_time().and_then(|end| end.duration_since(began).ok()).unwrap_or_default();

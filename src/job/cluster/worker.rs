@@ -148,7 +148,7 @@ impl Workshop<'_> {
             return Ok(Joined::Output(Name::new(folder.with_extension(""))));
         };
         let incomplete = || farm::missing_chunks(&job, &ticket.cancel).is_ok_and(|missing| !missing.is_empty());
-        match farm::join(&job, &ticket.cancel, self.observer) {
+        match farm::join(&job, false, &ticket.cancel, self.observer) {
             Ok(_) => Ok(Joined::Output(Name::new(&job.output))),
             Err(error) if error.kind() == ErrorKind::Output && incomplete() => {
                 Ok(Joined::Incomplete { chunks: job.chunks })

@@ -298,6 +298,15 @@ impl Context {
 
     /// `None` makes the encoder give up the packets that it holds.
     pub fn send_frame(&mut self, frame: Option<&Frame>) -> Result<()> {
+        // An encoder reads as much as its own format needs, whatever the frame holds.
+        let misfits = |frame: &Frame| {
+            let is_uploaded = !self.hw_frames_ctx.is_null();
+            (frame.width, frame.height) != (self.width, self.height)
+                || !is_uploaded && frame.format != self.pix_fmt as c_int
+        };
+        if self.codec_type == sys::AVMediaType::AVMEDIA_TYPE_VIDEO && frame.is_some_and(misfits) {
+            return Err(Fault::new("a frame is not in its format"));
+        }
         let mut uploaded = Frame::empty();
         // SAFETY: each call takes references of its own, and the pool is the context's.
         unsafe {

@@ -79,8 +79,31 @@ impl Demuxer {
 
     /// Reads ahead to learn what the header does not say.
     pub fn probe(&mut self) -> Result<()> {
+        let header = self.streams();
         // SAFETY: an open context.
-        call(|| unsafe { sys::avformat_find_stream_info(self.context.0, ptr::null_mut()) }).map(drop)
+        call(|| unsafe { sys::avformat_find_stream_info(self.context.0, ptr::null_mut()) })?;
+        // Some decoders overwrite the container's colour tags with their own "unspecified".
+        for ((mut probed, header), &raw) in self.streams().into_iter().zip(header).zip(self.raw_streams()) {
+            probed.parameters.complete_colour_tags(&header.parameters);
+            let sys::AVCodecParameters { color_primaries, color_trc, color_space, .. } = *probed.parameters;
+            // SAFETY: plain fields of the context's own stream.
+            unsafe {
+                let raw = (*raw).codecpar;
+                ((*raw).color_primaries, (*raw).color_trc, (*raw).color_space) =
+                    (color_primaries, color_trc, color_space);
+            }
+        }
+        Ok(())
+    }
+
+    /// The streams of each of a broadcast's programmes.
+    pub fn programmes(&self) -> Vec<Vec<usize>> {
+        // SAFETY: the context owns that many, each with its list.
+        unsafe {
+            let programmes = slice(self.context.programs, self.context.nb_programs as usize).iter().map(|&raw| &*raw);
+            let lists = programmes.map(|raw| slice(raw.stream_index, raw.nb_stream_indexes as usize));
+            lists.map(|list| list.iter().map(|&index| index as usize).collect()).collect()
+        }
     }
 
     /// The first of the format's names, such as `matroska` or `mov`.

@@ -214,7 +214,8 @@ impl Frame {
         // SAFETY: our own fields.
         unsafe {
             let (primaries, transfer) = (&raw mut (*frame).color_primaries, &raw mut (*frame).color_trc);
-            drop_unknown_colour_tags(primaries, transfer, &raw mut (*frame).colorspace, &raw mut (*frame).color_range);
+            let (space, range) = (&raw mut (*frame).colorspace, &raw mut (*frame).color_range);
+            drop_unknown_colour_tags(primaries, transfer, space, range, &raw mut (*frame).chroma_location);
         }
     }
 }

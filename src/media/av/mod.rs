@@ -204,6 +204,7 @@ unsafe fn drop_unknown_colour_tags(
     transfer: *mut sys::AVColorTransferCharacteristic,
     space: *mut sys::AVColorSpace,
     range: *mut sys::AVColorRange,
+    location: *mut sys::AVChromaLocation,
 ) {
     const UNSPECIFIED: u32 = 2;
     let keep = |field: *mut u32, known: fn(u32) -> bool, otherwise| unsafe {
@@ -215,6 +216,7 @@ unsafe fn drop_unknown_colour_tags(
     keep(transfer.cast(), |value| matches!(value, 1 | 4..=18), UNSPECIFIED);
     keep(space.cast(), |value| matches!(value, 0 | 1 | 4..=14), UNSPECIFIED);
     keep(range.cast(), |value| value <= 2, 0);
+    keep(location.cast(), |value| value <= 6, 0);
 }
 
 /// Options for a call, which takes out those that it knows.

@@ -114,6 +114,13 @@ impl Muxer {
         call(|| unsafe { sys::avformat_write_header(self.context.0, &mut options.0) }).map(drop)
     }
 
+    /// Sets one of the container's own options, if it has it.
+    pub fn set(&mut self, name: &str, value: impl ToString) {
+        let (name, value) = (c_string(name), c_string(value.to_string()));
+        // SAFETY: the context has a class, and the value is copied.
+        unsafe { sys::av_opt_set(self.context.0.cast(), name.as_ptr(), value.as_ptr(), sys::AV_OPT_SEARCH_CHILDREN) };
+    }
+
     /// The time base that the container chose when it was started.
     pub fn time_base(&self, stream: usize) -> Rational {
         // SAFETY: the context's own streams.

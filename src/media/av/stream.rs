@@ -73,9 +73,23 @@ impl Parameters {
         unsafe {
             assert!(sys::avcodec_parameters_copy(raw, source) >= 0, "out of memory");
             let (primaries, transfer) = (&raw mut (*raw).color_primaries, &raw mut (*raw).color_trc);
-            drop_unknown_colour_tags(primaries, transfer, &raw mut (*raw).color_space, &raw mut (*raw).color_range);
+            let (space, range) = (&raw mut (*raw).color_space, &raw mut (*raw).color_range);
+            drop_unknown_colour_tags(primaries, transfer, space, range, &raw mut (*raw).chroma_location);
         }
         copy
+    }
+
+    /// Takes from `other` the colour tags that these lack.
+    pub(super) fn complete_colour_tags(&mut self, other: &Self) {
+        if self.color_primaries == sys::AVColorPrimaries::AVCOL_PRI_UNSPECIFIED {
+            self.color_primaries = other.color_primaries;
+        }
+        if self.color_trc == sys::AVColorTransferCharacteristic::AVCOL_TRC_UNSPECIFIED {
+            self.color_trc = other.color_trc;
+        }
+        if self.color_space == sys::AVColorSpace::AVCOL_SPC_UNSPECIFIED {
+            self.color_space = other.color_space;
+        }
     }
 
     /// The codec's own header, or an attachment's contents.
@@ -202,6 +216,11 @@ impl Stream {
 
     pub fn is_audio(&self) -> bool {
         self.kind() == AVMediaType::AVMEDIA_TYPE_AUDIO
+    }
+
+    /// Sound that is announced, but of which no packet has been seen.
+    pub fn is_unheard(&self) -> bool {
+        self.is_audio() && (self.parameters.sample_rate <= 0 || self.parameters.ch_layout.nb_channels <= 0)
     }
 
     pub fn is_subtitle(&self) -> bool {

@@ -7,7 +7,7 @@ use super::fields::{Fields, Shown, Span};
 use super::orient::Orientation;
 use super::pictures::{Picture, Pictures};
 use crate::error::{Error, Result};
-use crate::frame::Pixels;
+use crate::frame::{Format, Pixels};
 use crate::media::av::sys::{self, AVFieldOrder};
 use crate::media::{Stop, av, check_stop, planes};
 
@@ -37,6 +37,8 @@ pub(super) struct View {
     pub orientation: Orientation,
     /// The pixel format has alpha, but nothing is transparent.
     pub opaque: bool,
+    /// What the output's format is chosen for. Frames that hold more get a warning, once.
+    pub expected: Option<Format>,
 }
 
 /// Gives frames in the order they are shown.
@@ -90,7 +92,14 @@ impl Decoder {
         Ok(())
     }
 
-    fn upright(&self, frame: Frame) -> Frame {
+    fn upright(&mut self, frame: Frame) -> Frame {
+        if self.view.expected.take_if(|expected| expected.widened(frame.pixels.format) != *expected).is_some() {
+            log::warn!(
+                "{}: at {:.2} s it gains colour, depth or alpha, which the output may lack; --pix-fmt chooses its format",
+                self.source.name(),
+                self.source.time_base.seconds(frame.time)
+            );
+        }
         Frame { pixels: self.view.orientation.apply(frame.pixels), ..frame }
     }
 

@@ -1,10 +1,6 @@
 //! Telling a file that is complete from one that was cut off. FFmpeg ends both alike.
 
-use std::fs::File;
-use std::io::{self, Read, Seek, SeekFrom};
-use std::path::Path;
-
-use super::Source;
+use super::{Source, headers};
 use crate::media::av::{Demuxer, Packet};
 
 /// What the packets so far say about the file's end.
@@ -14,6 +10,8 @@ pub struct Ending {
     reached: f64,
     /// The offset at which the last packet ended.
     offset: i64,
+    /// The last offset at which one is known to have begun.
+    began: i64,
     last_was_short: bool,
 }
 
@@ -23,6 +21,7 @@ impl Ending {
             self.reached = self.reached.max(stream.time_base.seconds(time + packet.length()));
         }
         self.offset = packet.pos.saturating_add(packet.size.into());
+        self.began = self.began.max(packet.pos);
         self.last_was_short = packet.is_corrupt();
     }
 
@@ -40,13 +39,15 @@ impl Ending {
         let length = source.path.metadata().ok().filter(|file| file.is_file()).map(|file| file.len() as i64);
         let cut_off = match &*source.format {
             "mov" => length.is_some_and(|length| demuxer.indexed_bytes() > length),
-            "gif" if length.is_some() => gif_stops_in_a_block(&source.path, self.offset).unwrap_or(false),
+            "gif" if length.is_some() => headers::gif_stops_in_a_block(&source.path, self.offset).unwrap_or(false),
+            "asf" if length.is_some() => headers::asf_length(&source.path).is_ok_and(|declared| declared > length),
+            "ogg" if length.is_some() => headers::ogg_stops_in_a_page(&source.path).unwrap_or(false),
             "yuv4mpegpipe" => demuxer.offset() > self.offset,
             "mpegts" => {
-                self.last_was_short
-                    || length.is_some_and(|length| [188, 192, 204].iter().all(|size| length % size != 0))
+                // A recording may begin in the middle of a transport packet.
+                let is_whole = |bytes: i64| [188, 192, 204].iter().any(|size| bytes % size == 0);
+                self.last_was_short || length.is_some_and(|length| !is_whole(length) && !is_whole(length - self.began))
             }
-
             _ => self.last_was_short,
         };
         match complaint {
@@ -60,19 +61,11 @@ impl Ending {
 fn declared_end(demuxer: &Demuxer, source: &Source) -> Option<f64> {
     let video = source.video();
     match &*source.format {
+        // The count includes empty frames, which hold the last picture and which FFmpeg passes over.
+        "avi" if source.is_seekable() && headers::riff_is_whole(&source.path).unwrap_or(false) => None,
         // FFmpeg scales the duration of an AVI down to fit what is left of it. Pipes give no count.
         "avi" => video.frames.filter(|&frames| frames < 1 << 30).map(|frames| video.time_base.seconds(frames as i64)),
-        "matroska" | "flv" | "mxf" if demuxer.duration_is_declared() => Some(source.duration? as f64 / 1e6),
+        "matroska" | "flv" | "mxf" | "rm" if demuxer.duration_is_declared() => Some(source.duration? as f64 / 1e6),
         _ => None,
     }
-}
-
-/// Whether a block begins after the last whole frame, and the file has no trailer.
-fn gif_stops_in_a_block(path: &Path, frames_end: i64) -> io::Result<bool> {
-    let mut file = File::open(path)?;
-    let mut byte_at = |place| {
-        let mut byte = [0];
-        file.seek(place).and_then(|_| file.read_exact(&mut byte)).map(|()| byte[0])
-    };
-    Ok(b"!,".contains(&byte_at(SeekFrom::Start(frames_end as u64))?) && byte_at(SeekFrom::End(-1))? != b';')
 }

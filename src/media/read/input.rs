@@ -57,7 +57,7 @@ impl Input {
         let opaque = is_opaque(&source, &picture.frame)?;
         pictures.held = Some(picture);
 
-        let mut decoder = Decoder::new(&source, pictures, View { origin: 0, orientation, opaque });
+        let mut decoder = Decoder::new(&source, pictures, View { opaque, orientation, ..View::default() });
         let Some(mut first) = decoder.next_frame()? else { return Err(no_frames(&source, &decoder.pictures)) };
         let single = !decoder.has_more();
         let still = single && source.first_number().is_none() && (source.is_pictures() || source.format == "gif");
@@ -71,10 +71,15 @@ impl Input {
             None => source.zero.min(first.time),
         };
         first.time -= decoder.view.origin;
+        // Optimisers store a black or opaque picture in less, and a sequence often begins with one.
+        let samples = source.samples().iter().filter_map(|path| format_of_picture(path));
+        let format = samples.fold(first.pixels.format, Format::widened);
+        decoder.view.opaque &= !format.alpha;
+        decoder.view.expected = Some(format);
 
         let frame_rate = frame_rate(&source, decoder.repeats_fields);
         let video = Video {
-            format: first.pixels.format,
+            format,
             time_base: source.time_base,
             frame_rate,
             first_time: first.time,
@@ -142,6 +147,15 @@ fn lead_in(source: Source, demuxer: Demuxer) -> Result<(Arc<Source>, Pictures)> 
     Ok((source, pictures))
 }
 
+/// A picture that cannot be read is reported when its turn comes.
+fn format_of_picture(path: &Path) -> Option<Format> {
+    let (source, demuxer) = Source::open(path, &InputOptions::default()).ok()?;
+    let (source, mut pictures) = lead_in(source, demuxer).ok()?;
+    let frame = pictures.next().ok()??.frame;
+    let opaque = is_opaque(&source, &frame).ok()?;
+    Some(planes::read(frame, opaque).ok()?.format)
+}
+
 fn no_frames(source: &Source, pictures: &Pictures) -> Error {
     let options = &source.options;
     match (pictures.clock.time, &pictures.first_fault) {
@@ -151,6 +165,9 @@ fn no_frames(source: &Source, pictures: &Pictures) -> Error {
         }
         (Some(_), _) => source.fault("no frame begins within --start and --duration"),
         (None, _) if !source.looks_like_media() => source.fault("is not a media file"),
+        (None, _) if source.format == "mov" && !source.is_seekable() => {
+            source.fault("cannot be read from a pipe unless its index comes first; give the file's name")
+        }
         (None, Some(fault)) => {
             source.fault(format_args!("is damaged or incomplete: no frame can be decoded ({fault})"))
         }
@@ -174,6 +191,10 @@ fn orientation(source: &Source, frame: &av::Frame, look: &mut Look) -> Orientati
 
 /// GIFs and palettes always decode with alpha, which would decide the encoder for nothing.
 fn is_opaque(source: &Arc<Source>, first: &av::Frame) -> Result<bool> {
+    // FFmpeg decodes a JPEG of four inks to a format with alpha.
+    if source.video().codec() == AVCodecID::AV_CODEC_ID_MJPEG {
+        return Ok(!planes::has_transparency(first));
+    }
     let is_gif = source.video().codec() == AVCodecID::AV_CODEC_ID_GIF;
     if !(is_gif || first.pixel_format().is_ok_and(av::PixelFormat::has_palette)) || planes::has_transparency(first) {
         return Ok(false);

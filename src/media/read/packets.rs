@@ -15,6 +15,9 @@ const RUN_UP_BYTES: i64 = 1 << 18;
 /// How many packets after a seek the one that was sought must come within.
 const SEARCH_PACKETS: u32 = 5000;
 
+/// How much of the other streams before a cut is kept, for their decoders to settle.
+const RUN_UP_SECONDS: f64 = 1.0;
+
 /// A keyframe's packet.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Entry {
@@ -126,7 +129,11 @@ impl Packets {
             self.splicer.mend(&mut packet, &self.source.streams);
             self.ending.note(&packet, &self.source);
             if !is_video {
-                self.source.tap.iter().for_each(|tap| tap.push(packet.clone()));
+                self.source
+                    .tap
+                    .iter()
+                    .filter(|_| !self.is_long_before_start(&packet))
+                    .for_each(|tap| tap.push(packet.clone()));
             } else if self
                 .skip_until
                 .is_none_or(|until| packet.is_key() && packet.time().is_none_or(|time| time >= until))
@@ -138,6 +145,15 @@ impl Packets {
             }
         }
         Ok(None)
+    }
+
+    /// A pipe's sound would otherwise pile up on the way to `--start`.
+    fn is_long_before_start(&self, packet: &Packet) -> bool {
+        let source = &self.source;
+        let stream = source.streams.get(packet.stream()).filter(|stream| !stream.is_subtitle());
+        let time = stream.zip(packet.time()).map(|(stream, time)| stream.time_base.seconds(time + packet.length()));
+        time.zip(source.window.start)
+            .is_some_and(|(time, start)| time + RUN_UP_SECONDS < source.time_base.seconds(start))
     }
 
     fn wants_entry(&self, packet: &Packet) -> bool {

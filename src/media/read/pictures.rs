@@ -10,7 +10,7 @@ use super::source::check_size;
 use crate::error::{Result, bail, error};
 use crate::frame::MAX_SIDE;
 use crate::media::Stop;
-use crate::media::av::sys::AVCodecID;
+use crate::media::av::sys::{AVCodecID, AVColorSpace};
 use crate::media::av::{self, Codec, Context, DamageLog, Device};
 
 /// A frame as the decoder gives it, with its time in [`Source::time_base`].
@@ -129,8 +129,12 @@ impl Pictures {
         Ok(())
     }
 
-    fn time(&mut self, frame: av::Frame) -> Result<Picture> {
+    fn time(&mut self, mut frame: av::Frame) -> Result<Picture> {
         let source = &self.source;
+        // Broadcasts have no tags outside their frames, and one part's say nothing of the next.
+        if frame.colorspace == AVColorSpace::AVCOL_SPC_UNSPECIFIED && !source.may_jump() {
+            frame.colorspace = source.video().parameters.color_space;
+        }
         check_size(&source.name(), frame.width, frame.height)?;
         if self.keyframe_seen && frame.is_damaged() {
             self.damaged.insert(frame.packet_number());

@@ -1,10 +1,12 @@
 //! Finding the files of a numbered sequence.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use crate::error::{Result, bail, ensure, error};
 use crate::media::av;
 use crate::media::names::Pattern;
+
+const SAMPLES: usize = 6;
 
 /// Pictures with consecutive numbers.
 #[derive(Clone)]
@@ -12,6 +14,8 @@ pub struct Sequence {
     /// As FFmpeg spells the pattern.
     pub url: Vec<u8>,
     pub first: u64,
+    /// A few of the later pictures, evenly spread up to the last.
+    pub samples: Vec<PathBuf>,
 }
 
 impl Sequence {
@@ -29,6 +33,12 @@ impl Sequence {
             bail!(Input, "{name}: picture {} is missing; number the pictures without gaps", pair[0] + 1);
         }
         ensure!(first + (numbers.len() as u64) < i32::MAX as u64, Input, "{name}: the numbers are too large");
-        Ok(Some(Self { url: pattern.for_ffmpeg(&av::file_url(folder)), first }))
+        let file = |&number: &u64| folder.join(pattern.name(number));
+        // And so it would at these.
+        if let Some(empty) = numbers.iter().map(file).find(|file| !file.metadata().is_ok_and(|file| file.len() > 0)) {
+            bail!(Input, "{name}: {} is empty or cannot be read", empty.display());
+        }
+        let samples = numbers[1..].iter().rev().step_by(numbers.len().div_ceil(SAMPLES)).map(file).collect();
+        Ok(Some(Self { url: pattern.for_ffmpeg(&av::file_url(folder)), first, samples }))
     }
 }

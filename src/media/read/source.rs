@@ -3,18 +3,22 @@
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
+use super::headers;
 use super::sequence::Sequence;
 use super::tap::Tap;
 use crate::error::{Error, Result, bail, ensure, error};
 use crate::frame::MAX_SIDE;
 use crate::media::av::{self, Chapter, Demuxer, Packet, Stream, Tags, sys};
 use crate::media::names::{self, PIPE};
-use crate::media::{Deinterlace, InputOptions, Rational, Stop, check_stop};
+use crate::media::{Deinterlace, InputOptions, Rational};
 
 /// What FFmpeg assumes of pictures, and of video that gives no rate.
 const DEFAULT_RATE: Rational = Rational::new(25, 1);
 /// After so many failed reads in a row, nothing more will come.
 const MOST_FAILURES: u32 = 100;
+
+/// Programmes that begin more seconds apart than this have clocks of their own.
+const FARTHEST_PROGRAMME: f64 = 10.0;
 
 /// The way to an input's bytes.
 #[derive(Clone)]
@@ -77,6 +81,8 @@ pub struct Source {
     pub window: Window,
     /// Decoding begins at a keyframe near this time of the video stream, instead of at the first.
     pub lead_in: Option<i64>,
+    /// Streams of other programmes, whose clocks have nothing to do with the video's. They are never read.
+    pub foreign: Vec<usize>,
     /// The other streams of an input that can be read only once.
     pub tap: Option<Tap>,
 }
@@ -103,7 +109,8 @@ impl Source {
         let finer = (coarse.value() * 1000.0 / coarse.num as f64).ceil() as i64;
         let time_base = Rational::new(1, coarse.den * finer.max(1) * quarters);
 
-        let zero = zero(&streams, flags, video, time_base);
+        let foreign = foreign_streams(&demuxer.programmes(), &streams, video);
+        let zero = zero(streams.iter().filter(|stream| !foreign.contains(&stream.index)), flags, video, time_base);
         let ticks = |time: std::time::Duration| time_base.ticks(time.as_secs_f64());
         let start = options.start.filter(|start| !start.is_zero()).map(|start| zero + ticks(start));
         let end = options.duration.map(|duration| start.unwrap_or(zero) + ticks(duration).max(1));
@@ -123,6 +130,7 @@ impl Source {
             zero,
             window: Window { start, end, frame: frame_rate.inverse().rescale(1, time_base).max(1) },
             lead_in: None,
+            foreign,
             streams,
         };
         Ok((source, demuxer))
@@ -132,7 +140,9 @@ impl Source {
     pub fn reopen(&self) -> Result<Demuxer> {
         ensure!(self.is_seekable(), Usage, "{}: a pipe can be read only once", self.name());
         let demuxer = open_demuxer(&self.path, &self.location, &self.options)?;
-        let same = |(old, new): (&Stream, Stream)| (old.codec(), old.time_base) == (new.codec(), new.time_base);
+        let same = |(old, new): (&Stream, Stream)| {
+            new.is_unheard() || (old.codec(), old.time_base) == (new.codec(), new.time_base)
+        };
         let streams = demuxer.streams();
         if streams.len() <= self.video || !self.streams.iter().zip(streams).all(same) {
             return Err(self.fault("changed while it was being read"));
@@ -144,7 +154,11 @@ impl Source {
     pub fn read(&self, demuxer: &mut Demuxer) -> Result<(Option<Packet>, Option<String>)> {
         let mut complaint = None;
         for _ in 0..MOST_FAILURES {
-            let result = demuxer.read();
+            let is_foreign = |packet: &Packet| self.foreign.contains(&packet.stream());
+            let mut result = demuxer.read();
+            while result.as_ref().is_ok_and(|packet| packet.as_ref().is_some_and(is_foreign)) {
+                result = demuxer.read();
+            }
             if let Some(fault) = demuxer.io_fault() {
                 return Err(self.fault(format_args!("cannot be read: {fault}")));
             }
@@ -157,18 +171,6 @@ impl Source {
             }
         }
         Ok((None, complaint))
-    }
-
-    /// A DVD's file lists no streams, so subtitles that begin late are found only by reading it all.
-    pub fn late_streams(&self, stop: Stop) -> Result<Vec<Stream>> {
-        if self.format != "mpeg" || !self.is_seekable() {
-            return Ok(Vec::new());
-        }
-        let mut demuxer = self.reopen()?;
-        while self.read(&mut demuxer)?.0.is_some() {
-            check_stop(stop)?;
-        }
-        Ok(demuxer.streams().into_iter().skip(self.streams.len()).collect())
     }
 
     pub fn video(&self) -> &Stream {
@@ -184,9 +186,19 @@ impl Source {
         if let Location::Sequence(sequence) = &self.location { Some(sequence.first) } else { None }
     }
 
+    /// A few of a sequence's later pictures.
+    pub fn samples(&self) -> &[PathBuf] {
+        if let Location::Sequence(sequence) = &self.location { &sequence.samples } else { &[] }
+    }
+
     /// Whether its frames are picture files, one or many.
     pub fn is_pictures(&self) -> bool {
         self.format == "image2" || self.format.ends_with("_pipe")
+    }
+
+    /// How often it plays if it is an animation, where 0 is for ever.
+    pub fn plays(&self) -> Option<u32> {
+        matches!(self.location, Location::File).then(|| headers::plays(&self.path, &self.format))?
     }
 
     /// Whether timestamps may jump, as in broadcasts and on discs.
@@ -240,6 +252,8 @@ fn open_demuxer(path: &Path, location: &Location, options: &InputOptions) -> Res
     let name = names::shown(path);
     let extension = names::extension(path);
     let mut settings: Vec<_> = options.frame_rate.iter().map(|rate| ("framerate", rate.to_string())).collect();
+    // A broadcast's streams may change their numbers between programmes.
+    settings.push(("merge_pmt_versions", "1".into()));
     let opened = match location {
         Location::File => Demuxer::open(&av::file_url(path), &extension, &settings),
         Location::Pipe(url) => Demuxer::open(url, &extension, &settings),
@@ -314,11 +328,22 @@ fn nominal_rate(demuxer: &Demuxer, video: &Stream) -> Rational {
     }
 }
 
+fn foreign_streams(programmes: &[Vec<usize>], streams: &[Stream], video: &Stream) -> Vec<usize> {
+    let start = |stream: &Stream| Some(stream.time_base.seconds(stream.start?));
+    let is_far = |index: &usize| {
+        let starts = streams.get(*index).and_then(start).zip(start(video));
+        starts.is_some_and(|(own, video)| (own - video).abs() > FARTHEST_PROGRAMME)
+    };
+    let (own, others): (Vec<_>, Vec<_>) = programmes.iter().partition(|programme| programme.contains(&video.index));
+    let far = others.into_iter().filter(|programme| programme.iter().any(is_far)).flatten().copied();
+    far.filter(|index| !own.is_empty() && !own.iter().any(|programme| programme.contains(index))).collect()
+}
+
 /// The start of the earliest stream, moved down to a tick of the video's own time base.
-fn zero(streams: &[Stream], flags: i32, video: &Stream, time_base: Rational) -> i64 {
+fn zero<'a>(streams: impl Iterator<Item = &'a Stream>, flags: i32, video: &Stream, time_base: Rational) -> i64 {
     let may_jump = flags & sys::AVFMT_TS_DISCONT != 0;
     let counts = |stream: &&Stream| stream.is_video() || stream.is_audio() || stream.is_subtitle() && !may_jump;
-    let starts = streams.iter().filter(counts).filter_map(|stream| Some(stream.time_base.seconds(stream.start?)));
+    let starts = streams.filter(counts).filter_map(|stream| Some(stream.time_base.seconds(stream.start?)));
     let earliest = starts.reduce(f64::min).unwrap_or(0.0);
     // Elsewhere, what comes before zero is there only to prime the decoder.
     let earliest = if may_jump { earliest } else { earliest.max(0.0) };

@@ -66,6 +66,10 @@ impl Header {
         }
     }
 
+    pub fn signature(&self) -> String {
+        format!("{:08x}", crc32fast::hash(&serde_json::to_vec(self).expect("plain data")))
+    }
+
     /// What the encoder said of the packets, if they were made for this target.
     pub fn parameters(&self, target: &Target) -> Option<Parameters> {
         let mut parameters = target.bare_parameters();
@@ -155,26 +159,25 @@ struct Bytes {
 
 impl ChunkReader {
     pub fn open(path: &Path) -> Result<Self> {
-        let open = || {
-            let mut file = File::open(path)?;
-            let left = file.metadata()?.len();
-            let (mut packets, mut reordering) = ([0; 8], [0; 4]);
-            file.seek(SeekFrom::Start(left.saturating_sub(16)))?;
-            file.read_exact(&mut packets).and_then(|()| file.read_exact(&mut reordering))?;
-            file.rewind()?;
-            let mut bytes = Bytes { file: BufReader::new(file), checksum: crc32fast::Hasher::new(), left };
-            match (bytes.array()?, u32::from_le_bytes(bytes.array()?)) {
-                (MAGIC, VERSION) => {}
-                (MAGIC, later) if later > VERSION => {
-                    return Err(io::Error::other("a later release of upframe wrote it"));
-                }
-                _ => return Err(io::Error::other("it is no chunk")),
-            }
-            let header = serde_json::from_slice(&bytes.block()?)?;
-            let reordering = (u32::from_le_bytes(reordering) as usize).min(MOST_REORDERING);
-            Ok(Self { path: path.to_owned(), bytes, header, packets: u64::from_le_bytes(packets), reordering })
-        };
-        open().map_err(|cause| unusable(path, cause))
+        Self::start(path).map_err(|cause| unusable(path, cause))
+    }
+
+    fn start(path: &Path) -> io::Result<Self> {
+        let mut file = File::open(path)?;
+        let left = file.metadata()?.len();
+        let (mut packets, mut reordering) = ([0; 8], [0; 4]);
+        file.seek(SeekFrom::Start(left.saturating_sub(16)))?;
+        file.read_exact(&mut packets).and_then(|()| file.read_exact(&mut reordering))?;
+        file.rewind()?;
+        let mut bytes = Bytes { file: BufReader::new(file), checksum: crc32fast::Hasher::new(), left };
+        match (bytes.array()?, u32::from_le_bytes(bytes.array()?)) {
+            (MAGIC, VERSION) => {}
+            (MAGIC, later) if later > VERSION => return Err(io::Error::other("a later release of upframe wrote it")),
+            _ => return Err(damage("it is no chunk")),
+        }
+        let header = serde_json::from_slice(&bytes.block()?)?;
+        let reordering = (u32::from_le_bytes(reordering) as usize).min(MOST_REORDERING);
+        Ok(Self { path: path.to_owned(), bytes, header, packets: u64::from_le_bytes(packets), reordering })
     }
 
     pub fn next(&mut self) -> Result<Option<Packet>> {
@@ -189,7 +192,7 @@ impl Bytes {
             self.array::<12>()?;
             let expected = self.checksum.clone().finalize();
             let is_whole = u32::from_le_bytes(self.array()?) == expected && self.left == 0;
-            return if is_whole { Ok(None) } else { Err(io::Error::other("its checksum is wrong")) };
+            return if is_whole { Ok(None) } else { Err(damage("its checksum is wrong")) };
         }
         let (time, duration) = (i64::from_le_bytes(self.array()?), i64::from_le_bytes(self.array()?));
         let mut packet = Packet::new(&self.block()?).map_err(|fault| io::Error::other(fault.to_string()))?;
@@ -231,9 +234,21 @@ fn unusable(path: &Path, cause: io::Error) -> Error {
     error!(Output, "{}: this chunk cannot be used: {cause}", path.display())
 }
 
-/// Reads a chunk through. Gives its number of frames, or an error if it is incomplete or damaged.
-pub(crate) fn check_chunk(path: &Path) -> Result<u64> {
-    let mut chunk = ChunkReader::open(path)?;
-    while chunk.next()?.is_some() {}
-    Ok(chunk.packets)
+fn damage(what: &str) -> io::Error {
+    io::Error::new(io::ErrorKind::InvalidData, what)
+}
+
+/// Reads a chunk through. Gives its number of frames, or `None` if it is gone, incomplete or damaged. An
+/// error says nothing against the chunk: a file server may be down, or this user not allowed.
+pub(crate) fn check_chunk(path: &Path) -> Result<Option<u64>> {
+    use io::ErrorKind::{InvalidData, NotFound, UnexpectedEof};
+    let count = || -> io::Result<u64> {
+        let mut chunk = ChunkReader::start(path)?;
+        while chunk.bytes.packet()?.is_some() {}
+        Ok(chunk.packets)
+    };
+    match count() {
+        Err(cause) if matches!(cause.kind(), InvalidData | NotFound | UnexpectedEof) => Ok(None),
+        outcome => outcome.map(Some).map_err(|cause| unusable(path, cause)),
+    }
 }

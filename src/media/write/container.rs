@@ -145,7 +145,6 @@ impl Container {
                 AV_CODEC_ID_AC3,
                 AV_CODEC_ID_EAC3,
                 AV_CODEC_ID_DTS,
-                AV_CODEC_ID_TRUEHD,
                 AV_CODEC_ID_MP2,
                 AV_CODEC_ID_MP3,
                 AV_CODEC_ID_OPUS,
@@ -167,6 +166,10 @@ impl Container {
                 AV_CODEC_ID_MPEG1VIDEO,
                 AV_CODEC_ID_MPEG2VIDEO,
             ],
+            // These pass the header, and fail at the first packet.
+            _ if self.is_quicktime() && [AV_CODEC_ID_ADPCM_MS, AV_CODEC_ID_ADPCM_IMA_WAV].contains(&stream.codec()) => {
+                &[]
+            }
             _ => return self.try_header(&[stream]).is_ok() || self.try_header(&[video, stream]).is_ok(),
         };
         readable.contains(&stream.codec())
@@ -202,8 +205,6 @@ impl Container {
             // Tracks start at a whole tick of the movie's clock, which by default is a millisecond.
             _ if self.is_quicktime() => options.extend([("movflags", "+write_colr"), ("movie_timescale", "90000")]),
             "mpegts" | "mpeg" | "vob" | "svcd" | "dvd" => options.push(("max_delay", "700000")),
-            "webp" => options.push(("loop", "0")),
-            "apng" => options.push(("plays", "0")),
             _ => {}
         }
         options

@@ -16,6 +16,9 @@ const PALETTE: &str = "format=bgra,split[a][b];[a]palettegen=stats_mode=single[p
 /// The longest side of a WebP, which its encoder checks only at the first frame.
 const WEBP_SIDE: u32 = 16383;
 
+/// Options that would make an encoder expect other frames than it gets.
+const SHAPE_OPTIONS: [&str; 2] = ["video_size", "pixel_format"];
+
 /// Turns frames into packets whose `pts` and `duration` are the frames' own.
 ///
 /// The encoder itself sees only frame numbers: many refuse fine time bases or uneven times.
@@ -68,6 +71,9 @@ impl Encoder {
         let layouts = codec.pixel_formats();
         if let Some(kind) = codec.devices().first().filter(|_| layouts.iter().all(|layout| layout.is_hardware())) {
             Device::open(kind).and_then(|device| context.encode_on(*codec, &device)).map_err(refusal)?;
+        }
+        if let Some((key, _)) = encoding.settings.iter().find(|(key, _)| SHAPE_OPTIONS.contains(&&**key)) {
+            bail!(Usage, "-e {key}: use --size or --pix-fmt, which also convert the frames");
         }
         let unknown = context.open(&encoding.settings).map_err(refusal)?;
         if let Some(key) = unknown {

@@ -93,8 +93,7 @@ impl Encoding {
         if !container.is_pictures() && !holds_tags(self.codec, container) && self.look.is_hdr() {
             log::warn!("{name}: {holder} has no colour tags, so whatever reads it must be told that it is HDR");
         }
-        let holds_profile = container.is(&["mp4", "mov"])
-            || [AV_CODEC_ID_PNG, AV_CODEC_ID_APNG, AV_CODEC_ID_MJPEG].contains(&self.codec.id());
+        let holds_profile = [AV_CODEC_ID_PNG, AV_CODEC_ID_APNG, AV_CODEC_ID_MJPEG].contains(&self.codec.id());
         if self.look.profile().is_some()
             && !holds_profile
             && !(self.codec.id() == AV_CODEC_ID_WEBP && container.muxer().is_none())
@@ -265,15 +264,18 @@ fn look(original: Original, format: Format, container: &Container) -> Look {
         Channels::Rgb => AVCOL_SPC_RGB,
         Channels::Grey => AVCOL_SPC_UNSPECIFIED,
     };
-    // A profile is for grey or for colour, and readers refuse the wrong kind.
-    if (source.channels == Channels::Grey) != (format.channels == Channels::Grey) {
+    // A profile is for grey, RGB or inks, and readers refuse the wrong kind.
+    let is_cmyk = look.profile().and_then(|profile| profile.get(16..20)) == Some(b"CMYK");
+    if is_cmyk || (source.channels == Channels::Grey) != (format.channels == Channels::Grey) {
         look.forget_profile();
+    }
+    if !container.is_pictures() || look.aspect != Rational::new(1, 1) {
+        look.aspect = aspect(look.aspect, source.size, format.size);
     }
     // Viewers show a picture pixel for pixel, and untagged as sRGB at any size.
     if container.is_pictures() {
         return look;
     }
-    look.aspect = aspect(look.aspect, source.size, format.size);
     if look.primaries == AVCOL_PRI_UNSPECIFIED {
         look.primaries = match (source.channels, source.size.height) {
             (Channels::Yuv { matrix: Matrix::Bt2020, .. }, _) => AVCOL_PRI_BT2020,

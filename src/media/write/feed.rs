@@ -35,8 +35,12 @@ struct Flow {
     keeps_run_up: Option<bool>,
     /// The time of a packet that has none.
     expected: i64,
+    /// The time of the last packet, if it came without a length.
+    untimed: Option<i64>,
     ready: VecDeque<Packet>,
     has_begun: bool,
+    /// Some packet so far was not hidden by an edit list.
+    has_shown: bool,
     has_ended: bool,
 }
 
@@ -125,8 +129,10 @@ impl Flow {
             },
             converter,
             expected: source.time_base.rescale(source.zero, NANOSECOND) - origin,
+            untimed: None,
             ready: VecDeque::new(),
             has_begun: false,
+            has_shown: false,
             has_ended: false,
         })
     }
@@ -160,9 +166,19 @@ impl Flow {
         let nanoseconds = |ticks| Rational::rescale(self.stream.time_base, ticks, NANOSECOND);
         let time = |time| av::timestamp(time).map(|time| nanoseconds(time) - self.origin);
         let (shown, decoded) = (time(packet.pts), time(packet.dts));
-        packet.pts = shown.or(decoded).unwrap_or(self.expected);
+        // A demuxer cannot time the packets of sound that it has not probed: they have no length, and it gives
+        // the next the same time.
+        let stuck = self.untimed.take();
+        packet.pts = shown.or(decoded).filter(|&time| Some(time) != stuck).unwrap_or(self.expected);
         packet.dts = decoded.filter(|_| self.stream.is_video()).unwrap_or(packet.pts);
-        packet.duration = nanoseconds(packet.length());
+        let sys::AVCodecParameters { frame_size, sample_rate, .. } = *self.stream.parameters;
+        packet.duration = match packet.length() {
+            0 if frame_size > 0 && sample_rate > 0 => {
+                self.untimed = Some(packet.pts);
+                Rational::new(1, sample_rate.into()).rescale(frame_size.into(), NANOSECOND)
+            }
+            length => nanoseconds(length),
+        };
         self.expected = packet.pts + packet.duration;
         packet
     }
@@ -179,7 +195,10 @@ impl Flow {
             AVMediaType::AVMEDIA_TYPE_VIDEO => packet.pts >= 0 && packet.is_key(),
             _ => true,
         };
-        self.has_begun && packet.size > 0
+        // What a later edit hides has nowhere to go, and would be heard at the splice.
+        let is_edited_out = self.stream.is_audio() && packet.is_hidden() && self.has_shown;
+        self.has_shown |= !packet.is_hidden();
+        self.has_begun && packet.size > 0 && !is_edited_out
     }
 
     /// Shortens a cue to the part of it that is in the output. Says whether there is one.

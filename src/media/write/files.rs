@@ -7,10 +7,10 @@ use std::path::{Path, PathBuf};
 
 use super::container::{Container, Wrapping};
 use super::encoding::Encoding;
+use super::target::Target;
 use super::webp;
 use crate::error::Result;
 use crate::media::av::Packet;
-
 use crate::media::av::sys::AVCodecID;
 
 /// One picture, or numbered ones in a folder.
@@ -18,28 +18,48 @@ pub struct Files {
     container: Container,
     encoding: Encoding,
     path: PathBuf,
-    number: u64,
+    numbering: Numbering,
+}
+
+/// The numbers that pictures get.
+#[derive(Clone, Copy, Default)]
+pub struct Numbering {
+    next: u64,
+    /// Where a sequence's pictures keep their own: the number at time zero, and the numbers in a tick.
+    by_time: Option<(f64, f64)>,
+}
+
+impl Numbering {
+    pub fn of(target: &Target) -> Self {
+        let (source, timing) = (&target.input.source, target.timing);
+        let Some(first) = source.first_number() else { return Self { next: 1, by_time: None } };
+        let rate = source.frame_rate.value();
+        let at_zero = first as f64 + source.time_base.seconds(target.input.origin() - source.zero) * rate;
+        let by_time = (timing.frame_rate == source.frame_rate).then_some((at_zero, timing.time_base.value() * rate));
+        Self { next: first, by_time }
+    }
+
+    fn take(&mut self, time: i64) -> u64 {
+        let own = self.by_time.map_or(0, |(at_zero, step)| (at_zero + time as f64 * step).round() as u64);
+        let number = own.max(self.next);
+        self.next = number + 1;
+        number
+    }
 }
 
 impl Files {
-    pub fn create(container: &Container, encoding: &Encoding, path: &Path, first_number: u64) -> Result<Self> {
+    pub fn create(container: &Container, encoding: &Encoding, path: &Path, numbering: Numbering) -> Result<Self> {
         if let Wrapping::Pictures(_) = container.wrapping {
             fs::create_dir_all(path).map_err(|cause| container.write_fault(cause))?;
         }
-        Ok(Self {
-            container: container.clone(),
-            encoding: encoding.clone(),
-            path: path.to_owned(),
-            number: first_number,
-        })
+        Ok(Self { container: container.clone(), encoding: encoding.clone(), path: path.to_owned(), numbering })
     }
 
     pub fn write(&mut self, packet: &Packet) -> Result<()> {
         let path = match &self.container.wrapping {
-            Wrapping::Pictures(pattern) => self.path.join(pattern.name(self.number)),
+            Wrapping::Pictures(pattern) => self.path.join(pattern.name(self.numbering.take(packet.pts))),
             _ => self.path.clone(),
         };
-        self.number += 1;
         let Encoding { codec, format, look, .. } = &self.encoding;
         let bytes = match look.profile().filter(|_| codec.id() == AVCodecID::AV_CODEC_ID_WEBP) {
             Some(profile) => Cow::Owned(webp::with_profile(packet.bytes(), format.size, profile)),

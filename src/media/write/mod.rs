@@ -3,6 +3,7 @@
 //! A `target` holds the decisions: the `container`, the `encoding` and the other `tracks`. A
 //! `writer` runs the `encoder` into a `chunk` or an `output`, which takes the rest from its `feed`.
 
+mod animation;
 mod audio;
 mod chunk;
 mod container;
@@ -12,6 +13,7 @@ mod feed;
 mod files;
 mod lanes;
 mod output;
+mod overlaps;
 mod settings;
 mod subtitles;
 mod target;

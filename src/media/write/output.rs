@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use super::container::Layout;
 use super::feed::Feed;
 use super::target::Target;
-use super::{MILLISECOND, NANOSECOND};
+use super::{MILLISECOND, NANOSECOND, animation, webp};
 use crate::error::Result;
 use crate::media::av::sys::{self, AVCodecID};
 use crate::media::av::{self, Chapter, Muxer, MuxerKind, Packet, Parameters, Stream, Tags};
@@ -31,6 +31,7 @@ pub struct Output {
     waiting: Option<BinaryHeap<Reverse<i64>>>,
     /// The times of the first frame, and how many there have been, if the container has a fixed rate.
     grid: Option<(i64, i64)>,
+    last_duration: i64,
 }
 
 /// A stream of the muxer.
@@ -69,7 +70,8 @@ impl Output {
             Slot {
                 index: muxer.add_stream(stream),
                 delay,
-                step: (!kind.has(sys::AVFMT_TS_NONSTRICT)).into(),
+                // Players drop one of two frames that have the same time.
+                step: (stream.is_video() || !kind.has(sys::AVFMT_TS_NONSTRICT)).into(),
                 last: None,
             }
         };
@@ -78,6 +80,7 @@ impl Output {
         let video = add(&target.video_stream(parameters));
         slots.extend(target.tracks[before_video..].iter().map(|track| add(&track.stream)));
         chapters(target, lead).iter().for_each(|chapter| muxer.add_chapter(chapter));
+        animation::set_plays(&mut muxer, container, target.input.source.plays().unwrap_or(0));
 
         let mut start = || {
             muxer.start(&tags(target), &container.options())?;
@@ -91,7 +94,7 @@ impl Output {
         };
         start().map_err(|fault| container.fault(fault))?;
         let grid = container.has_fixed_rate().then_some((0, 0));
-        Ok(Self { target: target.clone(), path, muxer, feed, video, slots, waiting: None, grid })
+        Ok(Self { target: target.clone(), path, muxer, feed, video, slots, waiting: None, grid, last_duration: 0 })
     }
 
     /// Takes the video's packets in the order of decoding, of which `reordering` at most come
@@ -100,6 +103,7 @@ impl Output {
         let timing = self.target.timing;
         let nanoseconds = |ticks| timing.time_base.rescale(ticks, NANOSECOND);
         (packet.pts, packet.duration) = (nanoseconds(packet.pts), nanoseconds(packet.duration));
+        self.last_duration = packet.duration;
         // Decoding times are the presentation times in order, that many frames late. The encoder's
         // own would not do: each chunk's begin before the last one's end.
         let frame = timing.frame_rate.inverse().rescale(1, NANOSECOND);
@@ -154,10 +158,18 @@ impl Output {
     pub fn finish(mut self, stop: Stop) -> Result<()> {
         self.write_others(None, stop)?;
         let container = &self.target.container;
+        animation::set_last_duration(&mut self.muxer, container, self.last_duration);
         self.muxer.finish().map_err(|fault| container.fault(fault))?;
         // A named pipe or a device has nothing to sync, and opening it again could wait for ever.
-        let file = self.path.filter(|path| path.is_file()).map(|path| File::options().write(true).open(path));
-        file.map_or(Ok(()), |file| file?.sync_all()).map_err(|cause| container.write_fault(cause))
+        let Some(path) = self.path.filter(|path| path.is_file()) else { return Ok(()) };
+        let complete = || {
+            let mut file = File::options().read(true).write(true).open(path)?;
+            if container.format == "webp" {
+                webp::replace_rather_than_blend(&mut file)?;
+            }
+            file.sync_all()
+        };
+        complete().map_err(|cause| container.write_fault(cause))
     }
 }
 

@@ -1,5 +1,6 @@
 //! Converting subtitles that the container cannot hold: text to text, and bitmaps to bitmaps.
 
+use super::overlaps::Overlaps;
 use super::{MILLISECOND, NANOSECOND, SECOND};
 use crate::media::av::{self, Codec, Context, Fault, Packet, Parameters, Stream, Subtitle, sys};
 
@@ -12,6 +13,7 @@ pub struct SubtitleConverter {
     encoder: Context,
     /// A cue that stays until the next, and when it appeared.
     showing: Option<(Subtitle, i64)>,
+    overlaps: Option<Overlaps>,
     pub damaged_packets: u64,
 }
 
@@ -28,7 +30,8 @@ impl SubtitleConverter {
         (encoder.width, encoder.height) = (decoder.width, decoder.height);
         encoder.copy_styles(&decoder);
         encoder.open(&[])?;
-        Ok(Self { decoder, encoder, showing: None, damaged_packets: 0 })
+        let overlaps = (codec.id() == sys::AVCodecID::AV_CODEC_ID_MOV_TEXT).then(Overlaps::default);
+        Ok(Self { decoder, encoder, showing: None, overlaps, damaged_packets: 0 })
     }
 
     pub fn parameters(&self) -> Parameters {
@@ -37,6 +40,14 @@ impl SubtitleConverter {
 
     /// `None` ends the stream.
     pub fn convert(&mut self, packet: Option<Packet>) -> av::Result<Vec<Packet>> {
+        let end = packet.is_none().then_some(None);
+        let cues = self.transcode(packet)?;
+        let Some(overlaps) = &mut self.overlaps else { return Ok(cues) };
+        let parts = cues.into_iter().map(Some).chain(end).map(|cue| overlaps.push(cue));
+        Ok(parts.collect::<av::Result<Vec<_>>>()?.concat())
+    }
+
+    fn transcode(&mut self, packet: Option<Packet>) -> av::Result<Vec<Packet>> {
         let mut packets = Vec::new();
         let Some(mut packet) = packet else {
             if let Some((cue, since)) = self.showing.take() {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::chunk::Header;
 use super::container::{Container, Content, Layout};
 use super::encoder::Encoder;
 use super::encoding::{Encoding, Original};
@@ -60,19 +61,29 @@ impl Target {
         let encoding = Encoding::choose(original, &container, size, options)?;
         let mut target =
             Self { input: input.clone(), container, encoding, timing, options: options.clone(), tracks: Vec::new() };
-        target.tracks = tracks::plan(&target, &source.streams)?;
+        let known: Vec<_> = source.streams.iter().filter(|stream| !source.awaits(stream)).cloned().collect();
+        target.tracks = tracks::plan(&target, &known)?;
 
         target.encoding.warn_of_losses(video.format, size, &target.container, options);
+        if input.look.profile().is_some() && target.encoding.look.profile().is_none() {
+            log::warn!(
+                "{}: the ICC profile is dropped, because it does not suit {}",
+                target.container.name(),
+                target.encoding.layout
+            );
+        }
         if input.look.slant.is_some() && !target.container.is_quicktime() {
             log::warn!("{}: the input is shown at a slant, which only .mp4 and .mov can say", target.container.name());
         }
         Ok(target)
     }
 
-    /// Tries the encoder and the container, so that a job fails before its first frame.
-    pub fn check(&self) -> Result<()> {
-        let container = &self.container;
-        let video = self.video_stream(self.encoder()?.parameters());
+    /// Tries the encoder and the container, so that a job fails before its first frame. Gives a signature
+    /// of the encoder, which is the same wherever its chunks can be joined with this one's.
+    pub fn check(&self) -> Result<String> {
+        let (container, parameters) = (&self.container, self.encoder()?.parameters());
+        let signature = Header::new(self, &parameters).signature();
+        let video = self.video_stream(parameters);
         let (name, kind) = (container.name(), container.kind());
         if container.muxer().is_some() && !container.holds(&video, &video) {
             let cause = container.try_header(&[&video]).err().map(|fault| format!(" ({fault})")).unwrap_or_default();
@@ -81,7 +92,8 @@ impl Target {
         let streams: Vec<_> = std::iter::once(&video).chain(self.tracks.iter().map(|track| &track.stream)).collect();
         container.try_header(&streams).map_err(|fault| {
             error!(Output, "{name}: {kind} cannot hold these streams together ({fault}); write a .mkv file")
-        })
+        })?;
+        Ok(signature)
     }
 
     /// The format of the frames to write.
@@ -113,13 +125,18 @@ impl Target {
         let mut target = self.clone();
         let late = if self.container.is_bare() { Vec::new() } else { self.input.source.late_streams(stop)? };
         for stream in late {
-            Arc::make_mut(&mut target.input.source).streams.push(stream.clone());
+            let streams = &mut Arc::make_mut(&mut target.input.source).streams;
+            match streams.get_mut(stream.index) {
+                Some(awaited) => *awaited = stream.clone(),
+                None => streams.push(stream.clone()),
+            }
             // The frames may all have been made by now, so it is too late to refuse.
             match tracks::plan(&target, &[stream]) {
                 Ok(tracks) => target.tracks.extend(tracks),
                 Err(refusal) => log::warn!("a stream that begins late is left out: {refusal}"),
             }
         }
+        target.tracks.sort_by_key(|track| track.index);
         Ok(target)
     }
 

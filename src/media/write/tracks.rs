@@ -56,6 +56,12 @@ pub fn plan(target: &Target, streams: &[Stream]) -> Result<Vec<Track>> {
         if stream.index == source.video().index || unwanted(stream) || is_remade(stream) {
             continue;
         }
+        // A broadcast can announce a stream that it never sends.
+        let silent = stream.is_unheard().then_some("no sound was found in it");
+        if let Some(reason) = source.foreign.contains(&stream.index).then_some("it is another programme's").or(silent) {
+            log::warn!("{}: {} is left out, because {reason}", source.name(), describe(stream));
+            continue;
+        }
         match planner.track(stream)? {
             Some(track) => tracks.push(track),
             None => lost.push(describe(stream)),
@@ -95,13 +101,10 @@ impl Planner<'_> {
         let container = self.container;
         let copy = self.copy(stream);
         let copied = |stream| Track { index: copy.index, stream, convert: None };
-        let parameters = &stream.parameters;
         Ok(match stream.kind() {
             _ if container.is_bare() => None,
             _ if stream.cover.is_some() => self.cover(&copy).map(copied),
             AVMEDIA_TYPE_ATTACHMENT if container.format == "matroska" => Some(copied(attachment(&copy))),
-            // A broadcast can announce a stream that it never sends.
-            AVMEDIA_TYPE_AUDIO if parameters.sample_rate <= 0 || parameters.ch_layout.nb_channels <= 0 => None,
             AVMEDIA_TYPE_VIDEO | AVMEDIA_TYPE_AUDIO | AVMEDIA_TYPE_SUBTITLE if container.holds(&copy, self.video) => {
                 Some(copied(copy.clone()))
             }

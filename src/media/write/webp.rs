@@ -1,4 +1,7 @@
-//! ICC profiles in WebP files, which FFmpeg does not write.
+//! What FFmpeg leaves out of WebP files.
+
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom, Write};
 
 use crate::frame::Size;
 
@@ -18,4 +21,21 @@ pub fn with_profile(webp: &[u8], size: Size, profile: &[u8]) -> Vec<u8> {
     let [width, height] = [size.width, size.height].map(|side| (side - 1).to_le_bytes());
     let header = [&[flags | HAS_PROFILE, 0, 0, 0], &width[..3], &height[..3]].concat();
     chunk(b"RIFF", &[b"WEBP", &chunk(b"VP8X", &header)[..], &chunk(b"ICCP", profile), picture].concat())
+}
+
+/// FFmpeg marks each frame of an animation to be laid over the last, which shows through where it is transparent.
+pub fn replace_rather_than_blend(file: &mut File) -> io::Result<()> {
+    const FLAGS: u64 = 8 + 15;
+    const NO_BLENDING: u8 = 0x02;
+    let (length, mut offset) = (file.metadata()?.len(), 12);
+    while offset + FLAGS < length {
+        let (mut name, mut size) = ([0; 4], [0; 4]);
+        file.seek(SeekFrom::Start(offset))?;
+        file.read_exact(&mut name).and_then(|()| file.read_exact(&mut size))?;
+        if name == *b"ANMF" {
+            file.seek(SeekFrom::Start(offset + FLAGS)).and_then(|_| file.write_all(&[NO_BLENDING]))?;
+        }
+        offset += 8 + u64::from(u32::from_le_bytes(size)).next_multiple_of(2);
+    }
+    Ok(())
 }

@@ -6,7 +6,7 @@ use super::chunk::{ChunkReader, ChunkWriter, Header};
 use super::container::{Container, Content, Wrapping};
 use super::encoder::Encoder;
 use super::encoding::{Encoding, Original};
-use super::files::Files;
+use super::files::{Files, Numbering};
 use super::output::Output;
 use super::target::Target;
 use crate::error::{Result, bail, ensure};
@@ -35,8 +35,7 @@ impl Sink {
             }
             None => {
                 source.tap.iter().for_each(|tap| tap.close());
-                let first_number = source.first_number().unwrap_or(1);
-                Self::Files(Box::new(Files::create(&target.container, &target.encoding, path, first_number)?))
+                Self::Files(Box::new(Files::create(&target.container, &target.encoding, path, Numbering::of(target))?))
             }
         })
     }
@@ -158,7 +157,10 @@ pub(crate) fn write_picture(pixels: &Pixels, name: &Path, path: &Path) -> Result
         convert().map_err(|fault| container.fault(fault))?
     };
     let encoder = Encoder::open(&encoding, &container, Rational::new(1, 1))?;
-    let mut writer = Writer { encoder, sink: Sink::Files(Box::new(Files::create(&container, &encoding, path, 0)?)) };
+    let mut writer = Writer {
+        encoder,
+        sink: Sink::Files(Box::new(Files::create(&container, &encoding, path, Numbering::default())?)),
+    };
     writer.write(&pixels, 0, 1)?;
     writer.finish()
 }

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use super::{case, damage, upscale};
+use super::{case, damage, moving, upscale};
 use crate::common::{Run, Scratch};
 
 #[test]
@@ -96,5 +96,38 @@ fn frames_past_the_limit_are_refused() {
     damage(&scratch, "grey.png", |bytes| bytes[16..24].copy_from_slice(&[0, 1, 0, 0, 0, 1, 0, 0]));
     for name in ["wide.y4m", "vast.y4m", "grey.png"] {
         upscale(&scratch, name, "-o out.mkv").exits(1).says(&format!("{name}: its frames are too large"));
+    }
+}
+
+#[test]
+fn older_containers_are_whole_until_they_are_cut() {
+    let scratch = Scratch::new();
+    for name in ["in.wmv", "in.rm", "in.ogv"] {
+        scratch.ffmpeg(&format!("{} -f lavfi -i sine=r=48000:d=2 {name}", moving(2.0, 10))).succeeds();
+        upscale(&scratch, name, "-o whole.mkv -y").succeeds();
+        let bytes = fs::read(scratch.path(name)).unwrap();
+        fs::write(scratch.path(name), &bytes[..bytes.len() * 7 / 10]).unwrap();
+        upscale(&scratch, name, "-o cut.mkv").exits(1).says("the file ended early");
+    }
+}
+
+#[test]
+fn an_avi_that_counts_empty_frames_at_its_end_is_complete() {
+    let scratch = Scratch::new();
+    let mut bytes = fs::read({
+        scratch.ffmpeg(&format!("{} in.avi", moving(0.4, 25))).succeeds();
+        scratch.path("in.avi")
+    })
+    .unwrap();
+    let frame_count = bytes.windows(4).position(|name| name == b"strh").unwrap() + 40;
+    assert_eq!(std::mem::replace(&mut bytes[frame_count], 35), 10);
+    fs::write(scratch.path("in.avi"), bytes).unwrap();
+    upscale(&scratch, "in.avi", "-o out.mkv").succeeds();
+}
+
+#[test]
+fn encoder_options_cannot_change_the_frames_shape() {
+    for option in ["pixel_format=yuv444p", "video_size=1920x1080"] {
+        upscale(&Scratch::new(), "plain.mp4", &format!("-o out.mkv -c ffv1 -e {option}")).exits(2).says("--pix-fmt");
     }
 }

@@ -1,5 +1,6 @@
 //! Awkward files of every kind, through the program.
 
+mod broadcasts;
 pub mod cases;
 mod check;
 mod cuts;
@@ -40,6 +41,16 @@ fn loses_only(kinds: &[&str], input: &str, output: &str, arguments: &str) -> (Ou
 #[track_caller]
 fn loses_nothing(input: &str, output: &str, arguments: &str) -> (Outcome, Facts) {
     loses_only(&[], input, output, arguments)
+}
+
+/// ffmpeg's input options for a moving 64x48 picture.
+fn moving(seconds: f64, rate: u32) -> String {
+    format!("-f lavfi -i testsrc2=s=64x48:r={rate}:d={seconds}")
+}
+
+/// The number of samples that a file's sound track of this number decodes to.
+fn samples(scratch: &Scratch, file: &str, track: usize) -> usize {
+    scratch.ffmpeg(&format!("-i {file} -map 0:a:{track} -ac 1 -f u8 -")).succeeds().stdout.len()
 }
 
 /// Copies a case into the scratch folder, changed on the way.

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use super::{Facts, case, check, damage, loses_nothing, loses_only, upscale};
+use super::{Facts, case, check, damage, loses_nothing, loses_only, moving, upscale};
 use crate::common::{Run, Scratch};
 
 #[test]
@@ -69,4 +69,51 @@ fn numbered_pictures_keep_their_numbers_and_take_a_rate() {
     assert_eq!(scratch.probe("out.mkv", "v", "packet=pts"), ["0", "125", "250", "375", "500", "625"]);
     fs::remove_file(scratch.path("100%/f100.png")).unwrap();
     scratch.upframe("100%/f%02d.png -m lanczos -o gap.mkv").exits(1).says("picture 100 is missing");
+}
+
+/// Ten numbered pictures, from `01.png`.
+fn sequence(options: &str) -> Scratch {
+    let scratch = Scratch::new();
+    scratch.ffmpeg(&format!("{} {options} %02d.png", moving(0.4, 25))).succeeds();
+    scratch
+}
+
+#[test]
+fn a_sequence_is_not_judged_by_its_first_picture() {
+    let scratch = sequence("-pix_fmt rgba");
+    scratch.ffmpeg("-f lavfi -i color=s=64x48 -frames:v 1 -pix_fmt gray 01.png").succeeds();
+    scratch.upframe("%02d.png -m lanczos -o a/%d.png").succeeds();
+    assert_eq!(scratch.probe("a/5.png", "v", "stream=pix_fmt"), ["rgba"]);
+
+    let scratch = sequence("-pix_fmt gray");
+    scratch.ffmpeg("-f lavfi -i color=red:s=64x48 -frames:v 1 03.png").succeeds();
+    scratch.upframe("%02d.png -m lanczos -o a/%d.png").succeeds().says("at 0.08 s it gains colour");
+}
+
+#[test]
+fn a_bad_picture_moves_no_other_and_an_empty_one_is_refused() {
+    let scratch = sequence("");
+    let whole = fs::read(scratch.path("08.png")).unwrap();
+    fs::write(scratch.path("08.png"), &whole[..100]).unwrap();
+    scratch.upframe("%02d.png -m lanczos -o a/%d.png --start 0.2").succeeds().says("damaged");
+    let made: Vec<_> = (0..12).filter(|number| scratch.path(format!("a/{number}.png")).exists()).collect();
+    assert_eq!(made, [6, 7, 9, 10]);
+    fs::write(scratch.path("08.png"), "").unwrap();
+    scratch.upframe("%02d.png -m lanczos -o out.mkv").exits(1).says("08.png is empty");
+}
+
+#[test]
+fn an_animation_keeps_its_last_pause_and_how_often_it_plays() {
+    let scratch = Scratch::new();
+    scratch.ffmpeg(&format!("{} -final_delay 200 -loop 2 in.gif", moving(0.3, 10))).succeeds();
+    for (input, output) in [("in.gif", "a.apng"), ("a.apng", "b.gif"), ("b.gif", "c.webp")] {
+        scratch.upframe(&format!("{input} -o {output} -m lanczos -s 1")).succeeds();
+    }
+    assert_eq!(scratch.probe("b.gif", "v", "packet=duration"), ["10", "10", "200"]);
+    let webp = fs::read(scratch.path("c.webp")).unwrap();
+    let chunks = |name: &'static [u8]| webp.windows(24).filter(move |chunk| chunk.starts_with(name));
+    assert_eq!(chunks(b"ANIM").map(|chunk| chunk[12]).collect::<Vec<_>>(), [3]);
+    // Each frame's milliseconds, and the flag that has it replace the last.
+    let frames: Vec<_> = chunks(b"ANMF").map(|chunk| (u16::from_le_bytes([chunk[20], chunk[21]]), chunk[23])).collect();
+    assert_eq!(frames, [(100, 2), (100, 2), (2000, 2)]);
 }

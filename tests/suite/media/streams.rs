@@ -1,9 +1,10 @@
 //! Streams that the output's container cannot simply copy, and inputs that are hard to read.
 
 use std::fs;
+use std::process::Stdio;
 
 use super::facts::{number, tag};
-use super::{Facts, case, check, loses_nothing, loses_only, upscale};
+use super::{Facts, case, check, loses_nothing, loses_only, moving, samples, upscale};
 use crate::common::{Run, Scratch};
 
 #[test]
@@ -167,4 +168,79 @@ fn a_playlist_opens_files_but_no_network_address() {
     upscale(&scratch, "remote.m3u8", "-o remote.mkv").exits(1).says("remote.m3u8");
     scratch.upframe("-m lanczos -o direct.mkv").arg(&address).exits(1).says("no such file");
     assert_eq!(listener.accept().unwrap_err().kind(), std::io::ErrorKind::WouldBlock);
+}
+
+#[test]
+fn cues_that_overlap_keep_their_times_in_mp4() {
+    let scratch = Scratch::new();
+    let srt = |cues: &[(u32, u32, &str)]| -> String {
+        let cue = |(number, (from, to, text))| format!("{number}\n00:00:00,{from} --> 00:00:00,{to}\n{text}\n\n");
+        (1..).zip(cues.iter().copied()).map(cue).collect()
+    };
+    fs::write(scratch.path("in.srt"), srt(&[(100, 900, "sign"), (100, 500, "one"), (600, 700, "two")])).unwrap();
+    scratch.ffmpeg(&format!("{} -i in.srt -c:s copy in.mkv", moving(1.0, 5))).succeeds();
+    upscale(&scratch, "in.mkv", "-o out.mp4").succeeds();
+    let shown = scratch.ffmpeg("-i out.mp4 -c:s text -f srt -").succeeds().text().replace('\r', "");
+    let expected = [(100, 500, "sign\none"), (500, 600, "sign"), (600, 700, "sign\ntwo"), (700, 900, "sign")];
+    assert_eq!(shown, srt(&expected));
+}
+
+/// An MP4's boxes, with each track's edit list replaced by the next of these.
+fn with_edits(boxes: &[u8], edits: &mut dyn Iterator<Item = Vec<u32>>) -> Vec<u8> {
+    let Some((size, rest)) = boxes.split_first_chunk() else { return Vec::new() };
+    let (name, (content, rest)) = (&rest[..4], rest[4..].split_at(u32::from_be_bytes(*size) as usize - 8));
+    let content = match name {
+        b"moov" | b"trak" | b"edts" => with_edits(content, edits),
+        b"elst" => edits.next().unwrap().into_iter().flat_map(u32::to_be_bytes).collect(),
+        _ => content.to_vec(),
+    };
+    [&(content.len() as u32 + 8).to_be_bytes(), name, &content, &with_edits(rest, edits)].concat()
+}
+
+#[test]
+fn sound_between_two_edits_stays_hidden() {
+    let scratch = Scratch::new();
+    let options = "-f lavfi -i sine=r=48000:d=3 -g 1 -pix_fmt yuv420p -video_track_timescale 1000";
+    scratch.ffmpeg(&format!("{} {options} whole.mp4", moving(3.0, 10))).succeeds();
+    // Half a second from the start, and half a second from two seconds in.
+    let edits =
+        [(1000, 0), (48_000, 1024)].map(|(rate, zero)| vec![0, 2, 500, zero, 1 << 16, 500, zero + 2 * rate, 1 << 16]);
+    let edited = with_edits(&fs::read(scratch.path("whole.mp4")).unwrap(), &mut edits.into_iter());
+    fs::write(scratch.path("in.mp4"), edited).unwrap();
+    upscale(&scratch, "in.mp4", "-o out.mp4").succeeds();
+    assert_eq!(scratch.times("out.mp4").len(), 10);
+    assert_eq!(samples(&scratch, "out.mp4", 0), samples(&scratch, "in.mp4", 0));
+}
+
+#[test]
+fn sound_that_a_muxer_takes_but_cannot_write_is_converted() {
+    let scratch = Scratch::new();
+    for (codec, input, output) in [("adpcm_ms", "a.avi", "a.mov"), ("truehd", "b.mkv", "b.ts")] {
+        let sound = format!("-f lavfi -i sine=r=48000:d=0.4 -ac 2 -strict -2 -c:a {codec}");
+        scratch.ffmpeg(&format!("{} {sound} {input}", moving(0.4, 10))).succeeds();
+        upscale(&scratch, input, &format!("-o {output}")).succeeds().says("is converted to");
+        assert!(samples(&scratch, output, 0) >= 19_200, "{codec}");
+    }
+}
+
+#[test]
+fn colour_tags_that_only_the_container_has_are_kept() {
+    let scratch = Scratch::new();
+    scratch.ffmpeg(&format!("{} -pix_fmt yuv420p -c:v libx265 bare.mkv", moving(0.2, 10))).succeeds();
+    let tags = "-colorspace bt2020nc -color_primaries bt2020 -color_trc smpte2084";
+    scratch.ffmpeg(&format!("-i bare.mkv -c copy {tags} in.mp4")).succeeds();
+    upscale(&scratch, "in.mp4", "-o out.mkv").succeeds().says("is HDR");
+    let entries = "stream=color_space,color_transfer,color_primaries";
+    assert_eq!(scratch.probe("out.mkv", "v", entries), ["bt2020nc,smpte2084,bt2020"]);
+}
+
+/// What comes before the start is more than a pipe's streams may be apart.
+#[test]
+fn a_pipe_can_be_cut_far_into_its_sound() {
+    let scratch = Scratch::new();
+    let sound = "-f lavfi -i anullsrc=r=192000:cl=7.1:d=50 -c:v ffv1 -c:a pcm_s32le -f matroska -";
+    let mut source = scratch.ffmpeg(&format!("{} {sound}", moving(50.0, 1))).stdout(Stdio::piped()).spawn().unwrap();
+    scratch.upframe("- -m lanczos -o out.mkv --start 49").stdin(source.stdout.take().unwrap()).succeeds();
+    assert!(source.wait().unwrap().success());
+    assert!(samples(&scratch, "out.mkv", 0).abs_diff(192_000) <= 1024);
 }
