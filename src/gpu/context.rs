@@ -55,9 +55,19 @@ impl PartialEq for Context {
 impl Context {
     /// Opens a new context on the device with this number.
     pub fn open(index: usize) -> Result<Self> {
-        let adapter =
-            device::adapters().into_iter().nth(index).ok_or_else(|| error!(Gpu, "there is no device {index}"))?;
-        let (info, details) = (device::describe(&adapter), adapter.get_info());
+        Self::on(&device::adapters(), index)
+    }
+
+    /// Opens one on each device that `choose` numbers. Finding the devices loads every driver, so it is done once.
+    pub fn open_chosen(choose: impl FnOnce(&[DeviceInfo]) -> Result<Vec<usize>>) -> Result<Vec<Self>> {
+        let adapters = device::adapters();
+        let found: Vec<_> = adapters.iter().map(device::describe).collect();
+        choose(&found)?.into_iter().map(|index| Self::on(&adapters, index)).collect()
+    }
+
+    fn on(adapters: &[wgpu::Adapter], index: usize) -> Result<Self> {
+        let adapter = adapters.get(index).ok_or_else(|| error!(Gpu, "there is no device {index}"))?;
+        let (info, details) = (device::describe(adapter), adapter.get_info());
         let mut wanted =
             Features::SHADER_F16 | Features::FLOAT32_FILTERABLE | Features::PIPELINE_CACHE | CLOCK_FEATURES;
         if info.matrix.is_some() {

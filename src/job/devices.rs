@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::options::Devices;
 use crate::error::{Result, bail, ensure};
-use crate::gpu::{self, Context, DeviceInfo};
+use crate::gpu::{Context, DeviceInfo};
 
 /// Opens a context on each chosen device, with a warning if that comes to the software device.
 pub(crate) fn open(choice: &Devices) -> Result<Vec<Context>> {
@@ -14,7 +14,7 @@ pub(crate) fn open(choice: &Devices) -> Result<Vec<Context>> {
 }
 
 pub(super) fn open_quietly(choice: &Devices) -> Result<Vec<Context>> {
-    choose(choice, &gpu::devices())?.into_iter().map(Context::open).collect()
+    Context::open_chosen(|found| choose(choice, found))
 }
 
 pub(super) fn warn_of_software(choice: &Devices, contexts: &[Context]) {
