@@ -160,7 +160,10 @@ impl Decoder {
     fn show(&self, picture: Picture) -> av::Result<Shown> {
         let span = span(&picture);
         let top_field_first = picture.frame.top_field_first().or(self.container_field_order());
-        Ok(Shown { pixels: planes::read(picture.frame, self.view.opaque)?, span, top_field_first })
+        // Only a few of a sequence's pictures have been looked at.
+        let is_exception = || self.source.first_number().is_some() && planes::has_transparency(&picture.frame);
+        let opaque = self.view.opaque && !is_exception();
+        Ok(Shown { pixels: planes::read(picture.frame, opaque)?, span, top_field_first })
     }
 
     /// Capture codecs leave it to the container to say that they are interlaced.
