@@ -71,9 +71,6 @@ impl<'a> Glsl<'a> {
             }
         }
         mend::last_returns(&mut module);
-        if let Some(span) = mend::component_as_output(&mut module) {
-            return Err(self.refuse([span], "copy this component to a variable before passing it as `out` or `inout`"));
-        }
         if let Err(failure) = Validator::new(ValidationFlags::all(), Capabilities::default()).validate(&module) {
             // naga says only that something in the kernel does not suit its stage.
             if let Some((word, span)) = self.fragment_word() {
@@ -89,6 +86,9 @@ impl<'a> Glsl<'a> {
         }
         // Most helpers are unused, and drivers take time even over those.
         naga::compact::compact(&mut module, naga::compact::KeepUnused::No);
+        if let Some(span) = mend::component_as_output(&mut module) {
+            return Err(self.refuse([span], "copy this component to a variable before passing it as `out` or `inout`"));
+        }
         Ok(module)
     }
 

@@ -32,7 +32,9 @@ pub(super) fn loop_conditions(source: &str, most_tokens: usize) -> String {
 /// A function may return only from inside a loop. naga ends it with an empty `return`, and then refuses that.
 pub(super) fn last_returns(module: &mut Module) {
     for (_, Function { result, expressions, body, .. }) in module.functions.iter_mut() {
-        let Some(result) = result else { continue };
+        let mut returns_a_value = false;
+        visit(body, &mut |statement, _| returns_a_value |= matches!(statement, Statement::Return { value: Some(_) }));
+        let Some(result) = result.as_ref().filter(|_| returns_a_value) else { continue };
         visit(body, &mut |statement, span| {
             // The user's own have a span, and are mistakes.
             if let Statement::Return { value: value @ None } = statement

@@ -162,7 +162,7 @@ impl Manifest {
 
     pub fn check_input(&self) -> Result<()> {
         let same = fingerprint(self.input())? == self.input_fingerprint;
-        ensure!(same, Input, "{} has changed since the job was planned; plan it again", self.input().display());
+        ensure!(same, Input, "{} has changed since the job was planned; plan it again with -y", self.input().display());
         Ok(())
     }
 

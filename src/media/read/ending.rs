@@ -1,7 +1,9 @@
 //! Telling a file that is complete from one that was cut off. FFmpeg ends both alike.
 
+use std::collections::BTreeMap;
+
 use super::{Source, headers};
-use crate::media::av::{Demuxer, Packet};
+use crate::media::av::{Demuxer, Packet, Stream};
 
 /// What the packets so far say about the file's end.
 #[derive(Default)]
@@ -13,6 +15,13 @@ pub struct Ending {
     /// The last offset at which one is known to have begun.
     began: i64,
     last_was_short: bool,
+    seen: BTreeMap<usize, Seen>,
+}
+
+/// Of a stream's first packet and its latest.
+struct Seen {
+    offsets: [i64; 2],
+    times: [i64; 2],
 }
 
 impl Ending {
@@ -23,11 +32,35 @@ impl Ending {
         self.offset = packet.pos.saturating_add(packet.size.into());
         self.began = self.began.max(packet.pos);
         self.last_was_short = packet.is_corrupt();
+        if let Some(time) = packet.time().filter(|_| packet.pos >= 0) {
+            let seen = self.seen.entry(packet.stream()).or_insert(Seen { offsets: [packet.pos; 2], times: [time; 2] });
+            (seen.offsets[1], seen.times[1]) = (packet.pos, time);
+        }
+    }
+
+    /// A broadcast can go on under other stream numbers, and in another codec. FFmpeg's `merge_pmt_versions`
+    /// follows that by place in the table alone, and so mixes a track that is added into another.
+    fn successor(&self, demuxer: &Demuxer, source: &Source) -> Option<usize> {
+        let (streams, video_end) = (demuxer.streams(), self.seen.get(&source.video().index)?.offsets[1]);
+        let follows = |stream: &&Stream| {
+            self.seen.get(&stream.index).is_some_and(|Seen { offsets, times }| {
+                offsets[0] > video_end && stream.time_base.seconds(times[1] - times[0]) >= 1.0
+            })
+        };
+        let successor = streams.iter().filter(|stream| stream.is_video()).find(follows);
+        let added = streams.iter().skip(source.streams.len()).filter(|stream| self.seen.contains_key(&stream.index));
+        for stream in added.filter(|stream| stream.is_audio() && successor.is_none()) {
+            log::warn!("{}: audio stream {} is added on the way, and is left out", source.name(), stream.index);
+        }
+        successor.map(|stream| stream.index)
     }
 
     /// Once the packets have run out: how that was too soon, if it was.
     /// `complaint` is what the demuxer said at the end.
     pub fn shortfall(&self, demuxer: &Demuxer, source: &Source, complaint: Option<String>) -> Option<String> {
+        if let Some(stream) = (source.format == "mpegts").then(|| self.successor(demuxer, source)).flatten() {
+            return Some(format!("its video goes on as stream {stream}, which must be split off and upscaled apart"));
+        }
         let reached = self.reached;
         if let Some(declared) = declared_end(demuxer, source) {
             // Headers are often a little off, and more so in long files.
@@ -40,7 +73,7 @@ impl Ending {
         let cut_off = match &*source.format {
             "mov" => length.is_some_and(|length| demuxer.indexed_bytes() > length),
             "gif" if length.is_some() => headers::gif_stops_in_a_block(&source.path, self.offset).unwrap_or(false),
-            "asf" if length.is_some() => headers::asf_length(&source.path).is_ok_and(|declared| declared > length),
+            "asf" if length.is_some() => headers::asf_stops_in_its_data(&source.path).unwrap_or(false),
             "ogg" if length.is_some() => headers::ogg_stops_in_a_page(&source.path).unwrap_or(false),
             "yuv4mpegpipe" => demuxer.offset() > self.offset,
             "mpegts" => {
@@ -65,6 +98,8 @@ fn declared_end(demuxer: &Demuxer, source: &Source) -> Option<f64> {
         "avi" if source.is_seekable() && headers::riff_is_whole(&source.path).unwrap_or(false) => None,
         // FFmpeg scales the duration of an AVI down to fit what is left of it. Pipes give no count.
         "avi" => video.frames.filter(|&frames| frames < 1 << 30).map(|frames| video.time_base.seconds(frames as i64)),
+        // FFmpeg's muxer says an hour when it cannot know.
+        "rm" if source.duration == Some(3_600_000_000) => None,
         "matroska" | "flv" | "mxf" | "rm" if demuxer.duration_is_declared() => Some(source.duration? as f64 / 1e6),
         _ => None,
     }

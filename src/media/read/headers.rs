@@ -33,14 +33,14 @@ pub fn riff_is_whole(path: &Path) -> io::Result<bool> {
     Ok(offset == length)
 }
 
-/// The length that an ASF file's properties give it, unless it was a live stream.
-pub fn asf_length(path: &Path) -> io::Result<Option<i64>> {
-    const FILE_PROPERTIES: &[u8] = b"\xa1\xdc\xab\x8c\x47\xa9\xcf\x11\x8e\xe4\x00\xc0\x0c\x20\x53\x65";
-    const BROADCAST: u8 = 1;
-    let header = read(path, 0, SEARCHED_BYTES)?;
-    let properties =
-        after(&header, FILE_PROPERTIES).filter(|rest| rest.get(72).is_some_and(|flags| flags & BROADCAST == 0));
-    Ok(properties.and_then(|rest| rest[24..].first_chunk()).map(|&length| i64::from_le_bytes(length)))
+/// An ASF file is a header, the data and an index, each with its length. A live stream's data has next to none.
+pub fn asf_stops_in_its_data(path: &Path) -> io::Result<bool> {
+    let end_of = |object: u64| {
+        let length =
+            read(path, object.saturating_add(16), 8)?.first_chunk().map_or(0, |&length| u64::from_le_bytes(length));
+        io::Result::Ok(object.saturating_add(length))
+    };
+    Ok(end_of(end_of(0)?)? > path.metadata()?.len())
 }
 
 /// Whether the last page is shorter than its own table says.

@@ -252,8 +252,6 @@ fn open_demuxer(path: &Path, location: &Location, options: &InputOptions) -> Res
     let name = names::shown(path);
     let extension = names::extension(path);
     let mut settings: Vec<_> = options.frame_rate.iter().map(|rate| ("framerate", rate.to_string())).collect();
-    // A broadcast's streams may change their numbers between programmes.
-    settings.push(("merge_pmt_versions", "1".into()));
     let opened = match location {
         Location::File => Demuxer::open(&av::file_url(path), &extension, &settings),
         Location::Pipe(url) => Demuxer::open(url, &extension, &settings),

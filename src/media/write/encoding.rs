@@ -265,8 +265,8 @@ fn look(original: Original, format: Format, container: &Container) -> Look {
         Channels::Grey => AVCOL_SPC_UNSPECIFIED,
     };
     // A profile is for grey, RGB or inks, and readers refuse the wrong kind.
-    let is_cmyk = look.profile().and_then(|profile| profile.get(16..20)) == Some(b"CMYK");
-    if is_cmyk || (source.channels == Channels::Grey) != (format.channels == Channels::Grey) {
+    let kind = look.profile().and_then(|profile| profile.get(16..20));
+    if kind == Some(b"CMYK") || (kind == Some(b"GRAY")) != (format.channels == Channels::Grey) {
         look.forget_profile();
     }
     if !container.is_pictures() || look.aspect != Rational::new(1, 1) {

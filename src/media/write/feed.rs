@@ -37,6 +37,7 @@ struct Flow {
     expected: i64,
     /// The time of the last packet, if it came without a length.
     untimed: Option<i64>,
+    last_decoded: Option<i64>,
     ready: VecDeque<Packet>,
     has_begun: bool,
     /// Some packet so far was not hidden by an edit list.
@@ -130,6 +131,7 @@ impl Flow {
             converter,
             expected: source.time_base.rescale(source.zero, NANOSECOND) - origin,
             untimed: None,
+            last_decoded: None,
             ready: VecDeque::new(),
             has_begun: false,
             has_shown: false,
@@ -170,7 +172,6 @@ impl Flow {
         // the next the same time.
         let stuck = self.untimed.take();
         packet.pts = shown.or(decoded).filter(|&time| Some(time) != stuck).unwrap_or(self.expected);
-        packet.dts = decoded.filter(|_| self.stream.is_video()).unwrap_or(packet.pts);
         let sys::AVCodecParameters { frame_size, sample_rate, .. } = *self.stream.parameters;
         packet.duration = match packet.length() {
             0 if frame_size > 0 && sample_rate > 0 => {
@@ -179,8 +180,16 @@ impl Flow {
             }
             length => nanoseconds(length),
         };
+        packet.dts = if self.stream.is_video() { self.decoding_time(decoded, &packet) } else { packet.pts };
         self.expected = packet.pts + packet.duration;
         packet
+    }
+
+    /// Matroska gives none for the first few packets of video whose frames are reordered.
+    fn decoding_time(&mut self, given: Option<i64>, packet: &Packet) -> i64 {
+        let (step, delay) = (packet.duration.max(MILLISECOND), i64::from(self.stream.parameters.video_delay));
+        let guess = self.last_decoded.map_or(packet.pts - delay * step, |last| packet.pts.min(last + step));
+        *self.last_decoded.insert(given.unwrap_or(guess))
     }
 
     /// Whether a packet is late enough to be kept.

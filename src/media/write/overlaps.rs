@@ -42,19 +42,24 @@ impl Overlaps {
         Ok(packets)
     }
 
-    /// A sample is its text's length, the text, and styles by position, which only a lone cue keeps.
+    /// Only a lone cue keeps its styles. Layers of one line, which draw its outline, count as one.
     fn joined(&self) -> av::Result<Packet> {
-        if let [lone] = &self.showing[..] {
+        let mut texts = Vec::new();
+        for text in self.showing.iter().map(text).filter(|text| !text.is_empty()) {
+            let length = texts.iter().map(|text: &&[u8]| text.len() + 1).sum::<usize>() + text.len();
+            texts.extend((!texts.contains(&text) && length <= u16::MAX.into()).then_some(text));
+        }
+        if let Some(lone) = self.showing.iter().rfind(|cue| texts == [text(cue)]) {
             return Ok(lone.clone());
         }
-        let mut all = Vec::new();
-        for (length, rest) in self.showing.iter().filter_map(|cue| cue.bytes().split_first_chunk()) {
-            let text = rest.get(..u16::from_be_bytes(*length).into()).unwrap_or_default();
-            if !text.is_empty() && all.len() + text.len() < u16::MAX.into() {
-                all.extend((!all.is_empty()).then_some(b'\n'));
-                all.extend(text);
-            }
-        }
+        let all = texts.join(&b'\n');
         Packet::new(&[&(all.len() as u16).to_be_bytes()[..], &all].concat())
     }
+}
+
+/// A sample is its text's length, the text, and styles by position.
+fn text(cue: &Packet) -> &[u8] {
+    let text =
+        cue.bytes().split_first_chunk().and_then(|(length, rest)| rest.get(..u16::from_be_bytes(*length).into()));
+    text.unwrap_or_default()
 }

@@ -123,7 +123,11 @@ impl Target {
     /// done once, for the container, and not by every process that makes a chunk.
     pub(super) fn completed(&self, stop: Stop) -> Result<Self> {
         let mut target = self.clone();
-        let late = if self.container.is_bare() { Vec::new() } else { self.input.source.late_streams(stop)? };
+        let late = if self.container.is_bare() {
+            Vec::new()
+        } else {
+            self.input.source.late_streams(!self.options.no_audio, stop)?
+        };
         for stream in late {
             let streams = &mut Arc::make_mut(&mut target.input.source).streams;
             match streams.get_mut(stream.index) {

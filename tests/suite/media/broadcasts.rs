@@ -23,17 +23,27 @@ fn sound_that_begins_long_after_the_video_is_kept_in_its_place() {
 }
 
 #[test]
-fn streams_that_change_their_numbers_go_on() {
+fn streams_that_appear_on_the_way_are_neither_mixed_in_nor_lost_in_silence() {
     let scratch = Scratch::new();
     let part = |options: &str| {
-        let command = format!("{} -f lavfi -i sine=r=48000:d=8 {H264} {options} -f mpegts -", moving(8.0, 1));
-        scratch.ffmpeg(&command).succeeds().stdout
+        let sources = format!("{} -f lavfi -i sine=r=48000:d=12", moving(12.0, 2));
+        scratch.ffmpeg(&format!("{sources} {H264} -bf 0 -c:a mp2 {options} -f mpegts -")).succeeds().stdout
     };
-    let parts = [part(""), part("-mpegts_start_pid 0x200 -tables_version 1 -output_ts_offset 8")];
-    fs::write(scratch.path("in.ts"), parts.concat()).unwrap();
-    upscale(&scratch, "in.ts", "-o out.mkv").succeeds();
-    assert_eq!(scratch.times("out.mkv").len(), 16);
-    assert!(samples(&scratch, "out.mkv", 0) >= 16 * 48_000);
+    let continued = |options: &str| {
+        let parts = [part(""), part(&format!("-tables_version 1 -output_ts_offset 12 {options}"))];
+        fs::write(scratch.path("in.ts"), parts.concat()).unwrap();
+        upscale(&scratch, "in.ts", "-o out.mkv")
+    };
+    continued("-mpegts_start_pid 0x200").exits(1).says("its video goes on as stream 2");
+    continued("-map 0 -map 1 -map 1 -streamid 1:300 -streamid 2:257").succeeds();
+    assert_eq!(samples(&scratch, "out.mkv", 0), 24 * 48_000);
+}
+
+#[test]
+fn a_cut_is_not_searched_to_the_files_end_for_late_sound() {
+    let scratch = Scratch::new();
+    scratch.ffmpeg(&format!("{} -itsoffset 28 -f lavfi -i sine=d=1 in.ts", moving(30.0, 1))).succeeds();
+    upscale(&scratch, "in.ts", "-o out.mkv --duration 1").succeeds().says("no sound was found");
 }
 
 #[test]

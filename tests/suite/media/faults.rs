@@ -109,6 +109,11 @@ fn older_containers_are_whole_until_they_are_cut() {
         fs::write(scratch.path(name), &bytes[..bytes.len() * 7 / 10]).unwrap();
         upscale(&scratch, name, "-o cut.mkv").exits(1).says("the file ended early");
     }
+    for format in ["asf", "rm", "ogg"] {
+        let streamed = scratch.ffmpeg(&format!("{} -f {format} -", moving(0.5, 10))).succeeds().stdout;
+        fs::write(scratch.path("streamed"), streamed).unwrap();
+        upscale(&scratch, "streamed", "-o whole.mkv -y").succeeds();
+    }
 }
 
 #[test]

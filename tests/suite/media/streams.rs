@@ -177,7 +177,11 @@ fn cues_that_overlap_keep_their_times_in_mp4() {
         let cue = |(number, (from, to, text))| format!("{number}\n00:00:00,{from} --> 00:00:00,{to}\n{text}\n\n");
         (1..).zip(cues.iter().copied()).map(cue).collect()
     };
-    fs::write(scratch.path("in.srt"), srt(&[(100, 900, "sign"), (100, 500, "one"), (600, 700, "two")])).unwrap();
+    fs::write(
+        scratch.path("in.srt"),
+        srt(&[(100, 900, "sign"), (100, 500, "one"), (600, 700, "two"), (600, 700, "two")]),
+    )
+    .unwrap();
     scratch.ffmpeg(&format!("{} -i in.srt -c:s copy in.mkv", moving(1.0, 5))).succeeds();
     upscale(&scratch, "in.mkv", "-o out.mp4").succeeds();
     let shown = scratch.ffmpeg("-i out.mp4 -c:s text -f srt -").succeeds().text().replace('\r', "");
@@ -243,4 +247,14 @@ fn a_pipe_can_be_cut_far_into_its_sound() {
     scratch.upframe("- -m lanczos -o out.mkv --start 49").stdin(source.stdout.take().unwrap()).succeeds();
     assert!(source.wait().unwrap().success());
     assert!(samples(&scratch, "out.mkv", 0).abs_diff(192_000) <= 1024);
+}
+
+#[test]
+fn a_second_video_with_reordered_frames_keeps_its_times() {
+    let scratch = Scratch::new();
+    scratch.ffmpeg(&format!("{} -map 0 -map 0 -pix_fmt yuv420p in.mkv", moving(0.6, 25))).succeeds();
+    upscale(&scratch, "in.mkv", "-o out.mkv").succeeds();
+    let times = scratch.probe("in.mkv", "v:1", "packet=pts");
+    assert!(!times.is_sorted_by_key(|time| time.parse::<u32>().unwrap()));
+    assert_eq!(scratch.probe("out.mkv", "v:1", "packet=pts"), times);
 }

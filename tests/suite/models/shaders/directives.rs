@@ -188,6 +188,7 @@ fn alpha_and_deep_samples_pass_through() {
 #[test]
 fn a_loop_may_begin_its_condition_with_a_type_and_hold_the_only_return() {
     let code = "float first_past(float limit) { for (int i = 0; float(i) < 9.0; i++) { if (float(i) > limit) return float(i); } }";
-    let shader = format!("//!HOOK MAIN\n{code}\nvec4 hook() {{ return vec4(first_past(2.5) / 4.0); }}\n");
+    let unused = "void halve(inout float a) { a *= 0.5; } void unused(vec4 c) { halve(c.r); }";
+    let shader = format!("//!HOOK MAIN\n{unused}\n{code}\nvec4 hook() {{ return vec4(first_past(2.5) / 4.0); }}\n");
     Trial::new(&shader).gives(SAME_SIZE, 1, |_, _| [0.75; 3]);
 }

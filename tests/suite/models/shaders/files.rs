@@ -48,6 +48,7 @@ fn faults_in_the_code_are_refused_with_their_line() {
         ("#define hook other", "return vec4(0);\n#undef hook", "there is no function `vec4 hook()`"),
         ("void f(inout float a) { a *= 0.5; }", "vec4 c = vec4(1); f(c.r); return c;", "line 7: copy this component"),
         ("", "for (int i = 0; float(i) < 2.0; i++) {} return;", "line 7: "),
+        ("", "vec4 forgotten = vec4(1);", "`return`"),
         ("", &deep, "line 7: brackets may be nested"),
         ("", &long, "line 7: an expression may have"),
     ] {
