@@ -12,8 +12,7 @@ fn gain(scratch: &Scratch, encoder: &str) -> f64 {
 }
 
 #[test]
-fn it_beats_lanczos_on_each_clean_clip_and_on_average_after_compression() {
-    let mut compressed = Vec::new();
+fn it_beats_lanczos_on_each_clean_clip_and_does_not_lose_after_compression() {
     for (file, crop) in [
         ("reference/inputs/astronaut-96x72.png", "null"),
         ("reference/inputs/cartoon-64x48.png", "null"),
@@ -23,12 +22,9 @@ fn it_beats_lanczos_on_each_clean_clip_and_on_average_after_compression() {
         let scratch = Scratch::new();
         let output = format!("-an -frames:v 2 -vf {crop} -pix_fmt yuv420p -c:v ffv1 original.mkv");
         scratch.ffmpeg("-i").arg(path).args(output.split(' ')).succeeds();
-        let clean = gain(&scratch, "ffv1");
-        assert!(clean >= 1.0, "{file}: {clean:+.2} dB");
-        compressed.push(gain(&scratch, "libx264 -crf 30"));
+        let (clean, compressed) = (gain(&scratch, "ffv1"), gain(&scratch, "libx264 -crf 30"));
+        assert!(clean >= 1.0 && compressed >= 0.0, "{file}: {clean:+.2} dB, and {compressed:+.2} after compression");
     }
-    // Fine texture alone can fall just under Lanczos, as the model's card says.
-    assert!(compressed.iter().sum::<f64>() >= 0.0 && compressed.iter().all(|&gain| gain > -0.1), "{compressed:?}");
 }
 
 /// Enlarges a 32x16 picture whose pixels depend only on their column.
@@ -40,26 +36,13 @@ fn enlarged(scratch: &Scratch, model: &str, column: impl Fn(usize) -> [u8; 3]) -
     scratch.decode("out.png", "rgb24")
 }
 
-/// The largest of `error(sample's channel, level)` in the whole of an enlarged picture, and away from its borders,
-/// where the network sees padding.
-fn worst(output: &[u8], error: impl Fn(usize, u8) -> u8) -> (u8, u8) {
-    let within = |margin: usize| {
-        let inside = |pixel: usize| {
-            (margin..64 - margin).contains(&(pixel % 64)) && (margin..32 - margin).contains(&(pixel / 64))
-        };
-        let samples = output.iter().enumerate().filter(|(index, _)| inside(index / 3));
-        samples.map(|(index, &level)| error(index % 3, level)).max().unwrap()
-    };
-    (within(0), within(6))
-}
-
 #[test]
 fn flat_colours_are_kept() {
     let scratch = Scratch::new();
-    for colour in [[0; 3], [128; 3], [255; 3], [224, 172, 140], [30, 60, 200]] {
+    for colour in [[0; 3], [128; 3], [255; 3], [224, 172, 140], [30, 60, 200], [255, 0, 0], [0, 255, 0]] {
         let output = enlarged(&scratch, "lite", |_| colour);
-        let (anywhere, inside) = worst(&output, |channel, level| level.abs_diff(colour[channel]));
-        assert!(anywhere <= 3 && inside <= 1, "{colour:?} is off by {inside}, and by {anywhere} at the border");
+        let worst = output.iter().zip(colour.iter().cycle()).map(|(level, right)| level.abs_diff(*right)).max();
+        assert!(worst <= Some(1), "{colour:?} is off by {worst:?}");
     }
 }
 
@@ -68,8 +51,8 @@ fn an_edge_rings_less_than_with_lanczos() {
     let scratch = Scratch::new();
     let overshoot = |model| {
         let output = enlarged(&scratch, model, |x| [if x < 16 { 60 } else { 190 }; 3]);
-        worst(&output, |_, level| level.abs_diff(level.clamp(60, 190)))
+        output.into_iter().map(|level| level.abs_diff(level.clamp(60, 190))).max().unwrap()
     };
     let (lite, lanczos) = (overshoot("lite"), overshoot("lanczos"));
-    assert!(lite.0 <= lanczos.0 && 2 * lite.1 <= lanczos.1, "{lite:?} levels against {lanczos:?}");
+    assert!(2 * lite <= lanczos, "{lite} levels against {lanczos}");
 }

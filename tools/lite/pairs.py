@@ -1,24 +1,24 @@
-"""Makes lite's training pairs: sharp pictures, and their halves degraded as video is. Needs ffmpeg with libx264."""
+"""Makes lite's training pairs: sharp pictures, and their halves degraded as video is."""
 
 import argparse
 import multiprocessing
-import subprocess
+from fractions import Fraction
 from pathlib import Path
 
+import av
 import cv2
 import numpy as np
 from canvases import SIDE, Canvases, Picture
+from layout import ARRAYS, CELL, SMALL, TO_YUV
 from numpy.lib.format import open_memmap
 from numpy.random import Generator
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float32]
 
-SMALL = 256
 CLIP_FRAMES = 5
-DOWNSCALERS = {"bicubic": 0.36, "lanczos": 0.28, "area": 0.2, "bilinear": 0.08, "blurred": 0.08}
-SOFT_DOWNSCALERS = ("bilinear", "blurred")
-# Each canvas is used once in each form. train.py relies on this order.
+DOWNSCALERS = {"bicubic": 0.34, "lanczos": 0.32, "area": 0.3, "bilinear": 0.02, "blurred": 0.02}
+# Each canvas is used once in each form.
 FORMS = ("rgb", "4:2:0", "compressed")
 LEFT_SITED_TAPS = np.array([tap / 32 for tap in (-1, 0, 9, 16, 9, 0, -1)], np.float32)
 LUMA_WEIGHTS = {"bt709": (0.2126, 0.7152, 0.0722), "bt601": (0.299, 0.587, 0.114)}
@@ -67,36 +67,43 @@ class Yuv420:
         self.shift = 0.0 if left_sited or rng.random() < 0.5 else -0.25
         self.filter = int(rng.choice([cv2.INTER_LINEAR, cv2.INTER_CUBIC]))
 
-    def pack(self, rgb: Floats) -> bytes:
+    def pack(self, rgb: Floats) -> Picture:
+        """The three planes, one under the other."""
         yuv = np.asarray(cv2.transform(rgb, self.matrix) + self.offset, np.float32)
         chroma = halve(yuv, self.across, self.down)
         planes = (yuv[..., 0], chroma[..., 1], chroma[..., 2])
-        return b"".join(plane.round().clip(0, 255).astype(np.uint8).tobytes() for plane in planes)
+        samples = np.concatenate([plane.ravel() for plane in planes])
+        return np.asarray(samples.round().clip(0, 255), np.uint8).reshape(-1, len(rgb))
 
-    def unpack(self, frame: bytes) -> Floats:
-        samples = np.frombuffer(frame, np.uint8).astype(np.float32)
+    def unpack(self, frame: Picture) -> Floats:
+        samples, side = frame.astype(np.float32), frame.shape[1]
         to_chroma = np.array([[0.5, 0, self.shift], [0, 0.5, -0.25]])
         flags = self.filter | cv2.WARP_INVERSE_MAP
         chroma = [
-            cv2.warpAffine(plane, to_chroma, (SMALL, SMALL), flags=flags, borderMode=cv2.BORDER_REPLICATE)
-            for plane in samples[SMALL**2 :].reshape(2, SMALL // 2, SMALL // 2)
+            cv2.warpAffine(plane, to_chroma, (side, side), flags=flags, borderMode=cv2.BORDER_REPLICATE)
+            for plane in samples[side:].reshape(2, side // 2, side // 2)
         ]
-        yuv = np.dstack([samples[: SMALL**2].reshape(SMALL, SMALL), *chroma]) - self.offset
+        yuv = np.dstack([samples[:side], *chroma]) - self.offset
         return np.asarray(cv2.transform(yuv, np.linalg.inv(self.matrix)), np.float32)
 
 
-def compress(rng: Generator, frames: list[bytes], least_crf: int) -> bytes:
+def compress(rng: Generator, frames: list[Picture], crf: int) -> list[Picture]:
     """The frames after a trip through H.264, or now and then through an older codec."""
     if rng.random() < 0.85:
-        preset = rng.choice(["veryfast", "medium"])
-        codec = ["libx264", "-preset", preset, "-crf", str(rng.integers(least_crf, 37))]
+        codec, options = "libx264", {"preset": str(rng.choice(["veryfast", "medium"])), "crf": str(crf)}
     else:
-        codec = ["mpeg4", "-q:v", str(rng.integers(2, 10))]
-    ffmpeg = ["ffmpeg", "-v", "error", "-threads", "1"]
-    raw = ["-f", "rawvideo", "-pix_fmt", "yuv420p"]
-    encode = [*ffmpeg, *raw, "-s", f"{SMALL}x{SMALL}", "-i", "-", "-threads", "1", "-c:v", *codec, "-f", "nut", "-"]
-    stream = subprocess.check_output(encode, input=b"".join(frames))
-    return subprocess.check_output([*ffmpeg, "-i", "-", "-vsync", "0", *raw, "-"], input=stream)
+        codec, options = "mpeg4", dict.fromkeys(("qmin", "qmax"), str(max(2, (crf - 16) // 2)))
+    encoder = av.CodecContext.create(codec, "w")
+    encoder.width = encoder.height = frames[0].shape[1]
+    encoder.pix_fmt, encoder.time_base, encoder.thread_count = "yuv420p", Fraction(1, 25), 1
+    encoder.options = options
+    pictures = [av.VideoFrame.from_ndarray(frame, "yuv420p") for frame in frames]
+    for number, picture in enumerate(pictures):
+        picture.pts = number
+    packets = [packet for picture in [*pictures, None] for packet in encoder.encode(picture)]
+    decoder = av.CodecContext.create("h264" if codec == "libx264" else codec, "r")
+    decoder.thread_count = 1
+    return [picture.to_ndarray() for packet in [*packets, None] for picture in decoder.decode(packet)]
 
 
 def vary(rng: Generator, canvas: Picture) -> Picture:
@@ -106,13 +113,23 @@ def vary(rng: Generator, canvas: Picture) -> Picture:
         tones = (np.arange(256) / 255) ** np.exp(rng.normal(0, 0.3)) * rng.uniform(190, 300) + rng.uniform(-25, 15)
         canvas = tones.round().clip(0, 255).astype(np.uint8)[canvas]
     # The original of a video has mostly been through a codec itself.
-    if rng.random() < 0.2:
+    history = rng.random()
+    if history < 0.15:
         _, jpeg = cv2.imencode(".jpg", canvas, [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(80, 97))])
         canvas = np.asarray(cv2.imdecode(jpeg, cv2.IMREAD_COLOR), np.uint8)
+    elif history < 0.4:
+        layout = Yuv420(rng)
+        [coded] = compress(rng, [layout.pack(canvas.astype(np.float32))], int(rng.integers(16, 29)))
+        canvas = np.asarray(layout.unpack(coded).round().clip(0, 255), np.uint8)
+    # Much video is soft: out of focus, in motion, or enlarged before.
+    if rng.random() < 0.2:
+        side = int(SIDE * np.exp(rng.uniform(np.log(1.15), np.log(2.5))))
+        method = int(rng.choice([cv2.INTER_CUBIC, cv2.INTER_LANCZOS4]))
+        canvas = np.ascontiguousarray(cv2.resize(canvas, (side, side), interpolation=method)[:SIDE, :SIDE], np.uint8)
     return canvas
 
 
-def make_pair(rng: Generator, canvas: Picture, taps: Floats, form: str, least_crf: int) -> tuple[Floats, Picture]:
+def make_pair(rng: Generator, canvas: Picture, taps: Floats, form: str) -> tuple[Floats, Picture]:
     """A degraded half-size picture, from 0 to 255, and its original."""
     centre = (SIDE - 2 * SMALL) // 2
     speed = rng.integers(-3, 4, 2)
@@ -123,23 +140,33 @@ def make_pair(rng: Generator, canvas: Picture, taps: Floats, form: str, least_cr
         return halves[0].round(), pan[0]
     layout = Yuv420(rng)
     frames = [layout.pack(half) for half in halves]
-    clip = compress(rng, frames, least_crf) if form == "compressed" else frames[0]
-    pick, size = int(rng.integers(len(frames))), len(frames[0])
-    return layout.unpack(clip[pick * size : (pick + 1) * size]).clip(0, 255), pan[pick]
+    if form == "compressed":
+        frames = compress(rng, frames, int(rng.integers(18, 36)))
+    pick = int(rng.integers(len(frames)))
+    return layout.unpack(frames[pick]).clip(0, 255), pan[pick]
+
+
+def lanczos_errors(half: Floats, original: Picture) -> Floats:
+    """The mean squared error that Lanczos leaves in each cell, in luma and in chroma, with white as 1."""
+    error = cv2.resize(half, original.shape[:2], interpolation=cv2.INTER_LANCZOS4) - original
+    squares = cv2.transform(error / 255, np.array(TO_YUV, np.float32)) ** 2
+    cells = cv2.resize(squares, (SMALL // CELL, SMALL // CELL), interpolation=cv2.INTER_AREA)
+    return np.asarray([cells[..., 0], cells[..., 1:].mean(2)], np.float32)
 
 
 def write_pairs(canvases: Canvases, args: argparse.Namespace, indices: range) -> None:
-    small, large, soft = (open_memmap(args.pairs / f"{name}.npy") for name in ("small", "large", "soft"))
+    small, large, lanczos, compressed = (open_memmap(args.pairs / f"{name}.npy") for name in ARRAYS)
     for index in indices:
         rng = np.random.default_rng([args.seed, index])
         canvas = canvases.draw(rng)
         for row, form in enumerate(FORMS, index * len(FORMS)):
             downscaler = rng.choice(list(DOWNSCALERS), p=list(DOWNSCALERS.values()))
-            half, original = make_pair(rng, vary(rng, canvas), halving_taps(rng, downscaler), form, args.least_crf)
+            half, original = make_pair(rng, vary(rng, canvas), halving_taps(rng, downscaler), form)
             small[row] = half / 255
             # In the order of a pixel shuffle's input, so that training needs none.
             large[row] = original.reshape(SMALL, 2, SMALL, 2, 3).transpose(0, 2, 4, 1, 3).reshape(SMALL, SMALL, 12)
-            soft[row] = downscaler in SOFT_DOWNSCALERS
+            lanczos[row] = lanczos_errors(half, original)
+            compressed[row] = form == "compressed"
 
 
 def main() -> None:
@@ -147,7 +174,6 @@ def main() -> None:
     parser.add_argument("pictures", type=Path, help="the folder that tools/lite/fetch filled")
     parser.add_argument("pairs", type=Path, help="the folder to write; 3.5 MB a canvas")
     parser.add_argument("--canvases", type=int, default=1200)
-    parser.add_argument("--least-crf", type=int, default=16)
     parser.add_argument("--seed", type=int, default=1)
     args = parser.parse_args()
 
@@ -155,9 +181,8 @@ def main() -> None:
     canvases = Canvases(args.pictures)
     rows = args.canvases * len(FORMS)
     args.pairs.mkdir(parents=True, exist_ok=True)
-    open_memmap(args.pairs / "small.npy", "w+", np.float16, (rows, SMALL, SMALL, 3))
-    open_memmap(args.pairs / "large.npy", "w+", np.uint8, (rows, SMALL, SMALL, 12))
-    open_memmap(args.pairs / "soft.npy", "w+", np.bool_, (rows,))
+    for name, (kind, shape) in ARRAYS.items():
+        open_memmap(args.pairs / f"{name}.npy", "w+", kind, (rows, *shape))
     count = multiprocessing.cpu_count()
     shares = [(canvases, args, range(first, args.canvases, count)) for first in range(count)]
     workers = [multiprocessing.get_context("fork").Process(target=write_pairs, args=share) for share in shares]

@@ -7,77 +7,21 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from safetensors.torch import load_file, save_file
-from torch import Tensor, nn
+from compact import Lite
+from layout import ARRAYS, CELL, TO_YUV
+from torch import Tensor
 from torch.nn import functional
 
-WIDTH = 32
-HIDDEN_LAYERS = 5
 MUON_RATE = 0.004
 ADAM_RATE = 0.001
 WEIGHT_DECAY = 0.03
 # Keeps half-precision gradients in range; neither optimiser minds the scale.
 LOSS_SCALE = 64
-# Errors well under one 8-bit level earn nothing more.
-ERROR_FLOOR = (1 / 255) ** 2
-# The outer layers are learnt in better-conditioned units: detail is far fainter than brightness, and the residual far
-# fainter than the features.
-DETAIL_GAIN, FLAT_GAIN, BIAS_GAIN, LAST_GAIN, LAST_BIAS_GAIN = 4, 0.3, 0.2, 0.05, 0.02
-TO_YUV = ((0.2126, 0.7152, 0.0722), (-0.1146, -0.3854, 0.5), (0.5, -0.4542, -0.0458))
-
-
-class Lite(nn.Module):
-    """SRVGGNetCompact at 2x, without its final pixel shuffle."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        hidden = torch.stack([nn.init.orthogonal_(torch.empty(WIDTH, WIDTH * 9), 1.2) for _ in range(HIDDEN_LAYERS)])
-        self.hidden = nn.Parameter(hidden)
-        self.first = nn.Parameter(torch.randn(WIDTH, 3, 3, 3) * 0.15)
-        self.last = nn.Parameter(torch.zeros(12, WIDTH, 3, 3))
-        self.biases = nn.Parameter(torch.zeros(HIDDEN_LAYERS + 1, WIDTH))
-        self.last_bias = nn.Parameter(torch.zeros(12))
-        self.slopes = nn.Parameter(torch.full((HIDDEN_LAYERS + 1, WIDTH), 0.4))
-
-    def convolutions(self) -> list[tuple[Tensor, Tensor]]:
-        """Weights and biases as they are stored."""
-        flat = self.first.mean((2, 3), keepdim=True)
-        first = DETAIL_GAIN * (self.first - flat) + FLAT_GAIN * flat
-        hidden = self.hidden.half().view(HIDDEN_LAYERS, WIDTH, 3, 3, WIDTH).permute(0, 1, 4, 2, 3)
-        weights = [first.half(), *hidden, (LAST_GAIN * self.last).half()]
-        return list(
-            zip(weights, [*(BIAS_GAIN * self.biases).half(), (LAST_BIAS_GAIN * self.last_bias).half()], strict=True)
-        )
-
-    def forward(self, small: Tensor) -> Tensor:
-        *layers, last = [(weight.to(small.dtype), bias.to(small.dtype)) for weight, bias in self.convolutions()]
-        features = small
-        for layer, slopes in zip(layers, self.slopes.to(small.dtype), strict=True):
-            features = functional.prelu(functional.conv2d(features, *layer, padding=1), slopes)
-        residual = functional.conv2d(features, *last, padding=1).permute(0, 2, 3, 1).unflatten(3, (3, 4))
-        return residual.float() + small.permute(0, 2, 3, 1)[..., None]
-
-    def load(self, path: Path) -> None:
-        tensors = load_file(path)
-        layers = range(0, 2 * HIDDEN_LAYERS + 3, 2)
-        first, *hidden, last = (tensors[f"body.{index}.weight"].float() for index in layers)
-        *biases, last_bias = (tensors[f"body.{index}.bias"].float() for index in layers)
-        flat = first.mean((2, 3), keepdim=True)
-        parameters = {
-            "first": (first - flat) / DETAIL_GAIN + flat / FLAT_GAIN,
-            "hidden": torch.stack(hidden).permute(0, 1, 3, 4, 2).flatten(2),
-            "last": last / LAST_GAIN,
-            "biases": torch.stack(biases) / BIAS_GAIN,
-            "last_bias": last_bias / LAST_BIAS_GAIN,
-            "slopes": torch.stack([tensors[f"body.{index + 1}.weight"] for index in layers[:-1]]),
-        }
-        self.load_state_dict(parameters)
-
-    def save(self, path: Path) -> None:
-        tensors = {f"body.{2 * index + 1}.weight": slopes.half() for index, slopes in enumerate(self.slopes)}
-        for index, (weight, bias) in enumerate(self.convolutions()):
-            tensors |= {f"body.{2 * index}.weight": weight, f"body.{2 * index}.bias": bias}
-        save_file({name: tensor.detach().cpu().contiguous().clone() for name, tensor in tensors.items()}, path)
+# Errors under those of rounding to 8 bits earn nothing more.
+ERROR_FLOOR = (0.35 / 255) ** 2
+LUMA_SHARE = 0.8
+CARDS, CARD_SIDE = 4, 16
+EDGE_SLACK = 0.02
 
 
 def orthogonalise(matrices: Tensor) -> Tensor:
@@ -94,15 +38,19 @@ class Trainer:
     """Muon for the hidden layers and Adam for the rest. A step never waits for the device, so it can be captured."""
 
     def __init__(self, args: argparse.Namespace, device: torch.device) -> None:
-        self.small, self.large, soft = (
-            torch.from_numpy(np.load(args.pairs / f"{name}.npy", mmap_mode="c")).to(device)
-            for name in ("small", "large", "soft")
+        self.small, self.large, lanczos, compressed = (
+            torch.from_numpy(np.load(args.pairs / f"{name}.npy", mmap_mode="c")).to(device) for name in ARRAYS
         )
-        odds = torch.where(soft, args.soft_weight, 1.0)
-        odds[2::3] *= args.compressed_weight
-        self.rows = torch.multinomial(odds, 1 << 20, replacement=True)
+        # A picture's PSNR is decided where its errors are large, so patches are drawn by their share of them.
+        self.yardsticks = functional.avg_pool2d(lanczos, args.patch // CELL, 1) + ERROR_FLOOR
+        luma = self.yardsticks[:, 0]
+        odds = luma / luma.mean((1, 2), keepdim=True)
+        odds[compressed] *= args.compressed_weight
+        drawn = torch.multinomial(odds.flatten(), 1 << 22, replacement=True)
+        self.places = torch.stack(torch.unravel_index(drawn, odds.shape))
         self.rate: float = args.rate
         self.batch: int = args.batch
+        self.card_weight: float = args.card_weight
         self.span = torch.arange(args.patch, device=device)
         # A patch is mostly border and a frame is not, so borders count for little, but they must look right too.
         self.emphasis = functional.pad(torch.ones(args.patch - 6, args.patch - 6, device=device), [3] * 4, value=0.1)
@@ -115,27 +63,50 @@ class Trainer:
         self.muon_rate, self.adam_rate, self.loss = (torch.zeros((), device=device) for _ in range(3))
         others = [parameter for parameter in self.network.parameters() if parameter is not self.network.hidden]
         self.on_gpu = device.type == "cuda"
-        self.adam = torch.optim.Adam(others, self.adam_rate, (0.9, 0.99), fused=self.on_gpu, capturable=self.on_gpu)
+        self.precision = torch.float32 if args.float32 else torch.float16 if self.on_gpu else torch.bfloat16
+        self.adam = torch.optim.Adam(others, self.adam_rate, (0.9, 0.99), fused=True, capturable=self.on_gpu)
+        # On a CPU the activations cost as much as the convolutions until they are fused.
+        self.objective = self.losses if self.on_gpu else torch.compile(self.losses)
 
     def set_progress(self, progress: float) -> None:
         share = self.rate * min(progress / 0.01, 1 - progress)
         self.muon_rate.fill_(MUON_RATE * share)
         self.adam_rate.fill_(ADAM_RATE * share)
 
-    def step(self) -> None:
+    def cards(self) -> Tensor:
+        """Plain pictures: one colour, or two that meet at a straight edge."""
         device = self.span.device
-        rows = self.rows[torch.randint(len(self.rows), (self.batch, 1, 1), device=device)]
-        top, left = torch.randint(self.small.shape[1] - len(self.span) + 1, (2, self.batch, 1, 1), device=device)
-        patches = (rows, top + self.span[:, None], left + self.span)
-        small = self.small[patches].permute(0, 3, 1, 2)
-        error = self.network(small if self.on_gpu else small.float()).flatten(3) - self.large[patches] / 255
+        greys, tints = (torch.rand(2, CARDS, 1, 1, channels, device=device) for channels in (1, 3))
+        colours = (greys.lerp(tints, torch.rand(CARDS, 1, 1, 1, device=device)) * 1.2 - 0.1).clamp(0, 1)
+        edges = torch.randint(-CARD_SIDE, CARD_SIDE, (CARDS, 1, 1, 1), device=device)
+        cards = torch.where(self.span[:CARD_SIDE, None] < edges, *colours).expand(-1, CARD_SIDE, -1, -1)
+        return torch.cat([cards[::2], cards[1::2].transpose(1, 2)])
+
+    def losses(self, small: Tensor, large: Tensor, yardsticks: Tensor, cards: Tensor) -> tuple[Tensor, Tensor]:
+        """The error as a share of Lanczos's, and how far the cards leave their own colours, in levels squared."""
+        error = self.network(small, self.precision).flatten(3) - large / 255
         squares = (error @ self.to_yuv.T).square() * self.emphasis[..., None]
-        planes = squares.sum((1, 2)).view(-1, 3, 4).sum(2)
-        # The logarithm makes this each patch's PSNR, so hard patches do not drown out clean ones.
-        loss = (0.75 * (planes[:, 0] + ERROR_FLOOR).log() + 0.25 * (planes[:, 1:].mean(1) + ERROR_FLOOR).log()).mean()
+        planes = squares.sum((1, 2)).view(-1, 3, 4).sum(2) + ERROR_FLOOR
+        shares = LUMA_SHARE * planes[:, 0] / yardsticks[:, 0]
+        shares = shares + (1 - LUMA_SHARE) * planes[:, 1:].mean(1) / yardsticks[:, 1]
+
+        enlarged = self.network(cards, self.precision)
+        least, most = (bound[..., None] for bound in (cards.amin((1, 2), True), cards.amax((1, 2), True)))
+        # An edge may overshoot a little: in real pictures that is often right.
+        slack = EDGE_SLACK * (most - least)
+        excess = (least - slack - enlarged).relu() + (enlarged - most - slack).relu()
+        return shares.mean(), (255 * excess).square().mean()
+
+    def step(self) -> None:
+        picks = torch.randint(self.places.shape[1], (self.batch,), device=self.span.device)
+        rows, tops, lefts = self.places[:, picks]
+        down, across = CELL * tops[:, None] + self.span, CELL * lefts[:, None] + self.span
+        patches = (rows[:, None, None], down[:, :, None], across[:, None])
+        yardsticks = self.yardsticks[rows, :, tops, lefts]
+        loss, overshoot = self.objective(self.small[patches].float(), self.large[patches], yardsticks, self.cards())
 
         self.network.zero_grad()
-        (loss * LOSS_SCALE).backward()
+        ((loss + self.card_weight * overshoot) * LOSS_SCALE).backward()
         with torch.no_grad():
             for parameter in self.network.parameters():
                 assert parameter.grad is not None
@@ -170,13 +141,13 @@ def main() -> None:
     length = parser.add_mutually_exclusive_group(required=True)
     length.add_argument("--steps", type=int)
     length.add_argument("--seconds", type=float, help="fit the schedule into this time, loading included")
-    parser.add_argument("--soft-weight", type=float, default=0.25, help="how often to draw blurred pairs, against 1")
-    parser.add_argument("--compressed-weight", type=float, default=1.0, help="the same for compressed pairs")
+    parser.add_argument("--compressed-weight", type=float, default=1.0, help="how often to draw compressed pairs")
+    parser.add_argument("--card-weight", type=float, default=0.02, help="what an overshoot on plain pictures costs")
     parser.add_argument("--start", type=Path, help="a checkpoint to go on from")
-    parser.add_argument("--blend", type=float, default=1.0, help="keep only this share of the change from the start")
     parser.add_argument("--rate", type=float, default=1.0, help="multiplies the learning rates")
     parser.add_argument("--batch", type=int, default=48)
     parser.add_argument("--patch", type=int, default=64)
+    parser.add_argument("--float32", action="store_true", help="far faster on a CPU without bfloat16")
     parser.add_argument("--seed", type=int, default=1)
     args = parser.parse_args()
 
@@ -185,7 +156,6 @@ def main() -> None:
     torch.backends.cudnn.benchmark = True
     trainer = Trainer(args, torch.device("cuda" if torch.cuda.is_available() else "cpu"))
     step = trainer.captured_step() if trainer.on_gpu else trainer.step
-    initial = [parameter.detach().clone() for parameter in trainer.network.parameters()]
     started = time.monotonic()
     steps, reports, progress = 0, 0, 0.0
     while progress < 1:
@@ -193,15 +163,13 @@ def main() -> None:
         for _ in range(20):
             step()
         steps += 20
-        decibels = -10 * trainer.loss.item() / np.log(10)
+        decibels = -10 * np.log10(trainer.loss.item())
         elapsed = time.monotonic() - started
         progress = steps / args.steps if args.steps else elapsed / max(launched + args.seconds - started, 1)
         if min(progress, 1) * 20 >= reports + 1:
             reports = int(progress * 20)
-            print(f"{args.checkpoint.name}: {steps} steps, {elapsed:.0f} s, {decibels:.2f} dB", flush=True)
+            print(f"{args.checkpoint.name}: {steps} steps, {elapsed:.0f} s, {decibels:+.2f} dB", flush=True)
             trainer.network.save(args.checkpoint)
-    for parameter, before in zip(trainer.network.parameters(), initial, strict=True):
-        parameter.detach().lerp_(before, 1 - args.blend)
     trainer.network.save(args.checkpoint)
 
 
