@@ -16,6 +16,7 @@ mod output;
 mod overlaps;
 mod settings;
 mod subtitles;
+mod tags;
 mod target;
 mod tracks;
 mod webp;

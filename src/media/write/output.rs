@@ -7,11 +7,12 @@ use std::path::{Path, PathBuf};
 
 use super::container::Layout;
 use super::feed::Feed;
+use super::tags::FileTags;
 use super::target::Target;
 use super::{MILLISECOND, NANOSECOND, animation, webp};
 use crate::error::Result;
 use crate::media::av::sys::{self, AVCodecID};
-use crate::media::av::{self, Chapter, Muxer, MuxerKind, Packet, Parameters, Stream, Tags};
+use crate::media::av::{self, Chapter, Muxer, MuxerKind, Packet, Parameters, Stream};
 use crate::media::{Rational, Stop};
 
 /// The least that sound is seen to be out of sync by.
@@ -82,8 +83,9 @@ impl Output {
         chapters(target, lead).iter().for_each(|chapter| muxer.add_chapter(chapter));
         animation::set_plays(&mut muxer, container, target.input.source.plays().unwrap_or(0));
 
+        let FileTags { tags, by_name, .. } = FileTags::of(target);
         let mut start = || {
-            muxer.start(&tags(target), &container.options())?;
+            muxer.start(&tags, &container.options(by_name))?;
             for (track, slot) in target.tracks.iter().zip(&slots) {
                 if let Some(mut cover) = track.stream.cover.clone() {
                     (cover.pts, cover.dts) = (0, 0);
@@ -215,14 +217,4 @@ fn chapters(target: &Target, lead: i64) -> Vec<Chapter> {
             ..chapter.clone()
         })
         .collect()
-}
-
-fn tags(target: &Target) -> Tags {
-    let source = &target.input.source;
-    let mut tags = source.tags.clone();
-    tags.remove(&["encoder", "duration", "major_brand", "minor_version", "compatible_brands"]);
-    if source.window.start.is_some() {
-        tags.remove(&["timecode"]);
-    }
-    tags
 }

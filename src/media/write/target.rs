@@ -9,6 +9,7 @@ use super::chunk::Header;
 use super::container::{Container, Content, Layout};
 use super::encoder::Encoder;
 use super::encoding::{Encoding, Original};
+use super::tags::FileTags;
 use super::tracks::{self, STATISTICS, Track};
 use crate::error::{Result, bail, error};
 use crate::frame::{Format, Size};
@@ -74,6 +75,11 @@ impl Target {
         }
         if input.look.slant.is_some() && !target.container.is_quicktime() {
             log::warn!("{}: the input is shown at a slant, which only .mp4 and .mov can say", target.container.name());
+        }
+        let lost = FileTags::of(&target).lost.join(", ");
+        if !lost.is_empty() {
+            let (name, kind) = (target.container.name(), target.container.kind());
+            log::warn!("{name}: {kind} has no place for these tags, so they are left out: {lost}");
         }
         Ok(target)
     }

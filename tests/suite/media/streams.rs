@@ -24,6 +24,24 @@ fn what_mp4_cannot_hold_is_named() {
 }
 
 #[test]
+fn a_cameras_tags_are_kept_and_those_that_mp4_cannot_hold_are_named() {
+    let scratch = Scratch::new();
+    let camera = "-metadata com.apple.quicktime.make=Acme -metadata creation_time=2020-01-02T03:04:05Z";
+    scratch.clip("camera.mov", 2, &format!("{camera} -movflags use_metadata_tags"));
+    scratch.clip("film.mkv", 2, "-c:a aac -metadata title=Film -metadata IMDB=tt1");
+    for output in ["out.mov", "out.mp4", "out.m4v"] {
+        let tag = |name| scratch.probe(output, "v", &format!("format_tags={name}")).concat();
+        let outcome = upscale(&scratch, "camera.mov", &format!("-o {output}")).succeeds();
+        assert!(!outcome.stderr.contains("left out"), "{}", outcome.stderr);
+        assert_eq!(tag("com.apple.quicktime.make"), "Acme");
+        assert!(tag("creation_time").starts_with("2020-01-02T03:04:05"));
+
+        upscale(&scratch, "film.mkv", &format!("-o {output} -y")).succeeds().says("so they are left out: IMDB\n");
+        assert_eq!(tag("title"), "Film");
+    }
+}
+
+#[test]
 fn cover_art_becomes_an_attachment_in_matroska() {
     let (_, after) = loses_nothing("cover_art.mp4", "out.mkv", "");
     assert_eq!(tag(after.streams("cover")[0], "filename"), Some("cover.jpg"));
