@@ -32,6 +32,9 @@ pub enum ErrorKind {
 pub struct Error {
     kind: ErrorKind,
     message: String,
+    /// The system refused a read, so the same file may be readable later or from another machine.
+    #[cfg_attr(not(feature = "cluster"), expect(dead_code))]
+    pub(crate) from_storage: bool,
 }
 
 /// The result of anything in this crate that can fail.
@@ -39,7 +42,12 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 impl Error {
     pub(crate) fn new(kind: ErrorKind, message: impl Display) -> Self {
-        Self { kind, message: message.to_string() }
+        Self { kind, message: message.to_string(), from_storage: false }
+    }
+
+    /// The system's refusal to read a file, as opposed to a fault in what the file holds.
+    pub(crate) fn unreadable(kind: ErrorKind, file: impl Display, cause: impl Display) -> Self {
+        Self { kind, message: format!("{file}: cannot be read: {cause}"), from_storage: true }
     }
 
     /// The broad cause.
@@ -49,7 +57,7 @@ impl Error {
 
     /// Puts the file, node or step that failed in front of the message.
     pub(crate) fn within(self, place: impl Display) -> Self {
-        Self::new(self.kind, format_args!("{place}: {}", self.message))
+        Self { message: format!("{place}: {}", self.message), ..self }
     }
 }
 

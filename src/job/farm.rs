@@ -14,7 +14,7 @@ use super::rig::Rig;
 use super::run::Run;
 use super::session::set_up;
 use super::spec::Setup;
-use crate::error::{Result, bail, ensure, error};
+use crate::error::{Error, ErrorKind, Result, bail, ensure, error};
 use crate::media::{Index, Input, Target};
 use crate::model::{self, Model};
 use crate::pipeline::{Cancel, Networks, Tally};
@@ -69,6 +69,9 @@ pub(crate) fn plan(
     let chunk_frames = options.chunk_frames.unwrap_or(DEFAULT_CHUNK_FRAMES);
     ensure!(chunk_frames > 0, Usage, "a planned job needs --chunk-frames above 0");
     ensure!(!input.is_dir(), Usage, "{} is a folder; plan each of its files", input.display());
+    if options.gpu != (GpuOptions { precision: options.gpu.precision, ..GpuOptions::default() }) {
+        log::warn!("of the GPU options only --precision is part of a plan; give the others to `run-chunk` or `worker`");
+    }
     let setup = set_up(input, options, &mut Loader::default(), cancel, observer)?;
     let target = setup.spec.target(&setup.input, output)?;
     let signature = target.check()?;
@@ -170,7 +173,7 @@ impl Runner {
             }
             ensure!(sha256.bytes().all(|digit| digit.is_ascii_hexdigit()), Model, "the job names no valid model");
             let path = folder.path.join(WorkFolder::model_name(sha256));
-            let bytes = fs::read(&path).map_err(|cause| error!(Model, "cannot read {}: {cause}", path.display()))?;
+            let bytes = fs::read(&path).map_err(|cause| Error::unreadable(ErrorKind::Model, path.display(), cause))?;
             ensure!(
                 model::sha256_hex(&[&bytes]) == *sha256,
                 Model,
@@ -228,8 +231,11 @@ pub(crate) fn join(job: &PlannedJob, overwrite: bool, cancel: &Cancel, observer:
 }
 
 fn reopen(manifest: &Manifest, job: &PlannedJob) -> Result<(Input, Target)> {
+    // First, because FFmpeg can take failing storage for a damaged file. A missing one gets a better message below.
+    if !files_named(manifest.input()).is_empty() {
+        manifest.check_input()?;
+    }
     let input = Input::open(manifest.input(), &manifest.spec.reading)?;
-    manifest.check_input()?;
     let target = manifest.spec.target(&input, &job.output)?;
     manifest.check_target(&target)?;
     Ok((input, target))

@@ -7,7 +7,7 @@ use std::time::UNIX_EPOCH;
 
 use sha2::{Digest, Sha256};
 
-use crate::error::{Error, Result, ensure, error};
+use crate::error::{Error, ErrorKind, Result, ensure};
 use crate::job::destination::files_named;
 
 /// An input is fingerprinted by this many pieces, evenly spread, because reading all of a film
@@ -67,5 +67,5 @@ fn digest(input: &Path, with_times: bool) -> Result<String> {
 }
 
 pub(super) fn unreadable(input: &Path, cause: &io::Error) -> Error {
-    error!(Input, "cannot read {}: {cause}", input.display())
+    Error::unreadable(ErrorKind::Input, input.display(), cause)
 }

@@ -92,6 +92,6 @@ impl Activities {
 fn failure(error: Error) -> ApplicationFailure {
     let kind = error.kind();
     // The same job would fail in the same way at any other time.
-    let lasting = matches!(kind, ErrorKind::Usage | ErrorKind::Input | ErrorKind::Model);
+    let lasting = matches!(kind, ErrorKind::Usage | ErrorKind::Input | ErrorKind::Model) && !error.from_storage;
     ApplicationFailure::builder(error).type_name(format!("{kind:?}")).non_retryable(lasting).build()
 }

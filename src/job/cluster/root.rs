@@ -5,7 +5,7 @@ use std::fs::{self, File};
 use std::io::{ErrorKind::NotFound, Read};
 use std::path::{Path, PathBuf};
 
-use crate::error::{Result, ensure, error};
+use crate::error::{Error, ErrorKind, Result, ensure, error};
 use crate::job::chunks::WorkFolder;
 use crate::job::destination::{cannot, files_named};
 use crate::job::farm::PlannedJob;
@@ -49,6 +49,9 @@ impl Root {
     }
 
     fn admit(&self, path: &Path) -> Result<()> {
+        if let Some(cause) = path.symlink_metadata().err().filter(|cause| cause.kind() != NotFound) {
+            return Err(Error::unreadable(ErrorKind::Input, path.display(), cause));
+        }
         let inside = path.is_absolute() && resolve(path).is_some_and(|path| path.starts_with(&self.0));
         ensure!(
             inside,

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::error::{Result, bail, ensure, error};
+use crate::error::{Error, ErrorKind, Result, bail, ensure};
 use crate::media::av;
 use crate::media::names::Pattern;
 
@@ -24,7 +24,7 @@ impl Sequence {
         let Some(pattern) = Pattern::of(path) else { return Ok(None) };
         let name = path.display();
         let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-        let entries = folder.read_dir().map_err(|cause| error!(Input, "{name}: cannot be read: {cause}"))?;
+        let entries = folder.read_dir().map_err(|cause| Error::unreadable(ErrorKind::Input, &name, cause))?;
         let mut numbers: Vec<u64> = entries.flatten().filter_map(|entry| pattern.number(&entry.file_name())).collect();
         numbers.sort_unstable();
         let Some(&first) = numbers.first() else { bail!(Input, "{name}: no file has this name or fits it") };

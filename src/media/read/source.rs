@@ -1,12 +1,12 @@
 //! Opening an input, and what its container says.
 
-use std::io::ErrorKind;
+use std::io::ErrorKind::NotFound;
 use std::path::{Path, PathBuf};
 
 use super::headers;
 use super::sequence::Sequence;
 use super::tap::Tap;
-use crate::error::{Error, Result, bail, ensure, error};
+use crate::error::{Error, ErrorKind, Result, bail, ensure, error};
 use crate::frame::MAX_SIDE;
 use crate::media::av::{self, Chapter, Demuxer, Packet, Stream, Tags, sys};
 use crate::media::names::{self, PIPE};
@@ -160,7 +160,7 @@ impl Source {
                 result = demuxer.read();
             }
             if let Some(fault) = demuxer.io_fault() {
-                return Err(self.fault(format_args!("cannot be read: {fault}")));
+                return Err(Error::unreadable(ErrorKind::Input, self.name(), fault));
             }
             match result {
                 // Parsers log too, but only Matroska's demuxer skips damage with no other sign.
@@ -240,11 +240,11 @@ fn locate(path: &Path) -> Result<Location> {
         Ok(file) if !file.is_file() => Ok(Location::Pipe(av::file_url(path))),
         Ok(file) if file.len() == 0 => bail!(Input, "{name}: the file is empty"),
         Ok(_) => Ok(Location::File),
-        Err(cause) if cause.kind() == ErrorKind::NotFound => match Sequence::find(path)? {
+        Err(cause) if cause.kind() == NotFound => match Sequence::find(path)? {
             Some(sequence) => Ok(Location::Sequence(sequence)),
             None => bail!(Input, "{name}: no such file"),
         },
-        Err(cause) => bail!(Input, "{name}: cannot be read: {cause}"),
+        Err(cause) => Err(Error::unreadable(ErrorKind::Input, name, cause)),
     }
 }
 
@@ -262,7 +262,7 @@ fn open_demuxer(path: &Path, location: &Location, options: &InputOptions) -> Res
     };
     let refusal = |fault: av::Fault| match fault.to_string() {
         reason if reason.contains("Picture size") => too_large(&name, &reason),
-        _ if fault.is_io() => error!(Input, "{name}: cannot be read: {fault}"),
+        _ if fault.is_io() => Error::unreadable(ErrorKind::Input, &name, fault),
         _ if !begins_like_media(path, location) => error!(Input, "{name}: is not a media file"),
         _ => error!(Input, "{name}: is damaged or incomplete ({fault})"),
     };

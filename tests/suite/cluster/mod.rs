@@ -77,6 +77,25 @@ fn a_file_that_cannot_be_decoded_fails_once_with_its_reason() {
 }
 
 #[test]
+fn a_read_that_the_storage_refuses_is_tried_again() {
+    let Some(site) = Site::new("") else { return };
+    let path = |name: &str| site.scratch.path(name);
+    let expected = prepare(&site, 4);
+    site.upframe(&format!("{SUBMIT} --workers 1")).succeeds().says("give the others to");
+    // Permissions would not stop root, but nobody can read a folder as a file.
+    fs::rename(path("in.mkv"), path("aside.mkv")).unwrap();
+    fs::create_dir(path("in.mkv")).unwrap();
+    let mut worker = site.worker(".");
+    worker.wait_for("in.mkv: cannot be read");
+    worker.signal("STOP");
+    fs::remove_dir(path("in.mkv")).unwrap();
+    fs::rename(path("aside.mkv"), path("in.mkv")).unwrap();
+    worker.signal("CONT");
+    site.upframe("submit --follow out.mkv").succeeds();
+    assert_eq!(site.scratch.fingerprint("out.mkv"), expected);
+}
+
+#[test]
 fn the_submitter_hears_of_damage_that_the_workers_got_past() {
     let Some(site) = Site::new("") else { return };
     let _worker = site.worker(".");
