@@ -33,7 +33,6 @@ pub struct Error {
     kind: ErrorKind,
     message: String,
     /// The system refused a read, so the same file may be readable later or from another machine.
-    #[cfg_attr(not(feature = "cluster"), expect(dead_code))]
     pub(crate) from_storage: bool,
 }
 
