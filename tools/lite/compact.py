@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 WIDTH = 32
-HIDDEN_LAYERS = 5
+HIDDEN_LAYERS = 6
 # The outer layers are learnt in better-conditioned units: detail is far fainter than brightness, and the residual far
 # fainter than the features.
 DETAIL_GAIN, FLAT_GAIN, BIAS_GAIN, LAST_GAIN, LAST_BIAS_GAIN = 4, 0.3, 0.2, 0.05, 0.02

@@ -65,8 +65,8 @@ class Trainer:
         self.on_gpu = device.type == "cuda"
         self.precision = torch.float32 if args.float32 else torch.float16 if self.on_gpu else torch.bfloat16
         self.adam = torch.optim.Adam(others, self.adam_rate, (0.9, 0.99), fused=True, capturable=self.on_gpu)
-        # On a CPU the activations cost as much as the convolutions until they are fused.
-        self.objective = self.losses if self.on_gpu else torch.compile(self.losses)
+        # The activations cost as much as the convolutions until they are fused.
+        self.objective = torch.compile(self.losses)
 
     def set_progress(self, progress: float) -> None:
         share = self.rate * min(progress / 0.01, 1 - progress)
@@ -141,8 +141,8 @@ def main() -> None:
     length = parser.add_mutually_exclusive_group(required=True)
     length.add_argument("--steps", type=int)
     length.add_argument("--seconds", type=float, help="fit the schedule into this time, loading included")
-    parser.add_argument("--compressed-weight", type=float, default=1.0, help="how often to draw compressed pairs")
-    parser.add_argument("--card-weight", type=float, default=0.02, help="what an overshoot on plain pictures costs")
+    parser.add_argument("--compressed-weight", type=float, default=2.0, help="how often to draw compressed pairs")
+    parser.add_argument("--card-weight", type=float, default=0.05, help="what an overshoot on plain pictures costs")
     parser.add_argument("--start", type=Path, help="a checkpoint to go on from")
     parser.add_argument("--rate", type=float, default=1.0, help="multiplies the learning rates")
     parser.add_argument("--batch", type=int, default=48)
