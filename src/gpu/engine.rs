@@ -223,8 +223,7 @@ fn hire(
 ) -> Result<Vec<Renderer>> {
     let each = worker_bytes(plans);
     let flop: f64 = plans.iter().flat_map(|plan| &plan.steps).map(Step::flop).sum();
-    let light = flop < LIGHT_FLOP && context.discrete();
-    let usual = PLANNED_WORKERS.max(if light { (LIGHT_BYTES / each).min(LIGHT_WORKERS) as usize } else { 0 });
+    let usual = usual_workers(context.discrete(), flop, each);
     let usual = usual.min(settings.expected_frames.unwrap_or(u64::MAX).try_into().unwrap_or(usize::MAX));
     let wanted = settings.workers.unwrap_or(usual).max(1);
     let affordable = settings.vram.map_or(u64::MAX, |vram| vram.saturating_sub(shared_bytes(recipe)) / each.max(1));
@@ -240,6 +239,12 @@ fn hire(
         log::warn!("the GPU's memory has room for only {} of the {wanted} workers", renderers.len());
     }
     Ok(renderers)
+}
+
+/// `bytes` is one worker's memory, which is none when frames pass through unchanged.
+pub(super) fn usual_workers(discrete: bool, flop: f64, bytes: u64) -> usize {
+    let light = discrete && flop < LIGHT_FLOP;
+    PLANNED_WORKERS.max(if light { (LIGHT_BYTES / bytes.max(1)).min(LIGHT_WORKERS) as usize } else { 0 })
 }
 
 fn worker_bytes(plans: &Passes<Arc<Plan>>) -> u64 {

@@ -90,7 +90,8 @@ pub(crate) struct Room {
 
 impl Class {
     /// `motion` is for networks that find it: they magnify rounding into misplaced detail, and long
-    /// f16 sums, rounded after every product, cost RIFE v3.1 up to 15 dB.
+    /// f16 sums, rounded after every product, cost RIFE v3.1 up to 15 dB. A layer of one block is
+    /// mostly the picture itself, where that rounding shows directly and carrying costs little.
     pub fn new(form: Form, layer: &Layer, slots: u32, grid: Size, motion: bool) -> Self {
         let blocks = (layer.shuffle().pow(2) * slots).div_ceil(form.lanes());
         Self {
@@ -99,7 +100,7 @@ impl Class {
             inputs: layer.inputs,
             blocks,
             magnitude: grid.pixels().ilog(4),
-            carries: motion && form == Form::Half,
+            carries: (motion || blocks == 1) && form == Form::Half,
         }
     }
 

@@ -128,3 +128,11 @@ fn tuned_shapes_are_kept_unless_the_file_is_damaged_or_names_a_foreign_shape() {
     tune::remember(&store, &found.iter().map(|(class, shape)| (*class, Shape { rows: 99, ..*shape })).collect());
     assert!(remembered().is_empty());
 }
+
+/// Software devices are never discrete, so no job in these tests takes that branch.
+#[test]
+fn light_work_on_a_discrete_card_gets_more_workers_even_if_it_needs_no_memory() {
+    let workers = crate::gpu::engine::usual_workers;
+    assert_eq!([0, 100 << 20, 500 << 20, 2 << 30].map(|bytes| workers(true, 0.0, bytes)), [4, 4, 3, 2]);
+    assert_eq!([workers(false, 0.0, 0), workers(true, 2e12, 100 << 20)], [2, 2]);
+}
