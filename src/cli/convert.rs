@@ -29,6 +29,10 @@ pub(super) struct Args {
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=i64::from(MAX_SCALE)))]
     enlarge_first: Option<u32>,
 
+    /// Let colours beyond black and white through an upscaler, instead of clipping them
+    #[arg(long)]
+    unclipped: bool,
+
     /// The model's licence, to record in the file
     #[arg(long, alias = "license", value_name = "TEXT")]
     licence: Option<String>,
@@ -77,6 +81,9 @@ pub(super) fn run(args: Args) -> Result<()> {
     if model.kind == Kind::Shaders {
         crate::gpu::check_shaders(&model.shaders)?;
     }
+    let is_upscaler = matches!(model.kind, Kind::Upscale { .. });
+    ensure!(is_upscaler || !args.unclipped, Usage, "--unclipped is only for upscaling networks");
+    model.unclipped |= args.unclipped;
     model.licence = args.licence.or(model.licence);
     if to_stdout {
         return super::print(file::to_bytes(&model)?);

@@ -77,7 +77,7 @@ impl<'a> Passes<Pass<'a>> {
         let upscaler = match recipe.upscaler.as_deref() {
             None => Network::None,
             Some(model) => match model.kind {
-                Kind::Upscale { scale } => Network::Upscaler { graph: &model.graph, scale },
+                Kind::Upscale { scale } => Network::Upscaler { graph: &model.graph, scale, unclipped: model.unclipped },
                 Kind::Shaders => {
                     let shaders = Shaders { files: &model.shaders, native: source };
                     if Chain::new(shaders, target.size)?.is_idle() {

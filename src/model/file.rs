@@ -39,6 +39,8 @@ struct Header {
     licence: Option<String>,
     graph: Graph,
     half_flow: Option<Graph>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    unclipped: bool,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     shaders: Vec<ShaderText>,
 }
@@ -112,6 +114,7 @@ pub(crate) fn to_bytes(model: &Model) -> Result<Vec<u8>> {
         licence: model.licence.clone(),
         graph: if model.kind == Kind::Shaders { Graph::default() } else { pool.add(&model.graph) },
         half_flow: model.half_flow.as_ref().map(|graph| pool.add(graph)),
+        unclipped: model.unclipped,
         shaders: model.shaders.iter().map(|shader| shader.source.clone()).collect(),
     };
     let metadata = HashMap::from([(KEY.to_owned(), serde_json::to_string(&header).map_err(|cause| failed(&cause))?)]);
@@ -210,6 +213,7 @@ pub(crate) fn from_bytes(bytes: &[u8]) -> Result<Model> {
     let with_weights = |graph: Graph| Graph { weights: weights.clone(), ..graph };
     let mut model = Model::new(kind, with_weights(header.graph));
     model.half_flow = header.half_flow.map(with_weights);
+    model.unclipped = header.unclipped;
     model.source_sha256 = header.source_sha256;
     model.licence = header.licence;
     model.check()?;

@@ -44,6 +44,8 @@ pub(crate) struct Model {
     pub graph: Graph,
     /// For interpolators: the same network computing its flow at half size.
     pub half_flow: Option<Graph>,
+    /// For upscalers: it can take values beyond black and white, so none are clipped around it.
+    pub unclipped: bool,
     /// In the order that they were chained.
     pub shaders: Vec<Shader>,
     /// SHA-256 of the file or files that it was imported from, in hex.
@@ -53,7 +55,15 @@ pub(crate) struct Model {
 
 impl Model {
     pub fn new(kind: Kind, graph: Graph) -> Self {
-        Self { kind, graph, half_flow: None, shaders: Vec::new(), source_sha256: String::new(), licence: None }
+        Self {
+            kind,
+            graph,
+            half_flow: None,
+            unclipped: false,
+            shaders: Vec::new(),
+            source_sha256: String::new(),
+            licence: None,
+        }
     }
 
     pub fn of_shaders(shaders: Vec<Shader>) -> Self {

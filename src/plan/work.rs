@@ -30,7 +30,7 @@ pub(crate) struct Pass<'a> {
 #[derive(Clone, Copy)]
 pub(crate) enum Network<'a> {
     None,
-    Upscaler { graph: &'a Graph, scale: u32 },
+    Upscaler { graph: &'a Graph, scale: u32, unclipped: bool },
     Interpolator(&'a Graph),
     Shaders(Shaders<'a>),
 }
@@ -105,9 +105,12 @@ impl Work {
         let time = work.push("time", Op::Time, &[], Shape { channels: 1, size: Some(window) });
         let (colour, scale) = match pass.network {
             Network::None | Network::Shaders(_) => (first, 1),
-            // Upscalers were trained on 0 to 1. The other passes keep what lies outside, so that
+            Network::Upscaler { graph, scale, unclipped: true } => {
+                (work.append(graph, window, [first, first, time])?, scale)
+            }
+            // Most upscalers know only 0 to 1. The other passes keep what lies outside, so that
             // an interpolated frame is as bright as its untouched neighbours.
-            Network::Upscaler { graph, scale } => {
+            Network::Upscaler { graph, scale, .. } => {
                 let frame = work.clamped(first);
                 let output = work.append(graph, window, [frame, frame, time])?;
                 (work.clamped(output), scale)

@@ -47,6 +47,25 @@ fn flat_colours_are_kept() {
 }
 
 #[test]
+fn levels_beyond_black_and_white_are_kept() {
+    let scratch = Scratch::new();
+    // Above white, below black, and a red that no RGB holds.
+    let colours = [[250, 128, 128], [5, 128, 128], [200, 100, 220]];
+    let frame = |colour: [u8; 3]| [b"FRAME\n".to_vec(), colour.map(|level| [level; 16 * 16]).concat()].concat();
+    let clip = [b"YUV4MPEG2 W16 H16 F25:1 Ip C444\n".to_vec(), colours.map(frame).concat()].concat();
+    std::fs::write(scratch.path("in.y4m"), clip).unwrap();
+    for scale in [2, 4] {
+        scratch.upframe(&format!("in.y4m -o out.y4m -s {scale} -y --device cpu")).succeeds();
+        let output = scratch.decode("out.y4m", "yuv444p");
+        assert_eq!(output.len(), 9 * (16 * scale) * (16 * scale));
+        for (plane, &right) in output.chunks(output.len() / 9).zip(colours.as_flattened()) {
+            let worst = plane.iter().map(|level| level.abs_diff(right)).max();
+            assert!(worst <= Some(1), "at {scale}x, {right} is off by {worst:?}");
+        }
+    }
+}
+
+#[test]
 fn an_edge_rings_less_than_with_lanczos() {
     let scratch = Scratch::new();
     let overshoot = |model| {

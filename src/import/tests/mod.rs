@@ -196,8 +196,7 @@ fn the_built_in_model_is_applied_twice_for_larger_scales() {
     let kinds = [None, Some(1.5), Some(2.0), Some(3.0), Some(8.0)].map(|scale| lite(scale).kind);
     assert_eq!(kinds, [2, 2, 2, 4, 4].map(|scale| Kind::Upscale { scale }));
     let once = upscale(&lite(None), &frame(4, 3));
-    let clipped = Tensor::new(once.shape, once.data.iter().map(|value| value.clamp(0.0, 1.0)).collect::<Vec<_>>());
-    assert_eq!(upscale(&lite(Some(4.0)), &frame(4, 3)), upscale(&lite(None), &clipped));
+    assert_eq!(upscale(&lite(Some(4.0)), &frame(4, 3)), upscale(&lite(None), &once));
 }
 
 #[test]

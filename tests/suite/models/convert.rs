@@ -81,6 +81,8 @@ fn options_are_refused_where_they_would_do_nothing() {
     let converted = fixture("converted/v1-layers.safetensors");
     isolated(&scratch, "convert -o - --range -1-1").arg(converted).exits(2).says("not for a converted model");
     isolated(&scratch, "convert -o - --enlarge-first 2 animevideov3").exits(2).says("not for a catalogue name");
+    std::fs::write(scratch.path("s.glsl"), "//!HOOK MAIN\n//!BIND HOOKED\nvec4 hook() { return vec4(1); }").unwrap();
+    isolated(&scratch, "convert -o - --unclipped s.glsl").exits(2).says("only for upscaling networks");
     isolated(&scratch, "convert -o - lanczos").exits(2).says("it has no model file");
 }
 
