@@ -11,10 +11,10 @@ fn it_counts_the_models_arithmetic_loops_the_input_and_writes_nothing() {
     let text = scratch.upframe("bench in.mkv -m lite --frames 7 --json --device cpu").succeeds().text();
     let report: Value = serde_json::from_str(&text).unwrap();
     assert_eq!((&report["frames"], &report["target"]["width"]), (&7.into(), &96.into()));
-    let weights = 9 * (3 * 32 + 5 * 32 * 32 + 32 * 12);
+    let weights = 9 * (3 * 32 + 6 * 32 * 32 + 32 * 12);
     assert_eq!(report["flop"], f64::from(2 * weights * 48 * 32));
     let kernels = report["kernels"].as_array().unwrap();
-    assert!(kernels.iter().any(|kernel| kernel["kernel"] == "conv 3x3 32>32 48x32" && kernel["runs"] == 5), "{text}");
+    assert!(kernels.iter().any(|kernel| kernel["kernel"] == "conv 3x3 32>32 48x32" && kernel["runs"] == 6), "{text}");
     assert_eq!(scratch.names(), ["in.mkv"]);
 
     let table = scratch.upframe("bench in.mkv -m lanczos --device cpu").succeeds().text();

@@ -1,5 +1,6 @@
 use super::graphs::{Builder, compact, random_convolution, random_graph};
 use super::*;
+use crate::frame::{Channels, Matrix, Siting};
 use crate::model::graph::{Binary, Graph, Input, Op};
 use crate::plan::step::Kernel;
 
@@ -113,4 +114,14 @@ fn interpolation_reaches_its_time_directly_by_halves_and_before_upscaling() {
             assert!(error <= tolerance, "any time: {any_time}, tile: {tile:?}: wrong by {error}");
         }
     }
+}
+
+#[test]
+fn colours_that_no_rgb_holds_survive_chained_passes() {
+    let channels = Channels::Yuv { matrix: Matrix::Bt709, subsampling: [1, 1], siting: [Siting::Centre; 2] };
+    let format = Format { channels, full_range: false, ..Format::rgb(Size::new(16, 8), 8) };
+    let flat = |luma: u32| frame(format, move |plane, _, _| [luma, 20, 235][plane]);
+    let picture = Picture::Between { first: Source::new(flat(170)), second: Source::new(flat(250)), time: 0.25 };
+    let recipe = Recipe { interpolator: Some(Arc::new(cross_fade(false))), ..conversion(format, format) };
+    assert_eq!(largest_difference(&render(&recipe, forms()[0], None, &picture), &flat(190)), 0);
 }
