@@ -61,6 +61,8 @@ pub(crate) enum Channels {
     Grey,
     /// R, G, B.
     Rgb,
+    /// R, G, B from -1.5 to 2.5, whatever the range. Only frames between passes have it.
+    WideRgb,
     /// Y, Cb, Cr. Both arrays are horizontal, then vertical.
     Yuv {
         matrix: Matrix,

@@ -8,7 +8,7 @@ use super::renderer::{Picture, RELAYS, Renderer};
 use super::transfer::{Canvas, Spare, Uploads};
 use super::{Recipe, Settings, check, kernel, program, tune};
 use crate::error::{ErrorKind, Result, bail};
-use crate::frame::{Channels, Format, Siting};
+use crate::frame::{Channels, Format};
 use crate::model::Kind;
 use crate::plan::conv::Form;
 use crate::plan::hook::{Chain, Shaders};
@@ -35,7 +35,7 @@ const UNIFIED_BYTES: u64 = 1 << 30;
 pub(super) enum Passes<T> {
     /// Source to target in one pass. Without `still`, source frames come out as they are.
     Direct { still: Option<T>, between: Option<T> },
-    /// By way of 16-bit frames on the device: to interpolate and then upscale, or to interpolate again.
+    /// By way of RGB frames on the device: to interpolate and then upscale, or to interpolate again.
     Chained { convert: T, between: T, finish: T, any_time: bool, unchanged: bool },
 }
 
@@ -48,7 +48,7 @@ impl<T> Passes<T> {
         passes.into_iter().flatten()
     }
 
-    /// Of the frames that one worker keeps between its passes.
+    /// Of the RGB frames that one worker keeps between its passes.
     fn relay_bytes(&self, source_of: impl Fn(&T) -> Format) -> u64 {
         let Self::Chained { finish, .. } = self else { return 0 };
         RELAYS as u64 * PlaneLayout { format: source_of(finish) }.bytes()
@@ -104,11 +104,8 @@ impl<'a> Passes<Pass<'a>> {
         if any_time && recipe.upscaler.is_none() {
             return Ok(Self::Direct { still, between: Some(Pass { source, target, network }) });
         }
-        // Only the source's own matrix holds all its colours, and limited range leaves room for overshoot.
-        let channels = match source.channels {
-            Channels::Yuv { matrix, .. } => Channels::Yuv { matrix, subsampling: [0, 0], siting: [Siting::Centre; 2] },
-            Channels::Grey | Channels::Rgb => Channels::Rgb,
-        };
+        // Limited range leaves room for an interpolator's overshoot, but the colours of YUV need far more.
+        let channels = if let Channels::Yuv { .. } = source.channels { Channels::WideRgb } else { Channels::Rgb };
         let relay = Format { channels, depth: 16, full_range: false, alpha: source.alpha && target.alpha, ..source };
         Ok(Self::Chained {
             convert: Pass { source, target: relay, network: Network::None },

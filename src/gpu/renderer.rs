@@ -15,7 +15,7 @@ use crate::plan::planes::PlaneLayout;
 /// Halvings of the interval after which a model that only finds middles gives up.
 const MAX_HALVINGS: usize = 6;
 
-/// Whole frames between chained passes: two to interpolate between, and the result.
+/// Whole RGB frames between chained passes: two to interpolate between, and the result.
 pub(super) const RELAYS: usize = 3;
 
 /// What an output frame shows.

@@ -36,7 +36,7 @@ pub fn format_of(frame: &Frame, layout: PixelFormat) -> Format {
         }
     };
     let full_range = match channels {
-        Channels::Rgb => true,
+        Channels::Rgb | Channels::WideRgb => true,
         Channels::Grey => frame.color_range != AVCOL_RANGE_MPEG || layout.depth() < 8,
         Channels::Yuv { .. } => frame.color_range == AVCOL_RANGE_JPEG || layout.implies_full_range(),
     };

@@ -8,6 +8,8 @@ use crate::frame::{Channels, Format, Matrix, Siting, Size};
 /// Encoders read rows with wide vector loads.
 const ROW_ALIGNMENT: usize = 64;
 
+const IDENTITY: [[f64; 3]; 3] = [[1.0, 0.0, 0.0], [0.0, 1.0, 0.0], [0.0, 0.0, 1.0]];
+
 /// Planes one after another, with aligned rows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct PlaneLayout {
@@ -94,9 +96,8 @@ impl Coding {
                 (yuv_rows(matrix), [luma_span, chroma_span, chroma_span], [black, 128.0 * step, 128.0 * step], siting)
             }
             Channels::Grey => (yuv_rows(Matrix::Bt709), [luma_span; 3], [black, 0.0, 0.0], [Siting::Centre; 2]),
-            Channels::Rgb => {
-                ([[1.0, 0.0, 0.0], [0.0, 1.0, 0.0], [0.0, 0.0, 1.0]], [luma_span; 3], [black; 3], [Siting::Centre; 2])
-            }
+            Channels::Rgb => (IDENTITY, [luma_span; 3], [black; 3], [Siting::Centre; 2]),
+            Channels::WideRgb => (IDENTITY, [64.0 * step; 3], [96.0 * step; 3], [Siting::Centre; 2]),
         };
         let from_rgb = [0, 1, 2].map(|row| rows[row].map(|weight| weight * spans[row]));
         Self {

@@ -261,7 +261,7 @@ fn look(original: Original, format: Format, container: &Container) -> Look {
     look.space = match format.channels {
         Channels::Yuv { matrix, .. } if colour::matrix(look.space) == Some(matrix) => look.space,
         Channels::Yuv { matrix, .. } => colour::space(matrix),
-        Channels::Rgb => AVCOL_SPC_RGB,
+        Channels::Rgb | Channels::WideRgb => AVCOL_SPC_RGB,
         Channels::Grey => AVCOL_SPC_UNSPECIFIED,
     };
     // A profile is for grey, RGB or inks, and readers refuse the wrong kind.

@@ -18,7 +18,7 @@ impl Yuv {
         let format = match source.channels {
             Channels::Yuv { .. } => source,
             Channels::Grey => Format { channels: usual, ..source },
-            Channels::Rgb => Format { channels: usual, full_range: true, ..source },
+            Channels::Rgb | Channels::WideRgb => Format { channels: usual, full_range: true, ..source },
         };
         let Coding { black, from_rgb, to_rgb, .. } = Coding::of(Format { depth: 8, ..format });
         let forward = |row: usize| {
