@@ -70,12 +70,13 @@ pub(super) fn wrap(network: &Network, options: &ImportOptions) -> Result<Model> 
     Ok(Model::new(Kind::Upscale { scale: scale * enlargement }, builder.finish(output)))
 }
 
-/// An upscaler applied to its own result.
+/// An upscaler applied to its own result, which is not clipped in between.
 pub(super) fn twice(model: &Model) -> Result<Model> {
-    let (Kind::Upscale { scale }, graph) = (model.kind, &model.graph) else { bail!(Internal, "not an upscaler") };
+    let Model { kind: Kind::Upscale { scale }, unclipped: true, ref graph, .. } = *model else {
+        bail!(Internal, "not an unclipped upscaler")
+    };
     let mut builder = Builder::new(Size::new(96, 64));
     let once = builder.inline(graph, Builder::input)?[graph.output];
-    let once = if model.unclipped { once } else { builder.clip("clip", once, 0.0, 1.0)? };
     let output = builder.inline(graph, |_, _| Ok(once))?[graph.output];
     let model = Model { kind: Kind::Upscale { scale: scale * scale }, graph: builder.finish(output), ..model.clone() };
     model.check().map(|()| model)

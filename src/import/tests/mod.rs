@@ -222,8 +222,13 @@ fn converting_loses_nothing_and_always_gives_the_same_bytes() {
 /// These files must never be regenerated: they stand for those that users have kept.
 #[test]
 fn files_of_format_version_1_still_open() {
-    for (file, source) in [("layers", "ncnn/layers.param"), ("self-padding", "onnx/self-padding-opset17.onnx")] {
+    for (file, source) in [
+        ("layers", "ncnn/layers.param"),
+        ("self-padding", "onnx/self-padding-opset17.onnx"),
+        ("unclipped", "onnx/espcn.onnx"),
+    ] {
         let model = load_fixture(&format!("converted/v1-{file}.safetensors")).unwrap();
+        assert_eq!(model.unclipped, file == "unclipped");
         assert!(distance_from(&expectations(source)[0].1, &model) <= 6e-4, "{file}");
     }
     let model = load_fixture("converted/v1-interpolator.safetensors").unwrap();
