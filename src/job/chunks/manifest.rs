@@ -152,7 +152,7 @@ impl Manifest {
     /// Opens the encoder, which a machine that only joins need not be able to.
     pub fn check_encoder(&self, target: &Target) -> Result<()> {
         ensure!(
-            self.is_signed(&target.check()?),
+            self.is_signed(&target.signature()?),
             Usage,
             "this machine's {} is another version than the job was planned with; give all machines the same FFmpeg",
             self.encoder

@@ -188,7 +188,9 @@ impl Container {
         match self.muxer() {
             // Apple's players take HEVC under no other.
             Some(_) if codec == AV_CODEC_ID_HEVC && self.is_quicktime() => u32::from_le_bytes(*b"hvc1"),
-            Some(kind) if kind.reads_tag_as(tag, codec) || codec == AV_CODEC_ID_RAWVIDEO => tag,
+            // For these it tells the pixel format or the profile.
+            Some(_) if [AV_CODEC_ID_RAWVIDEO, AV_CODEC_ID_PRORES, AV_CODEC_ID_HAP].contains(&codec) => tag,
+            Some(kind) if kind.reads_tag_as(tag, codec) => tag,
             _ => 0,
         }
     }

@@ -122,16 +122,17 @@ impl Encoder {
         if self.sent == 0 {
             return Ok(Vec::new());
         }
-        let packets = self.push(None).map_err(|fault| self.fault(fault))?;
+        let packets = self.drain()?;
         if !self.inside.is_empty() {
-            log::warn!(
-                "{}: {} dropped {} frames to keep to its bit rate",
-                self.name,
-                self.encoding.codec.name(),
-                self.inside.len()
-            );
+            let (name, codec, lost) = (&self.name, self.encoding.codec.name(), self.inside.len());
+            log::warn!("{name}: with these options, {codec} dropped {lost} of {} frames", self.sent);
         }
         Ok(packets)
+    }
+
+    /// The same, with no word of frames that never came out.
+    pub fn drain(&mut self) -> Result<Vec<Packet>> {
+        self.push(None).map_err(|fault| self.fault(fault))
     }
 
     fn push(&mut self, frame: Option<Frame>) -> av::Result<Vec<Packet>> {

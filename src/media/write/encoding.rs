@@ -37,14 +37,17 @@ pub struct Encoding {
     /// The output's tags.
     pub look: Look,
     pub settings: Vec<(String, String)>,
+    /// Its codec is one that the container gets by default, so the two are known to go together.
+    pub is_usual: bool,
 }
 
 impl Encoding {
     pub fn choose(original: Original, container: &Container, size: Size, options: &OutputOptions) -> Result<Self> {
         let asked = options.pix_fmt.as_deref().map(named_layout).transpose()?;
+        let defaults = default_encoders(original, container);
         let codecs = match &options.codec {
             Some(name) => vec![named_encoder(name, container)?],
-            None => default_encoders(original, container),
+            None => defaults.clone(),
         };
         let choices = codecs.iter().filter_map(|&codec| {
             let layouts = layouts(codec, container).into_iter();
@@ -63,7 +66,8 @@ impl Encoding {
         let format = format(original.format, codec, layout, container, size);
         let look = look(original, format, container);
         let settings = settings::for_encoder(codec, format, &look, original.format, container, options)?;
-        Ok(Self { codec, layout, format, look, settings })
+        let is_usual = defaults.iter().any(|usual| usual.id() == codec.id());
+        Ok(Self { codec, layout, format, look, settings, is_usual })
     }
 
     pub fn range(&self) -> AVColorRange {

@@ -14,6 +14,7 @@ mod files;
 mod lanes;
 mod output;
 mod overlaps;
+mod rehearsal;
 mod settings;
 mod subtitles;
 mod tags;

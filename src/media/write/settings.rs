@@ -104,11 +104,11 @@ fn quality(settings: &mut Settings, codec: Codec, format: Format, source: Format
             return true;
         }
         _ => {
-            // FFmpeg's own default of 200 kbit/s would ruin any upscale.
+            // FFmpeg's own default of 200 kbit/s would ruin any upscale. VC-2 needs its far higher one.
             if av::codec_properties(codec.id()) & sys::AV_CODEC_PROP_INTRA_ONLY == 0
                 && !super::encoding::is_lossless(codec)
             {
-                settings.set("b", format.size.pixels() * 10);
+                settings.set("b", (format.size.pixels() as i64 * 10).max(av::Context::new(codec).bit_rate));
             }
             return false;
         }

@@ -9,6 +9,7 @@ use super::chunk::Header;
 use super::container::{Container, Content, Layout};
 use super::encoder::Encoder;
 use super::encoding::{Encoding, Original};
+use super::rehearsal;
 use super::tags::FileTags;
 use super::tracks::{self, STATISTICS, Track};
 use crate::error::{Result, bail, error};
@@ -84,16 +85,32 @@ impl Target {
         Ok(target)
     }
 
-    /// Tries the encoder and the container, so that a job fails before its first frame. Gives a signature
-    /// of the encoder, which is the same wherever its chunks can be joined with this one's.
+    /// Opens the encoder. The result is the same wherever chunks can be joined with this machine's.
+    pub fn signature(&self) -> Result<String> {
+        Ok(Header::new(self, &self.encoder()?.parameters()).signature())
+    }
+
+    /// Tries the encoder and the container, so that a job fails before its first frame. Gives the [`Self::signature`].
     pub fn check(&self) -> Result<String> {
         let (container, parameters) = (&self.container, self.encoder()?.parameters());
         let signature = Header::new(self, &parameters).signature();
         let video = self.video_stream(parameters);
         let (name, kind) = (container.name(), container.kind());
-        if container.muxer().is_some() && !container.holds(&video, &video) {
-            let cause = container.try_header(&[&video]).err().map(|fault| format!(" ({fault})")).unwrap_or_default();
-            bail!(Usage, "{name}: {kind} cannot hold this {}{cause}; write a .mkv file", video.codec_name());
+        let refusal = |fault: Option<av::Fault>| {
+            let cause = fault.map(|fault| format!(" ({fault})")).unwrap_or_default();
+            let other = if container.format == "matroska" { ".mov" } else { ".mkv" };
+            let codec = video.codec_name();
+            error!(Usage, "{name}: {kind} cannot hold this {codec}{cause}; try {other}, or another --codec")
+        };
+        if let Some(muxer) = container.muxer() {
+            if !container.holds(&video, &video) {
+                return Err(refusal(container.try_header(&[&video]).err()));
+            }
+            if !self.encoding.is_usual
+                && let Some(fault) = rehearsal::objection(self, muxer)?
+            {
+                return Err(refusal(Some(fault)));
+            }
         }
         let streams: Vec<_> = std::iter::once(&video).chain(self.tracks.iter().map(|track| &track.stream)).collect();
         container.try_header(&streams).map_err(|fault| {

@@ -29,6 +29,29 @@ fn other_encoders_keep_uneven_times_across_chunks() {
 }
 
 #[test]
+fn any_codec_in_any_container_is_refused_or_plays() {
+    let scratch = Scratch::new();
+    scratch.ffmpeg("-f lavfi -i color=s=64x48:d=0.2,geq=lum=40+32*N:cb=128:cr=128 -c:v ffv1 in.mkv").succeeds();
+    // Which of the doubtful pairs work depends on FFmpeg's version.
+    let sure = ["prores_ks avi", "prores mxf", "vc2 mkv", "qtrle mov", "libsvtav1 mp4", "mpeg2video ts"];
+    for pair in sure.into_iter().chain(["libx265 avi", "mpeg4 flv", "prores_ks mxf", "utvideo mov"]) {
+        let (codec, extension) = pair.split_once(' ').unwrap();
+        let name = format!("{codec}.{extension}");
+        let outcome = scratch.upframe(&format!("in.mkv -m lanczos -s 4 -c {codec} -o {name}")).outcome();
+        if outcome.status == Some(2) && !sure.contains(&pair) {
+            outcome.says("cannot hold this");
+            assert!(!scratch.path(&name).exists(), "{pair}");
+            continue;
+        }
+        assert_eq!(outcome.status, Some(0), "{pair}: {}", outcome.stderr);
+        let frames = scratch.decode(&name, "yuv420p");
+        let levels: Vec<u8> = frames.chunks(256 * 192 * 3 / 2).map(|frame| frame[0]).collect();
+        let is_near = |(number, level): (u8, &u8)| level.abs_diff(40 + 32 * number) <= 2;
+        assert!(levels.len() == 5 && (0..).zip(&levels).all(is_near), "{pair}: {levels:?}");
+    }
+}
+
+#[test]
 fn depth_drops_when_asked_or_with_a_warning() {
     let (outcome, after) = loses_only(&["depth"], "ten_bit.mov", "out.mkv", "--pix-fmt yuv420p");
     assert_eq!((&*coding(&after), outcome.stderr.contains("dithered")), ("h264 yuv420p", false));
@@ -67,6 +90,9 @@ fn what_cannot_work_fails_before_the_first_frame() {
         ("-o a.mkv --pix-fmt yuv421p", 2, "no such pixel format"),
         ("-o a.mkv --pix-fmt rgb24", 2, "libx264 does not take it"),
         ("-o a.webm -c libx264", 2, ".webm cannot hold this h264"),
+        ("-o a.mkv -c qtrle", 2, "does not read back); try .mov"),
+        ("-o a.avi -c qtrle", 2, ".avi cannot hold this qtrle"),
+        ("-o a.h264 -c libvpx-vp9", 2, ".h264 cannot hold this vp9"),
         ("-o a.txt", 2, "names no video or picture format"),
         ("-o a.png", 2, "%06d.png"),
         ("-o a.mkv --hwaccel abacus", 2, "no such method"),
