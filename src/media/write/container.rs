@@ -166,10 +166,10 @@ impl Container {
                 AV_CODEC_ID_MPEG1VIDEO,
                 AV_CODEC_ID_MPEG2VIDEO,
             ],
-            // These pass the header, and fail at the first packet.
-            _ if self.is_quicktime() && [AV_CODEC_ID_ADPCM_MS, AV_CODEC_ID_ADPCM_IMA_WAV].contains(&stream.codec()) => {
-                &[]
-            }
+            // These pass any sound with a WAVE tag, but do not store the block size that WMA and its like need.
+            format if (self.is_quicktime() || format == "nut") && stream.is_audio() && !travels_well(stream) => &[],
+            // Its last second is decoded by a count of samples, which Matroska's readers take from the file's length.
+            "matroska" if stream.codec() == AV_CODEC_ID_TTA => &[],
             _ => return self.try_header(&[stream]).is_ok() || self.try_header(&[video, stream]).is_ok(),
         };
         readable.contains(&stream.codec())
@@ -232,4 +232,26 @@ impl Container {
     pub fn write_fault(&self, cause: impl std::fmt::Display) -> Error {
         error!(Output, "{}: cannot be written: {cause}", self.name())
     }
+}
+
+/// Whether sound can be decoded from its packets, header, rate and channels alone.
+fn travels_well(sound: &Stream) -> bool {
+    let codecs = [
+        "aac",
+        "ac3",
+        "adpcm_ima_qt",
+        "alac",
+        "amr_nb",
+        "amr_wb",
+        "dts",
+        "eac3",
+        "flac",
+        "mp2",
+        "mp3",
+        "opus",
+        "truehd",
+        "vorbis",
+    ];
+    let name = sound.codec_name();
+    name.starts_with("pcm_") || codecs.contains(&&*name)
 }

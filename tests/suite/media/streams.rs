@@ -237,7 +237,13 @@ fn sound_between_two_edits_stays_hidden() {
 #[test]
 fn sound_that_a_muxer_takes_but_cannot_write_is_converted() {
     let scratch = Scratch::new();
-    for (codec, input, output) in [("adpcm_ms", "a.avi", "a.mov"), ("truehd", "b.mkv", "b.ts")] {
+    for (codec, input, output) in [
+        ("adpcm_ms", "a.avi", "a.mov"),
+        ("truehd", "b.mkv", "b.ts"),
+        ("wmav2", "c.avi", "c.mov"),
+        ("wmav2", "d.avi", "d.nut"),
+        ("tta", "tta.mkv", "e.mkv"),
+    ] {
         let sound = format!("-f lavfi -i sine=r=48000:d=0.4 -ac 2 -strict -2 -c:a {codec}");
         scratch.ffmpeg(&format!("{} {sound} {input}", moving(0.4, 10))).succeeds();
         upscale(&scratch, input, &format!("-o {output}")).succeeds().says("is converted to");
