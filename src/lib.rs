@@ -28,6 +28,7 @@ mod media;
 mod model;
 mod pipeline;
 mod plan;
+mod storage;
 
 /// For the `upframe` program alone; not part of the library.
 #[doc(hidden)]

@@ -16,11 +16,11 @@ mod write;
 
 use std::path::Path;
 
-pub(crate) use names::{Pattern, has_media_extension, output_extension};
+pub(crate) use names::{Kind, Pattern, has_media_extension, kind_of, output_extension};
 pub use options::Deinterlace;
 pub(crate) use options::{InputOptions, OutputOptions};
 pub(crate) use rational::Rational;
-pub(crate) use read::{Decoder, Frame, Index, Input, Position, Report, Video};
+pub(crate) use read::{Damage, Decoder, Frame, Index, Input, Position, Report, Video};
 pub(crate) use write::{Layout, Target, Timing, Writer, check_chunk, join, write_picture};
 
 use crate::error::{Result, ensure};

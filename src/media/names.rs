@@ -33,6 +33,19 @@ pub(crate) fn has_media_extension(path: &Path) -> bool {
     [PICTURES, READ_ONLY_PICTURES, VIDEOS, OLDER_VIDEOS].concat().contains(&&*extension(path))
 }
 
+/// What a file holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Kind {
+    Picture,
+    Video,
+}
+
+/// What a file holds or, if it is not there, what its name stands for. `None` if it is no media.
+pub(crate) fn kind_of(path: &Path) -> Option<Kind> {
+    let is_picture = [PICTURES, READ_ONLY_PICTURES].concat().contains(&&*extension(path));
+    has_media_extension(path).then_some(if is_picture { Kind::Picture } else { Kind::Video })
+}
+
 /// The extension to give the output of a file in a folder: its own, if that can be written well.
 pub(crate) fn output_extension(path: &Path) -> &OsStr {
     match &*extension(path) {

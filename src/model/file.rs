@@ -232,7 +232,7 @@ pub(crate) fn save(model: &Model, path: &Path) -> Result<()> {
         let folder = path.parent().filter(|folder| folder != &Path::new("")).unwrap_or(Path::new("."));
         let mut file = builder.prefix(".").suffix(PARTIAL).tempfile_in(folder)?;
         file.write_all(&bytes)?;
-        file.as_file().sync_all()?;
+        crate::storage::sync(file.as_file())?;
         file.persist(path).map(drop).map_err(|failure| failure.error)
     };
     // The errors' own texts would name the temporary file.

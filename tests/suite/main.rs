@@ -1,5 +1,6 @@
 //! Tests through the binary and the library. They share one test program, because each costs a link.
 
+mod alpha;
 mod bench;
 mod chunks;
 #[cfg(all(feature = "cluster", unix))]
@@ -7,6 +8,7 @@ mod cluster;
 mod command_line;
 mod common;
 mod compare;
+mod faults;
 mod help;
 mod interpolation;
 mod jobs;

@@ -182,8 +182,8 @@ impl WorkFolder {
 
     pub fn write(&self, name: &str, bytes: &[u8]) -> Result<()> {
         let (temporary, path) = (self.temporary()?, self.path.join(name));
-        let written =
-            File::create(&temporary).and_then(|mut file| file.write_all(bytes).and_then(|()| file.sync_all()));
+        let written = File::create(&temporary)
+            .and_then(|mut file| file.write_all(bytes).and_then(|()| crate::storage::sync(&file)));
         written.map_err(|cause| cannot("write", &path, &cause))?;
         rename(&temporary, &path)
     }

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use super::Source;
 use super::fields::{Fields, Shown, Span};
 use super::orient::Orientation;
@@ -19,6 +21,17 @@ pub(crate) struct Frame {
     pub time: i64,
     /// Positive; it ends where the next frame begins.
     pub duration: i64,
+}
+
+/// A stretch of the input that is damaged.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Damage {
+    /// In seconds from the input's beginning, as a player shows it.
+    pub start: f64,
+    pub end: f64,
+    pub packets: u64,
+    /// Frames that could not be decoded at all.
+    pub lost_frames: u64,
 }
 
 /// Faults in the input that did not stop the decoder.
@@ -101,6 +114,18 @@ impl Decoder {
             );
         }
         Frame { pixels: self.view.orientation.apply(frame.pixels), ..frame }
+    }
+
+    /// The damage met since the last call, which lies at or before the end of the last frame given.
+    pub fn take_damage(&mut self) -> Vec<Damage> {
+        let packets = self.pictures.damaged_packets();
+        self.pictures.forget_damage();
+        (packets > 0).then_some(Damage { start: 0.0, end: 0.0, packets, lost_frames: 0 }).into_iter().collect()
+    }
+
+    /// Set once the frames have run out, if they did so too soon.
+    pub fn ended_early(&self) -> Option<Error> {
+        self.ended_early.clone()
     }
 
     /// What was wrong with the input so far.

@@ -21,7 +21,7 @@ mod tap;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use decoder::{Decoder, Frame, Report};
+pub(crate) use decoder::{Damage, Decoder, Frame, Report};
 pub(crate) use index::{Index, Position};
 pub(crate) use input::{Input, Video};
 pub(super) use source::Source;

@@ -122,7 +122,7 @@ impl ChunkWriter {
             self.put(&[&[0], &self.packets.to_le_bytes(), &(self.reordering as u32).to_le_bytes()])?;
             self.put(&[&self.checksum.clone().finalize().to_le_bytes()])?;
             self.file.flush()?;
-            self.file.get_ref().sync_all()
+            crate::storage::sync(self.file.get_ref())
         };
         finish().map_err(|cause| unwritable(&self.path, cause))
     }

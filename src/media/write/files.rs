@@ -72,5 +72,5 @@ impl Files {
 fn write_synced(path: &Path, bytes: &[u8]) -> io::Result<()> {
     let mut file = File::create(path)?;
     file.write_all(bytes)?;
-    if file.metadata()?.is_file() { file.sync_all() } else { Ok(()) }
+    if file.metadata()?.is_file() { crate::storage::sync(&file) } else { Ok(()) }
 }

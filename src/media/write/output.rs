@@ -169,7 +169,7 @@ impl Output {
             if container.format == "webp" {
                 webp::replace_rather_than_blend(&mut file)?;
             }
-            file.sync_all()
+            crate::storage::sync(&file)
         };
         complete().map_err(|cause| container.write_fault(cause))
     }

@@ -1,0 +1,1 @@
+//! Colour under transparent pixels never shows.

@@ -1,0 +1,1 @@
+//! Jobs whose files are changed, lost or refused under them.
