@@ -8,6 +8,7 @@ pub(crate) mod file;
 pub(crate) mod floats;
 pub(crate) mod graph;
 pub(crate) mod hooks;
+pub(crate) mod padding;
 mod prune;
 pub(crate) mod shape;
 #[cfg(test)]
