@@ -26,16 +26,27 @@ fn full_sample(plane: i32, p: vec2i) -> f32 {
     return samples[plane][(p.y + BEFORE.y) * AREA.x + p.x + BEFORE.x];
 }
 
+% set weighted = source.alpha and target.alpha and target.subsampling != [1, 1]
 fn chroma_sample(plane: i32, p: vec2i) -> f32 {
     var total = 0.0;
+% if weighted
+    var coverage = 0.0;
+% endif
     for (var y = -BEFORE.y; y < STEP.y + AFTER.y; y++) {
         for (var x = -BEFORE.x; x < STEP.x + AFTER.x; x++) {
             let tent = 1.0 - abs(vec2f(vec2i(x, y)) - SITE) / vec2f(STEP);
             let weight = select(vec2f(1.0), tent, BEFORE + AFTER > vec2i()) / vec2f(STEP);
+% if weighted
+            // Pixels count by their alpha, and equally where all are transparent.
+            let visible = weight.x * weight.y * clamp(full_sample(3, p * STEP + vec2i(x, y)), 0.01, {{ target.peak }}.0);
+            total += visible * full_sample(plane, p * STEP + vec2i(x, y));
+            coverage += visible;
+% else
             total += weight.x * weight.y * full_sample(plane, p * STEP + vec2i(x, y));
+% endif
         }
     }
-    return total;
+    return total{{ " / coverage" if weighted else "" }};
 }
 
 // `p` is the sample's place in the whole frame.

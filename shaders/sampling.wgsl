@@ -43,6 +43,15 @@ fn sample{{ loop.index0 }}(p: vec2i, g: i32{{ ", flow: vec2f" if sampler.kind ==
     total = {{ at("reflected(moved, extent.xy)" if sampler.outside == "reflect" else "moved") }};
 %     endif
 
+%   elif sampler.kind == "blur"
+    // The constants hold one weight for each tap, from `extent.z` on.
+    for (var index = 0; index <= {{ 2 * sampler.radius }}; index++) {
+        var q = p;
+        q[{{ sampler.axis }}] += index - {{ sampler.radius }};
+        let weight = constants[extent.z + index / 4][index % 4];
+        {{ add("q", "weight") }}
+    }
+
 %   elif sampler.kind == "resample"
     // From the tile with its halo, by way of the whole frame, to the window.
     const AXIS = {{ sampler.axis }};

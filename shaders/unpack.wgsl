@@ -16,6 +16,23 @@ fn alpha{{ n }}(p: vec2i) -> vec4f {
     return vec4f(source{{ n }}(tile.source_planes[{{ source.colour_planes }}], tile.band_start, p) / {{ source.peak }}.0);
 }
 
+%     set weighted = source.alpha and source.subsampling != [1, 1]
+%     if weighted
+// The summed alpha of the pixels that share a chroma sample. They lie in the rows that it covers,
+// all of which the band holds.
+fn coverage{{ n }}(at: vec2i) -> f32 {
+    const STEP = vec2i({{ source.subsampling | join(", ") }});
+    let corner = clamp(at, vec2i(), tile.source_planes[1].size - 1) * STEP;
+    var total = 0.0;
+    for (var y = 0; y < STEP.y; y++) {
+        for (var x = 0; x < STEP.x; x++) {
+            total += alpha{{ n }}(corner + vec2i(x, y)).x;
+        }
+    }
+    return total;
+}
+%     endif
+
 fn colour{{ n }}(p: vec2i) -> vec4f {
     var samples = vec3f(source{{ n }}(tile.source_planes[0], tile.band_start, p), 0.0, 0.0);
 %     if source.colour_planes == 3
@@ -29,14 +46,33 @@ fn colour{{ n }}(p: vec2i) -> vec4f {
     let across = cubic(-0.5, fract(position.x));
     let down = cubic(-0.5, fract(position.y));
     let first_row = tile.band_start / STEP.y;
+%       if weighted
+    // Taps count as far as they are visible, and the visible mean of the nearest ones stands in for the
+    // rest. Dividing by the sum of the cubic's weights would not do: it can be zero.
+    let own = max(coverage{{ n }}(p / STEP), 1e-6);
+    var near = vec3f();
+    var rest = 1.0;
+%       endif
     for (var y = {{ "0; y < 4" if source.subsampling[1] > 1 else "1; y < 2" }}; y++) {
         for (var x = {{ "0; x < 4" if source.subsampling[0] > 1 else "1; x < 2" }}; x++) {
             let q = base + vec2i(x, y) - 1;
+%       if weighted
+            let visible = min(coverage{{ n }}(q) / own, 1.0);
+            let weight = across[x] * down[y] * visible;
+            let chroma = vec2f(source{{ n }}(tile.source_planes[1], first_row, q), source{{ n }}(tile.source_planes[2], first_row, q));
+            samples += vec3f(0.0, weight * chroma);
+            near += max(across[x], 0.0) * max(down[y], 0.0) * visible * vec3f(chroma, 1.0);
+            rest -= weight;
+%       else
             let weight = across[x] * down[y];
             samples.y += weight * source{{ n }}(tile.source_planes[1], first_row, q);
             samples.z += weight * source{{ n }}(tile.source_planes[2], first_row, q);
+%       endif
         }
     }
+%       if weighted
+    samples += vec3f(0.0, rest * near.xy / max(near.z, 1e-6));
+%       endif
 %     endif
     return vec4f((samples - {{ vector(source.black) }}) * {{ matrix(source.to_rgb) }}, 0.0);
 }

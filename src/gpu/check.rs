@@ -75,7 +75,7 @@ pub(super) fn verify(context: &Context, form: Form) -> Result<()> {
     let format = Format::rgb(SIZE, 8);
     let plane =
         |seed: u32| noise(seed).take(SIZE.pixels() as usize).map(|value| (127.5 + 127.0 * value) as u8).collect();
-    let picture = Picture::Frame(Source::new(Pixels::from_planes(format, (0..3).map(plane).collect())));
+    let pixels = Pixels::from_planes(format, (0..3).map(plane).collect());
     let model = Model::new(Kind::Upscale { scale: 1 }, network(if context.info().software { 16 } else { 64 }));
     let recipe = Recipe {
         source: format,
@@ -84,24 +84,28 @@ pub(super) fn verify(context: &Context, form: Form) -> Result<()> {
         interpolator: None,
         half_flow: false,
     };
-    let frames = super::kernel::in_parallel(&[form, Form::Single], |&form| {
-        let settings = Settings { workers: Some(1), ..Settings::default() };
-        let (engine, mut renderers) = Engine::with_forms(&[(context.clone(), form)], &recipe, &settings)?;
-        let canvas = engine.canvas();
-        renderers[0].render(&picture, 0, &canvas, &|| false)?;
-        canvas.finish()
-    })?;
-    let samples = |frame: usize| {
-        (0..3)
-            .flat_map({
-                let frame = &frames[frame];
-                move |plane| frame.rows(plane)
-            })
-            .flatten()
-    };
-    let worst = samples(0).zip(samples(1)).map(|(fast, exact)| fast.abs_diff(*exact)).max().unwrap_or(0);
+    let in_form = |&form: &Form| render(&(context.clone(), form), &recipe, None, &pixels);
+    let frames = super::kernel::in_parallel(&[form, Form::Single], in_form)?;
+    let worst = largest_difference(&frames[0], &frames[1]);
     ensure!(worst <= TOLERANCE, Gpu, "a test picture is wrong by up to {worst} of 255");
     Ok(())
+}
+
+/// One frame, on an engine of its own.
+pub(super) fn render(device: &(Context, Form), recipe: &Recipe, tile: Option<u32>, pixels: &Pixels) -> Result<Pixels> {
+    let settings = Settings { workers: Some(1), tile, ..Settings::default() };
+    let (engine, mut renderers) = Engine::with_forms(std::slice::from_ref(device), recipe, &settings)?;
+    let (canvas, picture) = (engine.canvas(), Picture::Frame(Source::new(pixels.clone())));
+    for item in 0..engine.items(&picture) {
+        renderers[0].render(&picture, item, &canvas, &|| false)?;
+    }
+    canvas.finish()
+}
+
+/// Between two frames of 8-bit RGB.
+pub(super) fn largest_difference(a: &Pixels, b: &Pixels) -> u8 {
+    let rows = (0..3).flat_map(|plane| a.rows(plane).zip(b.rows(plane)));
+    rows.flat_map(|(a, b)| a.iter().zip(b).map(|(a, b)| a.abs_diff(*b))).max().unwrap_or(0)
 }
 
 /// Three layers with a residual, scaled so that the result spans most of 0 to 1.

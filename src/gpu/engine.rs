@@ -6,7 +6,7 @@ use super::context::Context;
 use super::program::{Program, Shapes};
 use super::renderer::{Picture, RELAYS, Renderer};
 use super::transfer::{Canvas, Spare, Uploads};
-use super::{Recipe, Settings, check, kernel, program, tune};
+use super::{Recipe, Settings, check, kernel, program, seams, tune};
 use crate::error::{ErrorKind, Result, bail};
 use crate::frame::{Channels, Format};
 use crate::model::Kind;
@@ -78,22 +78,12 @@ impl<'a> Passes<Pass<'a>> {
             None => Network::None,
             Some(model) => match model.kind {
                 Kind::Upscale { scale } => Network::Upscaler { graph: &model.graph, scale, unclipped: model.unclipped },
-                Kind::Shaders => {
-                    let shaders = Shaders { files: &model.shaders, native: source };
-                    if Chain::new(shaders, target.size)?.is_idle() {
-                        log::warn!(
-                            "no pass of the shader applies from {} to {}; this is a plain resize",
-                            source.size,
-                            target.size
-                        );
-                    }
-                    Network::Shaders(shaders)
-                }
+                Kind::Shaders => Network::Shaders(Shaders { files: &model.shaders, native: source }),
                 Kind::Interpolate { .. } => bail!(Usage, "an interpolator cannot upscale"),
             },
         };
         let unchanged = recipe.upscaler.is_none() && source == target;
-        let still = (!unchanged).then_some(Pass { source, target, network: upscaler });
+        let still = (!unchanged).then_some(Pass::new(source, target, upscaler));
         let Some(model) = recipe.interpolator.as_deref() else { return Ok(Self::Direct { still, between: None }) };
         let Kind::Interpolate { any_time } = model.kind else { bail!(Usage, "an upscaler cannot interpolate") };
         let network = Network::Interpolator(match (recipe.half_flow, &model.half_flow) {
@@ -102,15 +92,16 @@ impl<'a> Passes<Pass<'a>> {
             (true, None) => bail!(Usage, "this interpolator cannot compute its flow at half size"),
         });
         if any_time && recipe.upscaler.is_none() {
-            return Ok(Self::Direct { still, between: Some(Pass { source, target, network }) });
+            return Ok(Self::Direct { still, between: Some(Pass::new(source, target, network)) });
         }
         // Limited range leaves room for an interpolator's overshoot, but the colours of YUV need far more.
         let channels = if let Channels::Yuv { .. } = source.channels { Channels::WideRgb } else { Channels::Rgb };
         let relay = Format { channels, depth: 16, full_range: false, alpha: source.alpha && target.alpha, ..source };
+        let finish = Pass::new(relay, target, upscaler);
         Ok(Self::Chained {
-            convert: Pass { source, target: relay, network: Network::None },
-            between: Pass { source: relay, target: relay, network },
-            finish: Pass { source: relay, target, network: upscaler },
+            convert: Pass { source, target: relay, network: Network::None, background: finish.background },
+            between: Pass::new(relay, relay, network),
+            finish,
             any_time,
             unchanged,
         })
@@ -131,7 +122,18 @@ impl Engine {
     pub fn new(contexts: &[Context], recipe: &Recipe, settings: &Settings) -> Result<(Self, Vec<Renderer>)> {
         let networks = recipe.upscaler.is_some() || recipe.interpolator.is_some();
         let devices = kernel::in_parallel(contexts, |context| check::choose_form(context, settings, networks))?;
-        Self::with_forms(&devices, recipe, settings)
+        let (engine, renderers) = Self::with_forms(&devices, recipe, settings)?;
+        if let Some(model) = recipe.upscaler.as_ref().filter(|model| model.kind == Kind::Shaders) {
+            let (from, to) = (recipe.source.size, recipe.target.size);
+            let has_shaders = |plan: &Plan| plan.steps.iter().any(|step| matches!(step.kernel, Kernel::Hook(_)));
+            if Chain::new(Shaders { files: &model.shaders, native: recipe.source }, to)?.is_idle() {
+                log::warn!("no pass of the shader applies from {from} to {to}; this is a plain resize");
+            } else if engine.programs.iter().any(|program| program.plan.tiling.len() > 1 && has_shaders(&program.plan))
+            {
+                seams::ensure_none(&devices[0], recipe)?;
+            }
+        }
+        Ok((engine, renderers))
     }
 
     pub(super) fn with_forms(
@@ -184,12 +186,6 @@ impl Engine {
             Some(tiling) if tiling.len() > 1 => format!("{} tiles of {}", tiling.len(), tiling.window),
             _ => "whole frames".to_owned(),
         };
-        let runs_shaders = |plan: &Arc<Plan>| plan.steps.iter().any(|step| matches!(step.kernel, Kernel::Hook(_)));
-        if plans[0].iter().any(|plan| plan.tiling.len() > 1 && runs_shaders(plan)) {
-            log::warn!(
-                "the frame is cut into tiles, so a shader that reads far from each pixel gives a wrong picture; upscaling shaders do not"
-            );
-        }
         let description = format!("{}, {tiles}, {} worker(s)", forms.join(" and "), renderers.len());
         plans[0].iter().for_each(|plan| log::debug!("plan: {plan}"));
         Ok((Self { programs, target: recipe.target, spare: Spare::default(), description }, renderers))

@@ -11,6 +11,7 @@ mod profile;
 mod program;
 mod recorder;
 mod renderer;
+mod seams;
 mod shader;
 mod store;
 #[cfg(test)]

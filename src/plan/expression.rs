@@ -5,6 +5,7 @@ use std::collections::HashMap;
 
 use serde::Serialize;
 
+use super::alpha::{FILL_RADIUS, fill_weights};
 use super::fuse::Fusion;
 use super::work::{Op, Work};
 use crate::model::graph::{Binary, PadMode, Resize, Unary, Value};
@@ -89,6 +90,11 @@ enum Sampling {
     },
     Resize(Resize),
     Warp,
+    /// The extent's third number is the place of the weights among the constants.
+    Blur {
+        axis: usize,
+        radius: u32,
+    },
     /// The extent's last two numbers are the frame's length before and after; the extent `table`
     /// starts with the place of the filter's weights among the constants.
     Resample {
@@ -253,7 +259,7 @@ impl Builder<'_> {
             Op::Concat | Op::Select(_) | Op::Shuffle(_) | Op::Unshuffle(_) => {
                 Line::Gather { gather: self.gather(value), group }
             }
-            Op::Shift { .. } | Op::Resize(_) | Op::Warp | Op::Resample(_) => {
+            Op::Shift { .. } | Op::Resize(_) | Op::Warp | Op::Blur { .. } | Op::Resample(_) => {
                 let key = (function, value, Known::Sample { sliced: group.is_none() });
                 let sample = self.remembered(key, |builder| builder.sample(function, value, group.is_none()));
                 Line::Pick { sample, index: group.unwrap_or(0) }
@@ -319,6 +325,10 @@ impl Builder<'_> {
         let (sampling, [z, w]) = match &node.op {
             Op::Shift { by, outside, .. } => (Sampling::Shift { outside: *outside }, *by),
             Op::Resize(resize) => (Sampling::Resize(*resize), [0, 0]),
+            &Op::Blur { axis } => {
+                let weights = self.expression.add_constants(&fill_weights());
+                (Sampling::Blur { axis, radius: FILL_RADIUS }, [weights as i32, 0])
+            }
             Op::Resample(resampling) => {
                 let table = self.expression.extents.len();
                 let offset = self.expression.add_constants(&resampling.table());

@@ -3,6 +3,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
+use super::alpha::FILL_RADIUS;
 use super::work::{MAX_FAN_IN, Node, Op, Work};
 use crate::model::graph::{Filter, Value};
 
@@ -121,6 +122,7 @@ fn taps(op: &Op) -> Option<u32> {
             Filter::Bicubic { .. } => 16,
         }),
         Op::Warp => Some(4),
+        Op::Blur { .. } => Some(2 * FILL_RADIUS + 1),
         Op::Resample(resampling) => Some(resampling.taps()),
         _ => None,
     }

@@ -170,7 +170,7 @@ impl Memory {
         deep: bool,
         buffers: &mut Vec<u64>,
     ) -> Self {
-        let (consumers, exact) = (work.consumers(), flows(work));
+        let (consumers, exact) = (work.consumers(), exact_values(work));
         let mut tenants: Vec<Tenant> = Vec::new();
         let mut tenant_of: HashMap<Value, usize> = HashMap::new();
         for (value, reads) in kernels {
@@ -229,18 +229,19 @@ impl Memory {
     }
 }
 
-/// Values that become sampling positions, which f16 cannot hold for large frames.
-fn flows(work: &Work) -> Vec<bool> {
-    let mut flows = vec![false; work.nodes.len()];
+/// Values that f16 cannot hold: sampling positions in large frames, and the faint ends of a blur.
+fn exact_values(work: &Work) -> Vec<bool> {
+    let mut exact = vec![false; work.nodes.len()];
     for (value, node) in work.nodes.iter().enumerate().rev() {
+        exact[value] |= matches!(node.op, Op::Blur { .. });
         match node.op {
             Op::Conv(_) => {}
-            _ if flows[value] => node.inputs.iter().for_each(|&input| flows[input] = true),
-            Op::Warp => flows[node.inputs[1]] = true,
+            _ if exact[value] => node.inputs.iter().for_each(|&input| exact[input] = true),
+            Op::Warp => exact[node.inputs[1]] = true,
             _ => {}
         }
     }
-    flows
+    exact
 }
 
 /// Gives each tenant a buffer that is free for its whole life. Returns those whose border may

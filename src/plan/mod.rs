@@ -1,5 +1,6 @@
 //! From a graph to a plan: fusion, tiling, buffer reuse and kernel choice, all as plain data.
 
+mod alpha;
 pub(crate) mod conv;
 mod expression;
 mod fuse;

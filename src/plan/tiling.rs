@@ -5,6 +5,7 @@
 //! end exactly there, so the network's own padding is right; and they reach a margin beyond their
 //! tile, so that the wrong padding at their other edges does not show.
 
+use super::alpha::FILL_RADIUS;
 use super::work::{HALO, Network, Op, Pass, Work};
 use crate::error::Result;
 use crate::frame::Size;
@@ -69,7 +70,7 @@ impl Reach {
     pub fn of(pass: &Pass<'_>) -> Result<Self> {
         let work = Work::new(pass, pass.source.size, pass.target.size)?;
         let scales = scales(&work);
-        let (mut network, mut resize) = (0f64, 0f64);
+        let (mut network, mut resize, mut fill) = (0f64, 0f64, 0);
         // For each value, how many pixels at its left, top, right and bottom a window gets wrong.
         let mut wrong: Vec<[f64; 4]> = Vec::with_capacity(work.nodes.len());
         for (node, scale) in work.nodes.iter().zip(&scales) {
@@ -117,6 +118,11 @@ impl Reach {
                     resize = resize.max((resampling.radius() + f64::from(HALO) * resampling.ratio()) / scale);
                     0.0
                 }
+                // Counted apart from the network's reach, which is capped.
+                Op::Blur { .. } => {
+                    fill = FILL_RADIUS;
+                    before[side]
+                }
                 Op::Hooks(chain) => {
                     resize = resize.max(chain.margin().into());
                     0.0
@@ -135,7 +141,7 @@ impl Reach {
             _ => scale.down,
         });
         let alignment = steps.fold(1u64, |all, step| (all / gcd(all, step)).saturating_mul(step).min(1 << 16));
-        Ok(Self { margin: (network.min(most) + resize).ceil() as u32, alignment: alignment as u32 })
+        Ok(Self { margin: (network.min(most) + resize).ceil() as u32 + fill, alignment: alignment as u32 })
     }
 }
 

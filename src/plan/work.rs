@@ -2,12 +2,14 @@
 
 use std::sync::Arc;
 
+use super::alpha::{self, Premultiplied};
 use super::hook::{Chain, Shaders};
 use super::lanczos::Resampling;
 use super::layer::Layer;
 use crate::error::{Result, ensure};
 use crate::frame::{Format, Size};
 use crate::model::graph::{self, Binary, Filter, Graph, Input, PadMode, Resize, Unary, Value};
+use crate::model::padding;
 use crate::model::shape::{self, Shape};
 
 /// Pixels around a tile that its chroma filter may read; enough for 4:1:0.
@@ -25,6 +27,8 @@ pub(crate) struct Pass<'a> {
     pub source: Format,
     pub target: Format,
     pub network: Network<'a>,
+    /// The level behind a source with alpha, if the target has none.
+    pub background: f32,
 }
 
 #[derive(Clone, Copy)]
@@ -35,7 +39,11 @@ pub(crate) enum Network<'a> {
     Shaders(Shaders<'a>),
 }
 
-impl Pass<'_> {
+impl<'a> Pass<'a> {
+    pub fn new(source: Format, target: Format, network: Network<'a>) -> Self {
+        Self { source, target, network, background: alpha::background(target) }
+    }
+
     pub fn frames(&self) -> u32 {
         if let Network::Interpolator(_) = self.network { 2 } else { 1 }
     }
@@ -67,6 +75,10 @@ pub(crate) enum Op {
     Unshuffle(u32),
     Mean,
     Warp,
+    /// Spreads visible colours along x or y, to fill transparent pixels.
+    Blur {
+        axis: usize,
+    },
     /// From the window's coordinates to those of the tile with its halo.
     Resample(Resampling),
     /// All passes of some shaders; like `Resample`, from the window to the tile.
@@ -83,6 +95,12 @@ pub(crate) struct Node {
     pub shape: Shape,
 }
 
+#[derive(Clone, Copy)]
+enum Frame {
+    Opaque(Value),
+    Translucent(Premultiplied),
+}
+
 /// Nodes in order, all of them needed for the last.
 #[derive(Debug, Default)]
 pub(crate) struct Work {
@@ -93,61 +111,43 @@ impl Work {
     /// For windows of this size in the source, and tiles of this size in the target.
     pub fn new(pass: &Pass<'_>, window: Size, tile: Size) -> Result<Self> {
         let mut work = Self::default();
-        let unpack = |work: &mut Self, frame: u32, alpha: bool| {
-            work.push(
-                "unpack",
-                Op::Unpack { frame, alpha },
-                &[],
-                Shape { channels: if alpha { 1 } else { 3 }, size: Some(window) },
-            )
-        };
-        let first = unpack(&mut work, 0, false);
+        let first = work.unpacked(pass, 0, window);
         let time = work.push("time", Op::Time, &[], Shape { channels: 1, size: Some(window) });
-        let (colour, scale) = match pass.network {
-            Network::None | Network::Shaders(_) => (first, 1),
-            Network::Upscaler { graph, scale, unclipped: true } => {
-                (work.append(graph, window, [first, first, time])?, scale)
-            }
-            // Most upscalers know only 0 to 1. The other passes keep what lies outside, so that
-            // an interpolated frame is as bright as its untouched neighbours.
-            Network::Upscaler { graph, scale, .. } => {
-                let frame = work.clamped(first);
-                let output = work.append(graph, window, [frame, frame, time])?;
-                (work.clamped(output), scale)
-            }
+        let frame = match pass.network {
             Network::Interpolator(graph) => {
-                let second = unpack(&mut work, 1, false);
-                (work.append(graph, window, [first, second, time])?, 1)
+                let network = |work: &mut Self, [first, second]: [Value; 2]| {
+                    let output = work.append(graph, window, [first, second, time])?;
+                    work.ensure_rgb(output, window, 1)
+                };
+                match (first, work.unpacked(pass, 1, window)) {
+                    (Frame::Opaque(first), Frame::Opaque(second)) => {
+                        Frame::Opaque(network(&mut work, [first, second])?)
+                    }
+                    (Frame::Translucent(first), Frame::Translucent(second)) => {
+                        Frame::Translucent(work.interpolated([first, second], time, network)?)
+                    }
+                    _ => unreachable!("both frames have the source's format"),
+                }
+            }
+            _ => first,
+        };
+        let picture = match frame {
+            Frame::Opaque(colour) => {
+                let colour = work.upscaled(pass, colour, time, tile)?;
+                let opaque = pass.target.alpha.then(|| work.constant(1.0));
+                work.concat("alpha", &[colour].into_iter().chain(opaque).collect::<Vec<_>>())
+            }
+            Frame::Translucent(frame) => {
+                let filled = work.filled(frame);
+                let upscaled = work.upscaled(pass, filled, time, tile)?;
+                let plain = match pass.network {
+                    Network::None | Network::Interpolator(_) => upscaled,
+                    Network::Upscaler { .. } | Network::Shaders(_) => work.resampled(pass, filled, 1, tile),
+                };
+                let resized = work.filtered(frame, |work, both| work.resampled(pass, both, 1, tile));
+                work.straightened(resized, plain, upscaled)
             }
         };
-        let expected = Shape { channels: 3, size: Some(Size::new(window.width * scale, window.height * scale)) };
-        ensure!(
-            work.nodes[colour].shape == expected,
-            Model,
-            "the network does not give RGB at {scale}x for a {window} frame"
-        );
-
-        let mut picture = if let Network::Shaders(shaders) = pass.network {
-            let shape = Shape { size: Some(Size::new(tile.width + 2 * HALO, tile.height + 2 * HALO)), ..expected };
-            work.push("shaders", Op::Hooks(Chain::new(shaders, pass.target.size)?.into()), &[colour], shape)
-        } else {
-            work.resampled(pass, colour, scale, tile)
-        };
-        if pass.target.alpha {
-            let alpha = if pass.source.alpha {
-                let mut alpha = unpack(&mut work, 0, true);
-                if pass.frames() == 2 {
-                    let next = unpack(&mut work, 1, true);
-                    let change = work.binary(Binary::Sub, next, alpha);
-                    let change = work.binary(Binary::Mul, change, time);
-                    alpha = work.binary(Binary::Add, alpha, change);
-                }
-                work.resampled(pass, alpha, 1, tile)
-            } else {
-                work.push("opaque", Op::Constant([1.0].into()), &[], Shape { channels: 1, size: None })
-            };
-            picture = work.concat("alpha", &[picture, alpha]);
-        }
         work.push("pack", Op::Pack, &[picture], work.nodes[picture].shape);
         Ok(work.pruned())
     }
@@ -161,23 +161,84 @@ impl Work {
         consumers
     }
 
-    fn push(&mut self, name: &str, op: Op, inputs: &[Value], shape: Shape) -> Value {
+    /// Alpha that the target cannot hold is gone from here on.
+    fn unpacked(&mut self, pass: &Pass<'_>, frame: u32, window: Size) -> Frame {
+        let shape = |channels| Shape { channels, size: Some(window) };
+        let colour = self.push("unpack", Op::Unpack { frame, alpha: false }, &[], shape(3));
+        if !pass.source.alpha {
+            return Frame::Opaque(colour);
+        }
+        let alpha = self.push("unpack", Op::Unpack { frame, alpha: true }, &[], shape(1));
+        let frame = self.premultiplied(colour, alpha);
+        if pass.target.alpha {
+            Frame::Translucent(frame)
+        } else {
+            Frame::Opaque(self.flattened(frame, pass.background))
+        }
+    }
+
+    /// From RGB in the window to RGB in the tile with its halo.
+    fn upscaled(&mut self, pass: &Pass<'_>, frame: Value, time: Value, tile: Size) -> Result<Value> {
+        let window = self.nodes[frame].shape.extent();
+        Ok(match pass.network {
+            Network::None | Network::Interpolator(_) => self.resampled(pass, frame, 1, tile),
+            Network::Shaders(shaders) => {
+                let shape = Shape { channels: 3, size: Some(Size::new(tile.width + 2 * HALO, tile.height + 2 * HALO)) };
+                self.push("shaders", Op::Hooks(Chain::new(shaders, pass.target.size)?.into()), &[frame], shape)
+            }
+            // Most upscalers know only 0 to 1. The other passes keep what lies outside, so that
+            // an interpolated frame is as bright as its untouched neighbours.
+            Network::Upscaler { graph, scale, unclipped } => {
+                let clipped = |work: &mut Self, value| if unclipped { value } else { work.clamped(value) };
+                let frame = clipped(self, frame);
+                let output = self.append(&padding::corrected(graph), window, [frame, frame, time])?;
+                let output = clipped(self, self.ensure_rgb(output, window, scale)?);
+                self.resampled(pass, output, scale, tile)
+            }
+        })
+    }
+
+    fn ensure_rgb(&self, output: Value, window: Size, scale: u32) -> Result<Value> {
+        let expected = Shape { channels: 3, size: Some(Size::new(window.width * scale, window.height * scale)) };
+        ensure!(
+            self.nodes[output].shape == expected,
+            Model,
+            "the network does not give RGB at {scale}x for a {window} frame"
+        );
+        Ok(output)
+    }
+
+    pub(super) fn push(&mut self, name: &str, op: Op, inputs: &[Value], shape: Shape) -> Value {
         self.nodes.push(Node { name: name.to_owned(), op, inputs: inputs.to_vec(), shape });
         self.nodes.len() - 1
     }
 
-    fn binary(&mut self, op: Binary, a: Value, b: Value) -> Value {
-        self.push("frame", Op::Binary(op), &[a, b], self.nodes[a].shape)
+    pub(super) fn constant(&mut self, number: f32) -> Value {
+        self.push("constant", Op::Constant([number].into()), &[], Shape { channels: 1, size: None })
+    }
+
+    pub(super) fn binary(&mut self, op: Binary, a: Value, b: Value) -> Value {
+        let [left, right] = [a, b].map(|value| self.nodes[value].shape);
+        let shape = Shape { channels: left.channels.max(right.channels), size: left.size.or(right.size) };
+        self.push("frame", Op::Binary(op), &[a, b], shape)
+    }
+
+    pub(super) fn with_constant(&mut self, op: Binary, value: Value, number: f32) -> Value {
+        let constant = self.constant(number);
+        self.binary(op, value, constant)
+    }
+
+    pub(super) fn picked(&mut self, value: Value, channels: &[u32]) -> Value {
+        let shape = Shape { channels: channels.len() as u32, ..self.nodes[value].shape };
+        self.push("frame", Op::Select(channels.to_vec()), &[value], shape)
     }
 
     fn clamped(&mut self, value: Value) -> Value {
-        [(Binary::Max, 0.0), (Binary::Min, 1.0)].into_iter().fold(value, |value, (op, bound)| {
-            let bound = self.push("bound", Op::Constant([bound].into()), &[], Shape { channels: 1, size: None });
-            self.binary(op, value, bound)
-        })
+        let value = self.with_constant(Binary::Max, value, 0.0);
+        self.with_constant(Binary::Min, value, 1.0)
     }
 
-    fn concat(&mut self, name: &str, parts: &[Value]) -> Value {
+    pub(super) fn concat(&mut self, name: &str, parts: &[Value]) -> Value {
         if let [only] = parts {
             return *only;
         }

@@ -100,7 +100,7 @@ pub(crate) fn check_shaders(files: &[Shader]) -> Result<()> {
     for source in [rgb, Format { channels, ..rgb }] {
         for halves in [4, 1, 2, 3, 6, 8] {
             let target = Format { size: Size::new(320 * halves, 180 * halves), ..source };
-            let pass = Pass { source, target, network: Network::Shaders(Shaders { files, native: source }) };
+            let pass = Pass::new(source, target, Network::Shaders(Shaders { files, native: source }));
             for step in Plan::fitting(&pass, &[Form::Half], budget, [8, 8])?.iter().flat_map(|plan| &plan.steps) {
                 if let Kernel::Hook(hook) = &step.kernel
                     && let Task::User(code) = &hook.task

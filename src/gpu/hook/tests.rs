@@ -14,7 +14,7 @@ const BUDGET: Budget = Budget { operands: 4, buffer: 128 << 20, total: 1 << 30, 
 fn plan(text: &str, source: Size, target: Size, form: Form) -> Plan {
     let files = [Shader::parse(ShaderText { name: "test.glsl".to_owned(), text: text.to_owned() }).unwrap()];
     let (source, target) = (Format::rgb(source, 8), Format::rgb(target, 8));
-    let pass = Pass { source, target, network: Network::Shaders(Shaders { files: &files, native: source }) };
+    let pass = Pass::new(source, target, Network::Shaders(Shaders { files: &files, native: source }));
     Plan::fitting(&pass, &[form], BUDGET, [8, 8]).unwrap().remove(0)
 }
 

@@ -1,6 +1,7 @@
 //! The engine against the CPU twin and against itself, on the first device and in every form that
 //! it has. A real GPU gets many more random cases than a software one has time for.
 
+mod alpha;
 mod colour;
 mod contexts;
 mod graphs;

@@ -28,16 +28,16 @@ fn pooled(size: Size) -> Model {
 
 #[test]
 fn tiles_give_the_whole_frames_pixels_at_any_target_size() {
-    let source = video(83, 71);
+    let source = video(115, 103);
     // Far brighter at the right, so that no tile's own mean is the frame's.
     let mut rng = Rng::with_seed(4);
-    let picture = still(&frame(source, |_, x, _| 100 + 8 * x + rng.u32(..150)));
+    let picture = still(&frame(source, |_, x, _| 100 + 6 * x + rng.u32(..150)));
     let form = forms()[0];
     let rounding = if form.half() { 2 } else { 1 };
     for model in [None, Some(compact(3, 8, source.size)), Some(pooled(source.size))] {
-        for target in [video(166, 142), video(121, 45)] {
+        for target in [video(230, 206), video(167, 65)] {
             let recipe = Recipe { upscaler: model.clone().map(Arc::new), ..conversion(source, target) };
-            assert!(plan(&recipe, form, Budget { tile: Some(20), ..ROOMY }).tiling.window.width < 70);
+            assert!(plan(&recipe, form, Budget { tile: Some(20), ..ROOMY }).tiling.window.width < 102);
             let error =
                 largest_difference(&render(&recipe, form, Some(20), &picture), &render(&recipe, form, None, &picture));
             assert!(

@@ -50,6 +50,14 @@ fn a_texture_of_one_pixel_sees_the_whole_frame_in_tiles() {
 }
 
 #[test]
+fn a_shader_that_reads_past_its_tile_is_refused() {
+    let trial = Trial::new(&pass("HOOK MAIN, BIND HOOKED", "HOOKED_tex(vec2(1.0 - HOOKED_pos.x, HOOKED_pos.y))"));
+    trial.gives(SAME_SIZE, 1, |x, y| input(super::WIDTH - 1 - x, y));
+    pictures::write(&trial.0.path("in.png"), 200, 150, &samples(200, 150, input));
+    trial.command("-m s.glsl -s 1 --tile 40").exits(1).says("needs whole frames");
+}
+
+#[test]
 fn save_keeps_the_picture_and_components_drop_the_rest() {
     let shader = pass("HOOK MAIN, BIND MAIN, SAVE SIDE, COMPONENTS 1", "-8.0 * MAIN_texOff(0).bgra")
         + &pass("HOOK MAIN, BIND SIDE, BIND MAIN", "vec4(SIDE_texOff(0).xy / -8.0, MAIN_texOff(0).r, 1)");
@@ -178,7 +186,9 @@ fn alpha_and_deep_samples_pass_through() {
     let trial = Trial::new(&pass("HOOK MAIN, BIND HOOKED", "vec4(HOOKED_texOff(0).rgb, 0)"));
     trial
         .0
-        .ffmpeg("-f lavfi -i nullsrc=s=16x16,format=gbrap16le,geq=r=40000+X*7:g=Y*999:b=5:a=X*4000 -frames:v 1 in.png")
+        .ffmpeg(
+            "-f lavfi -i nullsrc=s=16x16,format=gbrap16le,geq=r=40000+X*7:g=Y*999:b=5:a=3000+X*4000 -frames:v 1 in.png",
+        )
         .succeeds();
     trial.command(SAME_SIZE).succeeds();
     let [before, after] = ["in.png", "out.png"].map(|name| trial.0.decode(name, "rgba64le"));
