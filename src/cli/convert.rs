@@ -17,7 +17,7 @@ pub(super) struct Args {
     /// A model file or folder, or a catalogue name
     source: OsString,
 
-    /// The file to write, usually ending in .safetensors; "-" is standard output
+    /// The file to write, ending in .safetensors; "-" is standard output
     #[arg(short, long, value_name = "MODEL")]
     output: PathBuf,
 
@@ -60,13 +60,19 @@ enum Range {
 pub(super) fn run(args: Args) -> Result<()> {
     let source = import::find(&args.source)?;
     let (output, to_stdout) = (args.output.as_path(), args.output == Path::new("-"));
-    if !to_stdout && output.exists() {
-        ensure!(
-            !source.reads(output),
-            Usage,
-            "{} is the model being converted; choose another output",
-            output.display()
-        );
+    ensure!(
+        to_stdout || !source.reads(output),
+        Usage,
+        "{} is the model being converted; choose another output",
+        output.display()
+    );
+    ensure!(
+        output.extension().is_none_or(|extension| extension.eq_ignore_ascii_case("safetensors")),
+        Usage,
+        "{}: convert writes only safetensors, so end the name in .safetensors",
+        output.display()
+    );
+    if !to_stdout && output.symlink_metadata().is_ok() {
         ensure!(output.is_file(), Output, "{} is not a regular file; name the file to write", output.display());
         ensure!(args.overwrite, Output, "{} exists; add -y to replace it", output.display());
     }
@@ -86,9 +92,10 @@ pub(super) fn run(args: Args) -> Result<()> {
     model.unclipped |= args.unclipped;
     model.licence = args.licence.or(model.licence);
     if to_stdout {
-        return super::print(file::to_bytes(&model)?);
+        return super::print(file::to_checked_bytes(&model)?);
     }
-    file::save(&model, output)?;
+    // A link is written through, not replaced.
+    file::save(&model, &output.canonicalize().unwrap_or_else(|_| output.to_owned()))?;
     log::info!("wrote {}: {}", output.display(), summary(&model));
     Ok(())
 }

@@ -130,8 +130,7 @@ fn pull(names: &[OsString], downloads: &Downloads) -> Result<()> {
     }
     for variant in variants {
         let (_, kept) = downloads.with(|fetch| import::obtain(variant, fetch))?;
-        kept?;
-        print(format!("{}\t{}\n", variant.name(), cache::location(variant).unwrap_or_default().display()))?;
+        print(format!("{}\t{}\n", variant.name(), kept?.display()))?;
     }
     Ok(())
 }

@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 
 use super::{ImportOptions, ValueRange, files, from_parts, load, mpv, upscaler};
 use crate::error::{Error, Result, bail, ensure, error};
-use crate::model::catalogue::{self, Purpose, Variant};
+use crate::model::catalogue::{self, Purpose, SourceFile, Variant};
 use crate::model::download::download;
-use crate::model::{Fetch, Kind, Model, cache};
+use crate::model::{Fetch, Kind, Model, cache, file, sha256_hex};
 
 pub(crate) const DEFAULT_UPSCALER: &str = "lite";
 pub(crate) const DEFAULT_INTERPOLATOR: &str = "rife-v4.6";
@@ -173,46 +173,69 @@ impl Named {
     }
 }
 
-/// A catalogue model from a Video2X tree, the cache or the network, in that order. A model that
-/// cannot be cached still runs, so whether it is now on disk is a result of its own.
-pub(crate) fn obtain(variant: Variant, fetch: &Fetch) -> Result<(Model, Result<()>)> {
-    if let Some(paths) = cache::originals(variant) {
-        return Ok((from_originals(variant, &paths)?, Ok(())));
-    }
-    if let Some(path) = cache::converted(variant) {
-        match load(&path, &ImportOptions::default()) {
-            Ok(model) => return Ok((model, Ok(()))),
-            Err(cause) => log::warn!("the cached model is unusable. {cause}"),
+/// A catalogue model from a Video2X tree, the cache or the network, in that order. Only files that
+/// match a checksum are used. A model that cannot be cached still runs, so its place on disk is a
+/// result of its own.
+pub(crate) fn obtain(variant: Variant, fetch: &Fetch) -> Result<(Model, Result<PathBuf>)> {
+    let (name, mut faults) = (variant.name(), Vec::new());
+    let original = |source: &SourceFile| {
+        let path = cache::original(source)?;
+        let bytes = read_original(source, &path).map_err(|cause| faults.push(cause.within(path.display()).to_string()));
+        Some((path, bytes.ok()?))
+    };
+    let originals: Vec<_> = variant.files().map(original).collect();
+    let in_tree = originals[0].as_ref().filter(|_| originals.iter().all(Option::is_some)).map(|(path, _)| path.clone());
+    if in_tree.is_none() {
+        for path in cache::converted(variant) {
+            match load_cached(variant, &path) {
+                Ok(model) => return Ok((model, Ok(path))),
+                Err(cause) => faults.push(format!("the cached model is unusable. {}", cause.within(path.display()))),
+            }
         }
+        let state = if faults.is_empty() { "has not been downloaded" } else { "has to be downloaded again" };
+        ensure!(
+            !fetch.offline,
+            Model,
+            "{name} {state}, and --offline forbids that. {}Run `upframe models pull {name}` with a \
+             connection, or set UPFRAME_MODEL_DIR to a Video2X models folder",
+            faults.iter().map(|fault| format!("{fault}. ")).collect::<String>()
+        );
+        faults.iter().for_each(|fault| log::warn!("{fault}. Downloading it again"));
     }
-    let name = variant.name();
-    ensure!(
-        !fetch.offline,
-        Model,
-        "{name} has not been downloaded, and --offline forbids that. Run `upframe models pull {name}` with a \
-         connection, or set UPFRAME_MODEL_DIR to a Video2X models folder"
-    );
-    let parts = variant.files().map(|source| {
-        let local = cache::original(source).and_then(|path| files::read(&path).ok());
-        local.filter(|bytes| source.matches(bytes)).map_or_else(|| download(source, fetch), Ok)
-    });
+    let parts = variant.files().zip(originals);
+    let parts =
+        parts.map(|(source, original)| original.map_or_else(|| download(source, fetch), |(_, bytes)| Ok(bytes)));
     let model = import_variant(variant, &parts.collect::<Result<Vec<_>>>()?).map_err(|cause| cause.within(&name))?;
-    let kept = cache::store(variant, &model);
-    Ok((model, kept))
+    let place = in_tree.map_or_else(|| cache::store(variant, &model), Ok);
+    Ok((model, place))
 }
 
-/// The user's own files are used even if they are not the pinned ones, which another release of
-/// Video2X may well have changed.
-fn from_originals(variant: Variant, paths: &[PathBuf]) -> Result<Model> {
-    let mut parts = Vec::new();
-    for (source, path) in variant.files().zip(paths) {
-        let bytes = files::read(path).map_err(|cause| cause.within(path.display()))?;
-        if !source.matches(&bytes) {
-            log::warn!("{} differs from the catalogue's file of that name; using it as it is", path.display());
-        }
-        parts.push(bytes);
+fn read_original(source: &SourceFile, path: &Path) -> Result<Vec<u8>> {
+    let mut bytes = files::read(path)?;
+    // Git on Windows checks text out with other line ends.
+    if !source.matches(&bytes) && !files::has_extension(path, "bin") {
+        bytes.retain(|&byte| byte != b'\r');
     }
-    import_variant(variant, &parts).map_err(|cause| cause.within(paths[0].display()))
+    ensure!(
+        source.matches(&bytes),
+        Model,
+        "is damaged, or differs from the catalogue's file of that name; to use it as it is, give its path as the model"
+    );
+    Ok(bytes)
+}
+
+fn load_cached(variant: Variant, path: &Path) -> Result<Model> {
+    let bytes = files::read(path)?;
+    if !file::has_checksum(&bytes)? {
+        let Some(expected) = variant.format_1_sha256() else {
+            bail!(
+                Model,
+                "has no checksum, since an earlier release wrote it; to use it as it is, give its path as the model"
+            )
+        };
+        ensure!(sha256_hex(&[&bytes]) == expected, Model, "is damaged: it does not match its checksum");
+    }
+    file::from_bytes(&bytes)
 }
 
 fn import_variant(variant: Variant, parts: &[Vec<u8>]) -> Result<Model> {

@@ -8,7 +8,7 @@ use crate::model::graph::{Binary, Filter, Graph, Input, Op, PadMode, Sides, Valu
 use crate::model::{Kind, MAX_SCALE, Model, shape};
 
 /// The sizes that a network's strides may need its input to be a multiple of.
-const MULTIPLES: [u32; 14] = [1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 128, 256];
+pub(super) const MULTIPLES: [u32; 14] = [1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 128, 256];
 
 /// Catmull-Rom, the "bicubic" of the tools that one-channel networks are trained with.
 const CUBIC: Filter = Filter::Bicubic { a: -0.5 };
@@ -96,6 +96,11 @@ fn with_chroma(builder: &mut Builder, luma: Value, frame: Value, scale: u32) -> 
     let chroma = builder.binary("chroma", Binary::Sub, frame, frame_luma)?;
     let chroma = builder.resize("chroma", chroma, scale.into(), CUBIC, true)?;
     builder.binary("colour", Binary::Add, chroma, luma)
+}
+
+/// Whether the network needs no help with sizes that its strides do not divide.
+pub(super) fn takes_any_size(graph: &Graph) -> bool {
+    measure(graph).is_ok_and(|geometry| geometry.multiple == 1)
 }
 
 pub(super) fn measure(graph: &Graph) -> Result<Geometry> {

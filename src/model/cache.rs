@@ -49,10 +49,10 @@ fn file_name(variant: Variant) -> String {
     format!("{}.safetensors", variant.name())
 }
 
-/// The converted model, if it has been downloaded.
-pub(crate) fn converted(variant: Variant) -> Option<PathBuf> {
+/// The converted model wherever it has been downloaded to.
+pub(crate) fn converted(variant: Variant) -> impl Iterator<Item = PathBuf> {
     let folders = model_dir().into_iter().chain(user_cache().map(|cache| cache.join("models")));
-    folders.map(|folder| folder.join(file_name(variant))).find(|path| path.is_file())
+    folders.map(move |folder| folder.join(file_name(variant))).filter(|path| path.is_file())
 }
 
 /// An original file in a Video2X tree. The variable may name the tree or the folder above it.
@@ -61,21 +61,19 @@ pub(crate) fn original(source: &SourceFile) -> Option<PathBuf> {
     [root.join(source.path), root.join("models").join(source.path)].into_iter().find(|path| path.is_file())
 }
 
-/// All of a model's original files, if a Video2X tree has them.
-pub(crate) fn originals(variant: Variant) -> Option<Vec<PathBuf>> {
-    variant.files().map(original).collect()
-}
-
-/// A file from which the model loads without a download.
+/// A file from which the model loads without a download, unless it is damaged.
 pub(crate) fn location(variant: Variant) -> Option<PathBuf> {
-    originals(variant).and_then(|paths| paths.into_iter().next()).or_else(|| converted(variant))
+    let originals: Option<Vec<PathBuf>> = variant.files().map(original).collect();
+    originals.into_iter().flatten().chain(converted(variant)).next()
 }
 
-pub(crate) fn store(variant: Variant, model: &Model) -> Result<()> {
+/// Gives the file's path.
+pub(crate) fn store(variant: Variant, model: &Model) -> Result<PathBuf> {
     let folder = folder()?;
     std::fs::create_dir_all(&folder).map_err(|cause| error!(Output, "cannot create {}: {cause}", folder.display()))?;
     remove_abandoned(&folder);
-    file::save(model, &folder.join(file_name(variant)))
+    let path = folder.join(file_name(variant));
+    file::save(model, &path).map(|()| path)
 }
 
 fn remove_abandoned(folder: &Path) {

@@ -123,6 +123,12 @@ impl Variant {
         self.scale.map_or(self.entry.name.to_owned(), |scale| format!("{}-x{scale}", self.entry.name))
     }
 
+    /// The SHA-256 of its converted file in format 1, which has no checksum of its own.
+    pub fn format_1_sha256(self) -> Option<&'static str> {
+        let (name, mut known) = (self.name(), rows(include_str!("../../models/catalogue/format-1.tsv")));
+        known.find_map(|[model, sha256]| (model == name).then_some(sha256))
+    }
+
     /// In the order that the importer takes them.
     pub fn files(self) -> impl Iterator<Item = &'static SourceFile> {
         let prefix = self.entry.prefix.replace("{scale}", &self.scale.unwrap_or(0).to_string());

@@ -1,19 +1,32 @@
 //! Fetches a catalogue file into memory and verifies it.
 
-use std::io::Read;
+use std::io::{self, Read};
 use std::sync::mpsc::{self, RecvTimeoutError, SyncSender};
 use std::thread;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
+use httpdate::parse_http_date;
+use ureq::Agent;
+use ureq::config::ConfigBuilder;
+use ureq::http::header::{ACCEPT_ENCODING, CONTENT_RANGE, DATE, RANGE, RETRY_AFTER};
 use ureq::tls::{Certificate, RootCerts, TlsConfig};
+use ureq::typestate::AgentScope;
 
 use super::MAX_FILE_BYTES;
 use super::catalogue::{ORIGIN, SourceFile};
 use crate::error::{Result, bail, ensure, error};
 
-/// How long a server may stay silent.
+/// How long a server may stay silent before it is asked again.
 const PATIENCE: Duration = Duration::from_secs(30);
-const ATTEMPTS: u32 = 3;
+/// Tries in a row that may bring nothing new.
+const ATTEMPTS: u32 = 5;
+/// The pause after the first of those, which then doubles. It is longer if the server says that it is busy.
+const PAUSE: Duration = Duration::from_millis(100);
+const BUSY_PAUSE: Duration = Duration::from_secs(2);
+/// A server that asks for a longer wait than this is given up on.
+const LONGEST_PAUSE: Duration = Duration::from_secs(300);
+/// How often a cancellation is looked for.
+const POLL: Duration = Duration::from_millis(50);
 
 /// How downloads may go on.
 pub(crate) struct Fetch<'a> {
@@ -31,9 +44,22 @@ pub(crate) struct Download<'a> {
 }
 
 enum Message {
-    Length(Option<u64>),
+    /// Where in the file the body starts, and its length.
+    Start(u64, Option<u64>),
     Bytes(Vec<u8>),
-    End(Result<(), ureq::Error>),
+    End(Result<(), Failure>),
+}
+
+/// A fault of the server or the network.
+struct Failure {
+    cause: ureq::Error,
+    retry_after: Option<Duration>,
+}
+
+impl<E: Into<ureq::Error>> From<E> for Failure {
+    fn from(cause: E) -> Self {
+        Self { cause: cause.into(), retry_after: None }
+    }
 }
 
 pub(crate) fn download(source: &SourceFile, fetch: &Fetch) -> Result<Vec<u8>> {
@@ -42,11 +68,11 @@ pub(crate) fn download(source: &SourceFile, fetch: &Fetch) -> Result<Vec<u8>> {
         Some(mirror) => vec![source.url(&mirror), source.url(&format!("{}/models", mirror.trim_end_matches('/')))],
         None => vec![source.url(ORIGIN)],
     };
-    let shown = without_password(&urls[0]);
+    let (shown, agent) = (without_password(&urls[0]), agent(PATIENCE).build().new_agent());
     let mut outcome = Err(ureq::Error::StatusCode(404));
     for url in &urls {
         if matches!(outcome, Err(ureq::Error::StatusCode(404))) {
-            outcome = transfer_with_retries(url, source, fetch).map_err(|cause| cause.within(&shown))?;
+            outcome = transfer_with_retries(&agent, url, source, fetch).map_err(|cause| cause.within(&shown))?;
         }
     }
     let bytes = outcome.map_err(|cause| {
@@ -60,7 +86,7 @@ pub(crate) fn download(source: &SourceFile, fetch: &Fetch) -> Result<Vec<u8>> {
         source.matches(&bytes),
         Model,
         "{shown} does not match its checksum: the server sent {}. Nothing was kept; check the mirror or proxy",
-        if bytes.trim_ascii_start().starts_with(b"<") { "a web page" } else { "other data" }
+        if is_web_page(&bytes) { "a web page" } else { "other data" }
     );
     let received = bytes.len() as u64;
     (fetch.progress)(&Download { file: source.path, received, total: Some(received) });
@@ -68,39 +94,75 @@ pub(crate) fn download(source: &SourceFile, fetch: &Fetch) -> Result<Vec<u8>> {
 }
 
 /// The outer error is final. The inner one is the server's or the network's.
-type Transfer = Result<Result<Vec<u8>, ureq::Error>>;
-
-fn transfer_with_retries(url: &str, source: &SourceFile, fetch: &Fetch) -> Transfer {
-    for attempt in 1..ATTEMPTS {
-        match transfer(url, source, fetch)? {
-            Err(cause @ (ureq::Error::Io(_) | ureq::Error::StatusCode(429 | 500..))) => {
-                log::debug!("{}: {cause}; trying again", source.path);
-                thread::sleep(Duration::from_millis(250) * attempt);
+fn transfer_with_retries(
+    agent: &Agent,
+    url: &str,
+    source: &SourceFile,
+    fetch: &Fetch,
+) -> Result<Result<Vec<u8>, ureq::Error>> {
+    let (mut bytes, mut furthest, mut failures) = (Vec::new(), 0, 0);
+    loop {
+        let Err(Failure { cause, retry_after }) = transfer(agent, url, source, fetch, &mut bytes)? else {
+            return Ok(Ok(bytes));
+        };
+        failures = if bytes.len() > furthest { 1 } else { failures + 1 };
+        furthest = furthest.max(bytes.len());
+        let first_pause = match cause {
+            _ if failures >= ATTEMPTS => return Ok(Err(cause)),
+            ureq::Error::StatusCode(429) => BUSY_PAUSE,
+            // The server cannot go on from there, so the next request is for the whole file.
+            ureq::Error::StatusCode(206 | 416) => {
+                bytes.clear();
+                PAUSE
             }
-            outcome => return Ok(outcome),
+            ureq::Error::Io(_) | ureq::Error::Timeout(_) | ureq::Error::StatusCode(408 | 500..) => PAUSE,
+            _ if retry_after.is_some() => PAUSE,
+            _ => return Ok(Err(cause)),
+        };
+        let pause = retry_after.map_or(first_pause * (1 << (failures - 1)), |asked| asked.max(PAUSE));
+        ensure!(pause <= LONGEST_PAUSE, Model, "the server is busy ({cause}); try again in {} s", pause.as_secs());
+        let level = if pause >= BUSY_PAUSE { log::Level::Info } else { log::Level::Debug };
+        log::log!(level, "{}: {cause}; trying again in {:.0} s", source.path, pause.as_secs_f64());
+        let end = Instant::now() + pause;
+        while Instant::now() < end {
+            ensure!(!(fetch.stop)(), Cancelled, "the download was cancelled");
+            thread::sleep(POLL);
         }
     }
-    transfer(url, source, fetch)
 }
 
-fn transfer(url: &str, source: &SourceFile, fetch: &Fetch) -> Transfer {
+/// Asks for what `bytes` lacks of the file, and adds what arrives.
+fn transfer(
+    agent: &Agent,
+    url: &str,
+    source: &SourceFile,
+    fetch: &Fetch,
+    bytes: &mut Vec<u8>,
+) -> Result<Result<(), Failure>> {
     // Blocking reads cannot be cancelled, so another thread does them; it ends at its next message.
     let (sender, messages) = mpsc::sync_channel(4);
-    let url = url.to_owned();
-    thread::spawn(move || sender.send(Message::End(stream(&url, &sender))));
+    let (agent, url, from) = (agent.clone(), url.to_owned(), bytes.len() as u64);
+    thread::spawn(move || sender.send(Message::End(stream(&agent, &url, from, &sender))));
 
     let limit = source.bytes.unwrap_or(MAX_FILE_BYTES);
-    let (mut bytes, mut total, mut last_heard) = (Vec::new(), source.bytes, Instant::now());
+    let (mut total, mut is_whole_file) = (source.bytes, false);
     loop {
         ensure!(!(fetch.stop)(), Cancelled, "the download was cancelled");
-        match messages.recv_timeout(Duration::from_millis(50)) {
-            Ok(Message::Length(length)) => total = total.or(length),
+        match messages.recv_timeout(POLL) {
+            Ok(Message::Start(start, length)) => {
+                bytes.truncate(start as usize);
+                total = total.or(length.map(|length| start.saturating_add(length)));
+                is_whole_file = start == 0 && length.is_some();
+            }
             Ok(Message::Bytes(more)) => bytes.extend(more),
-            Ok(Message::End(outcome)) => return Ok(outcome.map(|()| bytes)),
-            Err(RecvTimeoutError::Timeout) if last_heard.elapsed() < PATIENCE => continue,
-            Err(_) => bail!(Model, "the server has sent nothing for {} s; try again later", PATIENCE.as_secs()),
+            // Without a length, a cut connection looks like the end of the body.
+            Ok(Message::End(Ok(()))) if !is_whole_file && !is_web_page(bytes) && Some(bytes.len() as u64) < total => {
+                return Ok(Err(io::Error::from(io::ErrorKind::UnexpectedEof).into()));
+            }
+            Ok(Message::End(outcome)) => return Ok(outcome),
+            Err(RecvTimeoutError::Timeout) => continue,
+            Err(RecvTimeoutError::Disconnected) => bail!(Internal, "the download's thread has failed"),
         }
-        last_heard = Instant::now();
         let received = bytes.len() as u64;
         ensure!(
             received.max(total.unwrap_or(0)) <= limit,
@@ -113,15 +175,21 @@ fn transfer(url: &str, source: &SourceFile, fetch: &Fetch) -> Transfer {
     }
 }
 
-/// ureq takes its proxy from `ALL_PROXY`, `HTTPS_PROXY`, `HTTP_PROXY` and `NO_PROXY`.
-fn stream(url: &str, sender: &SyncSender<Message>) -> Result<(), ureq::Error> {
-    let config = ureq::Agent::config_builder()
-        .user_agent(concat!("upframe/", env!("CARGO_PKG_VERSION")))
-        .tls_config(TlsConfig::builder().root_certs(trusted_roots()).build())
-        .timeout_global(Some(Duration::from_secs(6 * 3600)));
-    let body = config.build().new_agent().get(url).call()?.into_body();
-    let mut message = Message::Length(body.content_length());
-    let mut reader = body.into_reader();
+fn stream(agent: &Agent, url: &str, from: u64, sender: &SyncSender<Message>) -> Result<(), Failure> {
+    // A range would count the bytes of a compressed body.
+    let request = agent.get(url).header(ACCEPT_ENCODING, "identity");
+    let response = if from > 0 { request.header(RANGE, format!("bytes={from}-")) } else { request }.call()?;
+    let header = |name| response.headers().get(name).and_then(|value| value.to_str().ok());
+    let start = match response.status().as_u16() {
+        200 => 0,
+        206 if header(CONTENT_RANGE).is_some_and(|range| range.starts_with(&format!("bytes {from}-"))) => from,
+        status => {
+            let retry_after = header(RETRY_AFTER).and_then(|value| wait(value, header(DATE)));
+            return Err(Failure { cause: ureq::Error::StatusCode(status), retry_after });
+        }
+    };
+    let mut message = Message::Start(start, response.body().content_length());
+    let mut reader = response.into_body().into_reader();
     let mut buffer = vec![0; 1 << 16];
     while sender.send(message).is_ok() {
         match reader.read(&mut buffer)? {
@@ -130,6 +198,30 @@ fn stream(url: &str, sender: &SyncSender<Message>) -> Result<(), ureq::Error> {
         }
     }
     Ok(())
+}
+
+/// `Retry-After` is a number of seconds, or a date by the server's clock.
+fn wait(retry_after: &str, date: Option<&str>) -> Option<Duration> {
+    retry_after.parse().map(Duration::from_secs).ok().or_else(|| {
+        let now = date.and_then(|date| parse_http_date(date).ok()).unwrap_or_else(SystemTime::now);
+        Some(parse_http_date(retry_after).ok()?.duration_since(now).unwrap_or_default())
+    })
+}
+
+fn is_web_page(bytes: &[u8]) -> bool {
+    bytes.trim_ascii_start().starts_with(b"<")
+}
+
+/// ureq takes its proxy from `ALL_PROXY`, `HTTPS_PROXY`, `HTTP_PROXY` and `NO_PROXY`, or else from Windows' settings.
+fn agent(patience: Duration) -> ConfigBuilder<AgentScope> {
+    Agent::config_builder()
+        .user_agent(concat!("upframe/", env!("CARGO_PKG_VERSION")))
+        .tls_config(TlsConfig::builder().root_certs(trusted_roots()).build())
+        .http_status_as_error(false)
+        .timeout_resolve(Some(patience))
+        .timeout_connect(Some(patience))
+        .timeout_per_write(Some(patience))
+        .timeout_per_read(Some(patience))
 }
 
 /// The system's, which include a company's own, or ureq's on a system that has none.
@@ -145,4 +237,59 @@ fn without_password(url: &str) -> String {
     let Some((scheme, rest)) = url.split_once("://") else { return url.to_owned() };
     let authority = rest.split('/').next().unwrap_or(rest);
     format!("{scheme}://{}", &rest[authority.rfind('@').map_or(0, |at| at + 1)..])
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::{BufRead, BufReader, Write};
+    use std::net::TcpListener;
+
+    use super::*;
+
+    /// Gives each answer to one request. A connection stays open and silent after an answer that
+    /// promises more than it holds.
+    fn fetched_from(answers: &'static [&'static str]) -> Vec<u8> {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let url = format!("http://{}/file", listener.local_addr().unwrap());
+        thread::spawn(move || {
+            for (mut stream, answer) in listener.incoming().flatten().zip(answers) {
+                BufReader::new(&stream).lines().map_while(Result::ok).find(String::is_empty);
+                stream.write_all(answer.as_bytes()).unwrap();
+                if answer.is_empty() || answer.contains("Content-Length") {
+                    thread::spawn(move || stream.read(&mut [0]));
+                }
+            }
+        });
+        let source = SourceFile { path: "file", git_blob_sha1: "", sha256: None, bytes: Some(6) };
+        let fetch = Fetch { offline: false, progress: &|_| {}, stop: &|| false };
+        let agent = agent(Duration::from_secs(1)).proxy(None).build().new_agent();
+        transfer_with_retries(&agent, &url, &source, &fetch).unwrap().unwrap()
+    }
+
+    const WHOLE: &str = "HTTP/1.1 200 OK\r\nContent-Length: 6\r\n\r\nabcdef";
+    const CUT: &str = "HTTP/1.1 200 OK\r\n\r\nab";
+    const REST: &str = "HTTP/1.1 206 Partial\r\nContent-Range: bytes 2-5/6\r\nContent-Length: 4\r\n\r\ncdef";
+
+    #[test]
+    fn a_stall_before_or_in_the_body_is_tried_again() {
+        assert_eq!(fetched_from(&["", "HTTP/1.1 200 OK\r\nContent-Length: 6\r\n\r\nab", REST]), b"abcdef");
+    }
+
+    #[test]
+    fn a_cut_file_is_completed_whatever_the_server_makes_of_the_range() {
+        assert_eq!(fetched_from(&[CUT, REST]), b"abcdef");
+        assert_eq!(fetched_from(&[CUT, WHOLE]), b"abcdef");
+        assert_eq!(fetched_from(&[CUT, "HTTP/1.1 416 No\r\n\r\n", WHOLE]), b"abcdef");
+        assert_eq!(
+            fetched_from(&[CUT, "HTTP/1.1 206 Partial\r\nContent-Range: bytes 3-5/6\r\n\r\ndef", WHOLE]),
+            b"abcdef"
+        );
+    }
+
+    #[test]
+    fn a_date_to_wait_for_is_by_the_server_s_clock() {
+        let [now, later] = ["Sun, 06 Nov 1994 08:49:37 GMT", "Sun, 06 Nov 1994 08:49:44 GMT"];
+        let seconds = |retry_after, date| wait(retry_after, date).map(|wait| wait.as_secs());
+        assert_eq!([seconds(later, Some(now)), seconds(later, None), seconds("soon", None)], [Some(7), Some(0), None]);
+    }
 }

@@ -4,6 +4,7 @@
 
 use std::collections::HashMap;
 use std::io::Write;
+use std::ops::Range;
 use std::path::Path;
 
 use half::f16;
@@ -15,10 +16,14 @@ use serde::{Deserialize, Serialize};
 use super::floats::Encoding;
 use super::graph::{Graph, Tensor};
 use super::hooks::{Shader, ShaderText};
-use super::{Kind, MAX_WEIGHTS, Model};
+use super::{Kind, MAX_WEIGHTS, Model, sha256_hex};
 use crate::error::{Result, bail, ensure, error};
 
-pub(crate) const VERSION: u64 = 1;
+/// Version 2 is version 1 with a checksum.
+const VERSION: u64 = 2;
+
+/// Stands in the checksum's place while it is computed.
+const BLANK: [u8; 64] = [b'0'; 64];
 
 /// The only metadata key: safetensors writes several in no fixed order.
 const KEY: &str = "upframe";
@@ -32,6 +37,9 @@ pub(super) const PARTIAL: &str = ".upframe-partial";
 #[serde(deny_unknown_fields)]
 struct Header {
     version: u64,
+    /// Of the whole file, with [`BLANK`] here. No earlier text in the file can look like it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    sha256: Option<String>,
     kind: Purpose,
     scale: u32,
     any_time: bool,
@@ -96,8 +104,28 @@ impl Pool {
     }
 }
 
-/// The same model always gives the same bytes.
+/// The model in version 1. Job folders name a model by the SHA-256 of this, so the same source must
+/// give the same bytes in every release.
 pub(crate) fn to_bytes(model: &Model) -> Result<Vec<u8>> {
+    serialize(model, None)
+}
+
+/// The file that users and the cache keep, whose damage can be told.
+pub(crate) fn to_checked_bytes(model: &Model) -> Result<Vec<u8>> {
+    let mut bytes = serialize(model, Some(String::from_utf8_lossy(&BLANK).into_owned()))?;
+    let (place, checksum) = checksum(&bytes, &BLANK).ok_or_else(|| error!(Internal, "the checksum has no place"))?;
+    bytes[place].copy_from_slice(checksum.as_bytes());
+    Ok(bytes)
+}
+
+/// Where the `stored` checksum is in the file, and what it should be.
+fn checksum(bytes: &[u8], stored: &[u8]) -> Option<(Range<usize>, String)> {
+    let start = bytes.windows(BLANK.len()).position(|window| window == stored)?;
+    let end = start + BLANK.len();
+    Some((start..end, sha256_hex(&[&bytes[..start], &BLANK, &bytes[end..]])))
+}
+
+fn serialize(model: &Model, sha256: Option<String>) -> Result<Vec<u8>> {
     let failed = |cause: &dyn std::fmt::Display| error!(Internal, "cannot store the model: {cause}");
     let (kind, scale, any_time) = match model.kind {
         Kind::Upscale { scale } => (Purpose::Upscale, scale, false),
@@ -106,7 +134,8 @@ pub(crate) fn to_bytes(model: &Model) -> Result<Vec<u8>> {
     };
     let mut pool = Pool::default();
     let header = Header {
-        version: VERSION,
+        version: if sha256.is_some() { VERSION } else { 1 },
+        sha256,
         kind,
         scale,
         any_time,
@@ -169,8 +198,12 @@ pub(crate) fn is_converted(bytes: &[u8]) -> Result<bool> {
     Ok(header_text(bytes)?.is_some())
 }
 
-/// Reads a converted model, trusting nothing in it.
-pub(crate) fn from_bytes(bytes: &[u8]) -> Result<Model> {
+/// Whether [`from_bytes`] would notice any damage to this file.
+pub(crate) fn has_checksum(bytes: &[u8]) -> Result<bool> {
+    Ok(read_header(bytes)?.sha256.is_some())
+}
+
+fn read_header(bytes: &[u8]) -> Result<Header> {
     #[derive(Deserialize)]
     struct Versioned {
         version: u64,
@@ -185,7 +218,17 @@ pub(crate) fn from_bytes(bytes: &[u8]) -> Result<Model> {
              use a newer upframe, or convert the original again"
         ),
     }
-    let header: Header = serde_json::from_str(&text).map_err(invalid)?;
+    serde_json::from_str(&text).map_err(invalid)
+}
+
+/// Reads a converted model, trusting nothing in it.
+pub(crate) fn from_bytes(bytes: &[u8]) -> Result<Model> {
+    let header = read_header(bytes)?;
+    let is_sound = match &header.sha256 {
+        Some(stored) => checksum(bytes, stored.as_bytes()).is_some_and(|(_, actual)| actual == *stored),
+        None => header.version == 1,
+    };
+    ensure!(is_sound, Model, "is damaged: it does not match its checksum; download or convert it again");
 
     if let Purpose::Shader = header.kind {
         let parse = |text: ShaderText| {
@@ -223,7 +266,7 @@ pub(crate) fn from_bytes(bytes: &[u8]) -> Result<Model> {
 
 /// Writes the file whole or not at all, so that no reader ever sees part of one.
 pub(crate) fn save(model: &Model, path: &Path) -> Result<()> {
-    let bytes = to_bytes(model)?;
+    let bytes = to_checked_bytes(model)?;
     let write = || -> std::io::Result<()> {
         let mut builder = tempfile::Builder::new();
         // As for any new file; a temporary one would be private to its owner.
@@ -231,6 +274,10 @@ pub(crate) fn save(model: &Model, path: &Path) -> Result<()> {
         builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
         let folder = path.parent().filter(|folder| folder != &Path::new("")).unwrap_or(Path::new("."));
         let mut file = builder.prefix(".").suffix(PARTIAL).tempfile_in(folder)?;
+        if let Ok(replaced) = path.metadata() {
+            // Some file systems have no permissions to keep.
+            let _ = file.as_file().set_permissions(replaced.permissions());
+        }
         file.write_all(&bytes)?;
         crate::storage::sync(file.as_file())?;
         file.persist(path).map(drop).map_err(|failure| failure.error)

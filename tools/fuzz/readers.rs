@@ -12,6 +12,8 @@ mod frame;
 mod import;
 #[path = "../../src/model/mod.rs"]
 mod model;
+#[path = "../../src/storage.rs"]
+mod storage;
 
 /// Stands between a model's files in one input.
 const SEPARATOR: &[u8] = b"<next file>";

@@ -23,15 +23,19 @@ const SUPPORTED: [(&str, &[&str], Build); 4] = [
 ];
 
 /// Part of a key, and the architecture that it is typical of.
-const UNSUPPORTED: [(&str, &str); 7] = [
+const UNSUPPORTED: [(&str, &str); 8] = [
     ("overlap_attn.", "HAT"),
     ("residual_group.blocks.", "SwinIR or a relative"),
     (".attn.pos.", "DAT"),
     (".lk.conv.", "PLKSR"),
     ("residual_layer.0.residual_layer.", "OmniSR"),
+    (".safm.mfr.", "SAFMN"),
     ("feats.0.block_n.", "SPANPlus"),
     ("block0.conv0.", "RIFE for PyTorch (use its ncnn files)"),
 ];
+
+const ONNX_ADVICE: &str = ". An ONNX export works only if the network is made of convolutions, arithmetic, resizing and \
+                           channel attention: not with max pooling, softmax, or layer or instance normalisation";
 
 pub(super) fn import(dict: StateDict, options: &ImportOptions) -> Result<Model> {
     let found = SUPPORTED.iter().find(|(_, layers, _)| layers.iter().any(|layer| dict.has_layer(layer)));
@@ -44,7 +48,7 @@ pub(super) fn import(dict: StateDict, options: &ImportOptions) -> Result<Model> 
             "the architecture {} is not supported. State dicts of {} are{}",
             known.map_or(format!("with keys such as {keys}"), |(_, name)| (*name).to_owned()),
             SUPPORTED.map(|(name, ..)| name).join(", "),
-            if known.is_some() { "" } else { "; other convolutional networks may work as ONNX" }
+            if known.is_some() { "" } else { ONNX_ADVICE }
         )
     };
     let mut layers = Layers { builder: Builder::new(PROBE), dict, luma: false, range: ValueRange::Unit };

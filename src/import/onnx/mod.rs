@@ -25,7 +25,7 @@ use super::{ImportOptions, ValueRange, excerpt, upscaler};
 use crate::error::{Result, bail, ensure, error};
 use crate::frame::{MAX_SIDE, Size};
 use crate::model::Model;
-use crate::model::graph::{Graph, Tensor};
+use crate::model::graph::{Graph, Op, Sides, Tensor};
 use crate::model::shape::MAX_NODES;
 use array::Budget;
 use call::{Call, Operand};
@@ -35,6 +35,9 @@ use view::View;
 
 /// Those whose definitions have been compared with what is implemented here.
 const OPSETS: RangeInclusive<i64> = 7..=29;
+
+/// A network rounds the size up before anything else, or straight after adding a border.
+const MAX_LEADING_PADS: usize = 2;
 
 /// The format has no magic number, but writers start with field 1, the IR version.
 pub(super) fn is_onnx(bytes: &[u8]) -> bool {
@@ -155,11 +158,31 @@ struct Importer<'a> {
 impl Importer<'_> {
     fn network(&self, channels: usize) -> Result<upscaler::Network> {
         let graph = match self.layout.size {
-            // Its sizes are constants that mean this size, and nothing is defined for any other.
-            Some(size) => self.lower(size, channels, &ByPad::new(), &mut ByPad::new())?,
+            Some(size) => self.lower_for_one_size(size, channels)?,
             None => self.lower_for_any_size(channels)?,
         };
         Ok(upscaler::Network { graph, luma: channels == 1, range: ValueRange::Unit })
+    }
+
+    /// The graph's sizes are constants that mean this size, so its padding up to a multiple is one too.
+    /// That multiple is taken to be the smallest that explains the amounts and suits the strides.
+    fn lower_for_one_size(&self, size: Size, channels: usize) -> Result<Graph> {
+        let mut pads = ByPad::new();
+        let graph = self.lower(size, channels, &ByPad::new(), &mut pads)?;
+        let Err(cause) = upscaler::measure(&graph) else { return Ok(graph) };
+        let rounding = |(&pad, multiple): (&usize, u32)| {
+            let graph = self.lower(size, channels, &[(pad, multiple.into())].into(), &mut ByPad::new()).ok()?;
+            // Amounts that are not this multiple's leave the picture off centre.
+            let is_centred =
+                |op: &Op| matches!(*op, Op::Pad { sides, multiple: 2.., .. } if sides == Sides::all(sides.left));
+            (graph.nodes.iter().any(|node| is_centred(&node.op)) && upscaler::takes_any_size(&graph)).then_some(graph)
+        };
+        let first_pads = self.order.iter().filter(|node| pads.contains_key(node)).take(MAX_LEADING_PADS);
+        let mut candidates =
+            first_pads.flat_map(|pad| upscaler::MULTIPLES[1..].iter().map(move |&multiple| (pad, multiple)));
+        candidates.find_map(rounding).ok_or_else(|| {
+            error!(Model, "{cause}. It was exported for {size} alone; one with dynamic height and width may work")
+        })
     }
 
     fn lower_for_any_size(&self, channels: usize) -> Result<Graph> {

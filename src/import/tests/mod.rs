@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use super::{ImportOptions, ValueRange, Wanted, from_parts, load, resolve};
 use crate::error::{ErrorKind, Result};
 use crate::model::graph::{Op, Tensor};
-use crate::model::{Fetch, Kind, Model, file, twin};
+use crate::model::{Fetch, Kind, Model, file, padding, sha256_hex, twin};
 
 fn fixture(name: &str) -> PathBuf {
     Path::new("tests/data/models").join(name)
@@ -29,7 +29,7 @@ fn frame(width: usize, height: usize) -> Tensor {
 }
 
 fn upscale(model: &Model, frame: &Tensor) -> Tensor {
-    twin::run(&model.graph, frame, None, 0.0)
+    twin::run(&padding::corrected(&model.graph), frame, None, 0.0)
 }
 
 /// The largest difference, relative to the sample where that is larger than 1.
@@ -120,6 +120,7 @@ fn what_is_unsupported_is_refused_by_name() {
         ("huge-view.pth", "it has more than 134217728 weights"),
         ("not-a-number.safetensors", "infinite or not numbers"),
         ("outside-folder.onnx", "../expected.safetensors, which is not a file in its own folder"),
+        ("safmn.safetensors", "the architecture SAFMN is not supported"),
         ("size-dependent.onnx", "a constant depends on the frame's size"),
         ("softmax.onnx", "Softmax node attend: this operator is not supported"),
         ("swinir.safetensors", "the architecture SwinIR or a relative is not supported"),
@@ -236,6 +237,36 @@ fn files_of_format_version_1_still_open() {
     rife::assert_follows_the_motion(&model, 0.25);
 }
 
+/// Never regenerate this file either.
+#[test]
+fn a_file_of_format_version_2_opens_unless_any_byte_is_changed() {
+    let bytes = std::fs::read(fixture("converted/v2-unclipped.safetensors")).unwrap();
+    let model = file::from_bytes(&bytes).unwrap();
+    assert_eq!(model, load_fixture("converted/v1-unclipped.safetensors").unwrap());
+    assert!(file::to_checked_bytes(&model).unwrap() == bytes);
+    for at in 0..bytes.len() {
+        let mut damaged = bytes.clone();
+        damaged[at] ^= 1 << (at % 8);
+        assert!(from_parts(&[damaged], &ImportOptions::default()).is_err(), "byte {at}");
+    }
+}
+
+/// Unfinished jobs of earlier releases name their models by these.
+#[test]
+fn a_source_keeps_its_name_in_job_folders() {
+    for (name, start) in [
+        ("ncnn/layers.param", "dda504a1ecf1851f"),
+        ("onnx/attention-fixed-size.onnx", "d46cccf4709883d2"),
+        ("onnx/self-padding-opset17.onnx", "3319bca4d294caaa"),
+        ("torch/cugan-2x-fast.safetensors", "f533644da2004e1f"),
+        ("shaders/every-directive.glsl", "730fab2b21f7c29c"),
+        ("converted/v1-interpolator.safetensors", "08c55b1392520aa3"),
+    ] {
+        let sha256 = sha256_hex(&[file::to_bytes(&load_fixture(name).unwrap()).unwrap()]);
+        assert_eq!(&sha256[..16], start, "{name}");
+    }
+}
+
 #[test]
 fn a_converted_file_is_checked_like_any_other() {
     let model = load_fixture("torch/compact-ema.pth").unwrap();
@@ -244,7 +275,8 @@ fn a_converted_file_is_checked_like_any_other() {
         let at = bytes.windows(from.len()).position(|window| window == from.as_bytes()).expect(from);
         from_parts(&[[&bytes[..at], to.as_bytes(), &bytes[at + to.len()..]].concat()], &ImportOptions::default())
     };
-    assert_refused(edited(r#"version\":1,\"kind"#, r#"version\":2,\"kiln"#), "is in format version 2");
+    assert_refused(edited(r#"version\":1,\"kind"#, r#"version\":3,\"kiln"#), "is in format version 3");
+    assert_refused(edited(r#"version\":1"#, r#"version\":2"#), "does not match its checksum");
     assert_refused(edited(r#"scale\":2"#, r#"scale\":3"#), "not as RGB of 3x3");
     assert_refused(edited(r#"inputs\":[0]"#, r#"inputs\":[5]"#), "not computed before it");
     assert_refused(edited(r#"weight\":0"#, r#"weight\":2"#), "not 4 dimensions");

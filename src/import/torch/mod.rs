@@ -7,7 +7,8 @@ use std::collections::hash_map::Entry;
 use std::io::{Cursor, Read};
 use std::sync::Arc;
 
-use zip::ZipArchive;
+use zip::read::{ArchiveOffset, Config};
+use zip::{ZipArchive, ZipReadOptions};
 
 use super::excerpt;
 use super::state_dict::{StateDict, WRAPPERS};
@@ -34,7 +35,9 @@ pub(super) fn read(bytes: &[u8]) -> Result<StateDict> {
 type Archive<'a> = ZipArchive<Cursor<&'a [u8]>>;
 
 fn read_zip(bytes: &[u8]) -> Result<StateDict> {
-    let mut archive = ZipArchive::new(Cursor::new(bytes)).map_err(|_| damaged())?;
+    // Left to guess where the archive starts, zip can take PyTorch's zip64 records for data in front of it.
+    let config = Config { archive_offset: ArchiveOffset::Known(0) };
+    let mut archive = ZipArchive::with_config(config, Cursor::new(bytes)).map_err(|_| damaged())?;
     let names = archive.file_names().flatten();
     let folders = names.filter_map(|name| name.strip_suffix("data.pkl").map(str::to_owned));
     let Some(folder) = folders.filter(|folder| folder.is_empty() || folder.ends_with('/')).min() else {
@@ -52,7 +55,10 @@ fn read_zip(bytes: &[u8]) -> Result<StateDict> {
 /// Never inflates more than `limit` bytes, whatever the archive claims.
 fn member(archive: &mut Archive, name: &str, limit: usize) -> Result<Vec<u8>> {
     let failed = |cause: &dyn std::fmt::Display| error!(Model, "{}: {cause}; {}", excerpt(name), damaged());
-    let file = archive.by_name(name).map_err(|cause| failed(&cause))?;
+    // PyTorch writes zero where it was told to compute no checksums.
+    let unchecked = archive.by_name_raw(name.as_bytes()).is_ok_and(|file| file.crc32() == 0);
+    let options = ZipReadOptions::new().ignore_crc32(unchecked);
+    let file = archive.by_name_with_options(name, options).map_err(|cause| failed(&cause))?;
     let mut bytes = Vec::new();
     file.take(limit as u64 + 1).read_to_end(&mut bytes).map_err(|cause| failed(&cause))?;
     if bytes.len() > limit { Err(failed(&"larger than expected")) } else { Ok(bytes) }

@@ -18,12 +18,12 @@ const MAX_RANK: usize = 8;
 pub(super) type Id = usize;
 
 pub(super) enum Object<'a> {
-    /// `None`, a float, or an integer too large to matter.
+    /// `None`, or a value that no model needs: a float, a huge integer, a device and the like.
     Other,
     /// Also `True` and `False`.
     Integer(i64),
     Text(&'a [u8]),
-    /// A tuple or a list.
+    /// A tuple, a list or a set.
     Sequence(Vec<Id>),
     /// Keys and values in turn.
     Dict(Vec<Id>),
@@ -38,6 +38,8 @@ pub(super) enum Global {
     RebuildTensor,
     RebuildParameter,
     StorageType(Element),
+    /// A type that trainers save beside the weights. Its values are never looked at.
+    Ignored,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -106,11 +108,13 @@ impl<'a> Machine<'a> {
             b'M' => Object::Integer(self.unsigned(2)? as i64),
             b'J' => Object::Integer((self.unsigned(4)? as i32).into()),
             0x8A => long(self.counted(1)?),
+            0x8B => long(self.counted(4)?),
             b'U' | b'C' | 0x8C => Object::Text(self.counted(1)?),
             b'T' | b'B' | b'X' => Object::Text(self.counted(4)?),
-            b')' | b']' => Object::Sequence(Vec::new()),
+            0x8D | 0x8E | 0x96 => Object::Text(self.counted(8)?),
+            b')' | b']' | 0x8F => Object::Sequence(Vec::new()),
             b'}' => Object::Dict(Vec::new()),
-            b't' | b'l' => Object::Sequence(self.pop_marked()?),
+            b't' | b'l' | 0x91 => Object::Sequence(self.pop_marked()?),
             0x85..=0x87 => Object::Sequence(self.pop_many(usize::from(opcode - 0x84))?),
             b'c' => Object::Global(global(self.line()?, self.line()?)?),
             0x93 => {
@@ -118,7 +122,7 @@ impl<'a> Machine<'a> {
                 Object::Global(global(self.text(module)?, self.text(name)?)?)
             }
             b'Q' => self.pop().and_then(|id| self.storage(id))?,
-            b'R' => {
+            b'R' | 0x81 => {
                 let (arguments, function) = (self.pop()?, self.pop()?);
                 return self.reduce(function, arguments);
             }
@@ -144,14 +148,14 @@ impl<'a> Machine<'a> {
                 let slot = self.unsigned(if opcode == b'h' { 1 } else { 4 })?;
                 self.stack.push(*self.memo.get(&slot).ok_or_else(damaged)?);
             }
-            b'a' | b's' | b'e' | b'u' => {
+            b'a' | b's' | b'e' | b'u' | 0x90 => {
                 let items = match opcode {
                     b'a' => self.pop_many(1)?,
                     b's' => self.pop_many(2)?,
                     _ => self.pop_marked()?,
                 };
                 match (opcode, &mut self.objects[*self.stack.last().ok_or_else(damaged)?]) {
-                    (b'a' | b'e', Object::Sequence(list)) => list.extend(items),
+                    (b'a' | b'e' | 0x90, Object::Sequence(list)) => list.extend(items),
                     (b's' | b'u', Object::Dict(pairs)) if items.len() % 2 == 0 => pairs.extend(items),
                     _ => return Err(damaged()),
                 }
@@ -181,6 +185,7 @@ impl<'a> Machine<'a> {
                 let (offset, shape, strides) = (self.count(offset)?, self.counts(shape)?, self.counts(strides)?);
                 Object::Tensor(Box::new(View { storage, offset, shape, strides }))
             }
+            (Global::Ignored, _) => Object::Other,
             (Global::RebuildParameter, &[tensor, ..]) => {
                 self.stack.push(tensor);
                 return Ok(());
@@ -270,6 +275,13 @@ fn long(bytes: &[u8]) -> Object<'_> {
     if bytes.len() <= 8 { Object::Integer(value) } else { Object::Other }
 }
 
+/// Such as `float16`, `float8_e5m2` or `bool`.
+fn is_data_type(name: &[u8]) -> bool {
+    let families = ["float", "bfloat", "complex", "int", "uint", "qint", "quint", "bits"];
+    let bits = |family: &str| name.strip_prefix(family.as_bytes())?.first();
+    name == b"bool" || families.into_iter().filter_map(bits).any(u8::is_ascii_digit)
+}
+
 /// The whole list of names that a checkpoint may use.
 fn global(module: &[u8], name: &[u8]) -> Result<Global> {
     let float = |encoding| Global::StorageType(Element::Float(encoding));
@@ -277,7 +289,7 @@ fn global(module: &[u8], name: &[u8]) -> Result<Global> {
     Ok(match (module, name) {
         (b"collections", b"OrderedDict") => Global::OrderedDict,
         (b"torch._utils", b"_rebuild_tensor" | b"_rebuild_tensor_v2") => Global::RebuildTensor,
-        (b"torch._utils", b"_rebuild_parameter") => Global::RebuildParameter,
+        (b"torch._utils", b"_rebuild_parameter" | b"_rebuild_parameter_with_state") => Global::RebuildParameter,
         (b"torch" | b"torch.cuda", b"HalfStorage") => float(Encoding::F16),
         (b"torch" | b"torch.cuda", b"BFloat16Storage") => float(Encoding::Bf16),
         (b"torch" | b"torch.cuda", b"FloatStorage") => float(Encoding::F32),
@@ -285,7 +297,15 @@ fn global(module: &[u8], name: &[u8]) -> Result<Global> {
         (b"torch" | b"torch.cuda", b"BoolStorage" | b"ByteStorage" | b"CharStorage") => integer(1),
         (b"torch" | b"torch.cuda", b"ShortStorage") => integer(2),
         (b"torch" | b"torch.cuda", b"IntStorage") => integer(4),
-        (b"torch" | b"torch.cuda", b"LongStorage") => integer(8),
+        (b"torch" | b"torch.cuda", b"LongStorage" | b"ComplexFloatStorage") => integer(8),
+        (b"torch" | b"torch.cuda", b"ComplexDoubleStorage") => integer(16),
+        // With the data types, these are the plain values that `torch.load(weights_only=True)` admits.
+        (b"builtins" | b"__builtin__", b"set" | b"frozenset" | b"bytes" | b"bytearray" | b"complex")
+        | (b"_codecs", b"encode")
+        | (b"collections", b"Counter")
+        | (b"torch", b"Size" | b"device")
+        | (b"torch.serialization", b"_get_layout") => Global::Ignored,
+        (b"torch", _) if is_data_type(name) => Global::Ignored,
         _ => {
             let [module, name] = [module, name].map(|text| excerpt(&String::from_utf8_lossy(text)));
             bail!(

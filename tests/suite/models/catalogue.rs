@@ -86,21 +86,21 @@ fn every_distinct_graph_in_the_catalogue_imports() {
     let mut seen = Vec::new();
     for model in listed(&scratch).iter().filter(|model| model["files"].is_array() && model["kind"] != "shader") {
         let files = model["files"].as_array().unwrap();
-        let scales: Vec<_> = model["scales"].as_array().unwrap().iter().map(|scale| format!("-x{scale}")).collect();
-        for (index, files) in files.chunks(files.len() / scales.len().max(1)).enumerate() {
+        let scales = model["scales"].as_array().unwrap().len();
+        for files in files.chunks(files.len() / scales.max(1)) {
             let params: Vec<_> = files.iter().step_by(2).collect();
             let graphs: Vec<_> = params.iter().map(|file| file["git_blob_sha1"].clone()).collect();
             if seen.contains(&graphs) {
                 continue;
             }
             seen.push(graphs);
-            for param in params {
-                let path = param["url"].as_str().unwrap().split_once("/models/").unwrap().1;
+            let urls = params.iter().map(|param| param["url"].as_str().unwrap());
+            let paths: Vec<_> = urls.map(|url| url.split_once("/models/").unwrap().1).collect();
+            for path in &paths {
                 synthetic::copy_with_zero_weights(&tree.join(path), &scratch.path("tree").join(path));
             }
-            let name = format!("{}{}", model["name"].as_str().unwrap(), scales.get(index).map_or("", String::as_str));
-            let mut pull = isolated(&scratch, &format!("models pull {name}"));
-            pull.env("UPFRAME_MODEL_DIR", scratch.path("tree")).succeeds().says("differs from the catalogue's file");
+            let is_interpolator = info(&scratch, scratch.path("tree").join(paths[0]))["kind"] == "interpolate";
+            assert_eq!(is_interpolator, model["kind"] == "interpolate", "{}", paths[0]);
             fs::remove_dir_all(scratch.path("tree")).unwrap();
         }
     }

@@ -42,7 +42,7 @@ fn the_file_is_plain_safetensors_with_one_metadata_key() {
     assert_eq!(metadata.keys().collect::<Vec<_>>(), ["upframe"]);
     let header: serde_json::Value = serde_json::from_str(&metadata["upframe"]).unwrap();
     let facts = ["version", "kind", "scale", "licence"].map(|key| header[key].clone());
-    assert_eq!(facts, [json!(1), json!("upscale"), json!(3), json!("CC0-1.0")]);
+    assert_eq!(facts, [json!(2), json!("upscale"), json!(3), json!("CC0-1.0")]);
 }
 
 #[test]
@@ -57,6 +57,29 @@ fn nothing_is_replaced_without_leave_and_never_the_source() {
     isolated(&scratch, "convert m.param -o missing/out").exits(1).says("cannot write missing/out");
     isolated(&scratch, "convert m.param -o out -y").succeeds();
     assert_eq!(info(&scratch, "out")["scales"], json!([2]));
+}
+
+#[test]
+fn a_name_that_promises_another_format_is_refused() {
+    let scratch = with_ncnn_model();
+    for output in ["out.onnx", "out.PTH", "out.param", "out.glsl", "out.safetensors.gz"] {
+        isolated(&scratch, &format!("convert m.param -o {output}")).exits(2).says("only safetensors");
+    }
+    assert_eq!(scratch.names(), ["m.bin", "m.param"]);
+}
+
+#[cfg(unix)]
+#[test]
+fn a_replaced_file_keeps_its_links_and_its_mode() {
+    use std::os::unix::fs::{PermissionsExt, symlink};
+    let scratch = with_ncnn_model();
+    symlink("private", scratch.path("link")).unwrap();
+    isolated(&scratch, "convert m.param -o link").exits(1).says("not a regular file");
+    fs::write(scratch.path("private"), "").unwrap();
+    fs::set_permissions(scratch.path("private"), PermissionsExt::from_mode(0o600)).unwrap();
+    isolated(&scratch, "convert m.param -o link -y").succeeds();
+    assert_eq!(info(&scratch, "private")["scales"], json!([2]));
+    assert_eq!(scratch.path("private").metadata().unwrap().permissions().mode() & 0o777, 0o600);
 }
 
 #[test]

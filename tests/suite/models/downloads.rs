@@ -5,11 +5,11 @@ use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
-use std::sync::{Barrier, mpsc};
-use std::time::{Duration, SystemTime};
+use std::sync::{Barrier, OnceLock, mpsc};
+use std::time::{Duration, Instant, SystemTime};
 
-use super::server::{Server, reply};
-use super::{info, isolated, names_in, pictures};
+use super::server::{Server, reply, reply_with};
+use super::{fixture, info, isolated, names_in, pictures};
 use crate::common::{Run, Scratch, test_data};
 
 const PULL: &str = "models pull animevideov3-x2";
@@ -120,10 +120,99 @@ fn a_broken_connection_is_tried_again() {
     let server = serving_weights(&tree, |bytes, number, stream| match number {
         1 => reply(stream, 503, b"", 0),
         2 => reply(stream, 200, &bytes[..70_000], bytes.len()),
-        _ => reply(stream, 200, bytes, bytes.len()),
+        _ => {
+            let range = format!("Content-Range: bytes 70000-{}/{}\r\n", bytes.len() - 1, bytes.len());
+            reply_with(stream, 206, &range, &bytes[70_000..], bytes.len() - 70_000);
+        }
     });
     mirrored(&Scratch::new(), &server, PULL).succeeds();
     assert_eq!(server.requests().len(), 4);
+}
+
+#[test]
+fn a_cut_file_is_asked_for_from_where_it_ended() {
+    let server = Server::new(|_, number, stream| match number {
+        0 => reply(stream, 200, &[7; 100], 300),
+        1 => reply_with(stream, 206, "Content-Range: bytes 100-299/300\r\n", &[7; 50], 200),
+        _ => reply(stream, 403, b"", 0),
+    });
+    mirrored(&Scratch::new(), &server, PULL).exits(1).says("403");
+    assert_eq!(server.ranges(), ["", "bytes=100-", "bytes=150-"]);
+}
+
+#[test]
+fn a_busy_server_is_left_alone_for_as_long_as_it_asks() {
+    let first = OnceLock::new();
+    let server = Server::new(move |_, _, stream| {
+        let has_waited = first.get_or_init(Instant::now).elapsed() >= Duration::from_secs(1);
+        reply_with(stream, 429, if has_waited { "Retry-After: 3600\r\n" } else { "Retry-After: 1\r\n" }, b"", 0);
+    });
+    mirrored(&Scratch::new(), &server, PULL).exits(1).says("try again in 3600 s");
+    assert_eq!(server.requests().len(), 2);
+}
+
+/// Flips the signs of some weights in the middle of a model file.
+fn damage(path: &Path) {
+    let mut bytes = fs::read(path).unwrap();
+    let middle = bytes.len() * 7 / 8 / 4 * 4;
+    bytes[middle..][..64].iter_mut().skip(3).step_by(4).for_each(|byte| *byte ^= 0x80);
+    fs::write(path, bytes).unwrap();
+}
+
+#[test]
+fn a_cached_model_that_is_damaged_or_cannot_be_verified_is_not_used() {
+    let (scratch, old) = (Scratch::new(), fixture("converted/v1-layers.safetensors"));
+    let cached = cache(&scratch).join(CACHED);
+    fs::create_dir_all(cache(&scratch)).unwrap();
+    let offline = |name: &str| isolated(&scratch, &format!("convert {name} -o - --offline"));
+    isolated(&scratch, "convert -o").args([&cached, &old]).succeeds();
+    offline("animevideov3-x2").succeeds();
+    damage(&cached);
+    offline("animevideov3-x2").exits(1).says(CACHED).says("is damaged");
+
+    // Format 1 has no checksum of its own, and the catalogue knows only some.
+    fs::copy(&old, &cached).unwrap();
+    offline("animevideov3-x2").exits(1).says("is damaged");
+    fs::copy(&old, cache(&scratch).join("generalv3-x4.safetensors")).unwrap();
+    offline("generalv3").exits(1).says("has no checksum").says("upframe models pull generalv3-x4");
+}
+
+#[test]
+fn a_damaged_file_in_the_cache_or_in_a_video2x_tree_is_fetched_again() {
+    let Some(tree) = test_data("models") else { return };
+    let (scratch, server) = (Scratch::new(), Server::of_folder(tree.clone()));
+    let convert = || mirrored(&scratch, &server, "convert animevideov3-x2 -o -");
+    let sound = convert().succeeds().stdout;
+    damage(&cache(&scratch).join(CACHED));
+    assert!(convert().succeeds().says("is damaged").stdout == sound);
+    assert!(fs::read(cache(&scratch).join(CACHED)).unwrap() == sound);
+    assert_eq!(server.requests().len(), 4);
+
+    fs::remove_dir_all(cache(&scratch)).unwrap();
+    fs::create_dir_all(scratch.path("tree/realesrgan")).unwrap();
+    let [param, weights] =
+        FILES.map(|file| (fs::read(tree.join(&file[1..])).unwrap(), scratch.path("tree").join(&file[1..])));
+    fs::write(param.1, String::from_utf8(param.0).unwrap().replace('\n', "\r\n")).unwrap();
+    fs::write(&weights.1, weights.0).unwrap();
+    damage(&weights.1);
+    convert().arg("--offline").env("UPFRAME_MODEL_DIR", "tree").exits(1).says("x2.bin: is damaged");
+    assert!(convert().env("UPFRAME_MODEL_DIR", "tree").succeeds().stdout == sound);
+    assert_eq!(server.requests()[4..], FILES[1..]);
+}
+
+/// A job's folder holds its model as the first release cached it.
+#[test]
+fn a_sound_cache_of_format_1_still_works_offline() {
+    let Some(tree) = test_data("models") else { return };
+    let scratch = Scratch::new();
+    pictures::write(&scratch.path("0.png"), 8, 8, &[90; 192]);
+    isolated(&scratch, "0.png -o in.mkv -m lanczos -c ffv1").succeeds();
+    isolated(&scratch, "plan in.mkv -o out.mkv -c ffv1 -m").arg(tree.join(&FILES[0][1..])).succeeds();
+    let folder = scratch.path("out.mkv.upframe");
+    let model = names_in(&folder).into_iter().find(|name| name.ends_with(".safetensors")).unwrap();
+    fs::create_dir_all(cache(&scratch)).unwrap();
+    fs::copy(folder.join(model), cache(&scratch).join(CACHED)).unwrap();
+    assert_eq!(isolated(&scratch, PULL).arg("--offline").succeeds().stderr, "");
 }
 
 fn start(mut command: Command) -> Child {

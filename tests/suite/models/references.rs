@@ -99,7 +99,7 @@ impl<'a> Row<'a> {
 
     /// The model's path, once whatever the row needs has been made in `scratch`.
     fn prepare(&self, models: &Path, scratch: &Scratch) -> PathBuf {
-        let (original, made) = (models.join(self.model), scratch.path(self.model.replace('/', "-")));
+        let (original, made) = (models.join(self.model), scratch.path(self.model.replace(['/', '.'], "-")));
         if let Some(checksum) = self.parameter("bin_sha256") {
             if !made.exists() {
                 synthetic::copy_with_hashed_weights(&original.join("flownet.param"), &made.join("flownet.param"));

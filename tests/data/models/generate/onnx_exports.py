@@ -7,8 +7,13 @@ import onnx
 import torch
 from common import FOLDER, Outputs, frame, randomise, run_onnx
 from onnx_graphs import graph, node
+from spandrel.architectures import RealCUGAN
+from state_dicts import narrowed
 from torch import Tensor, nn
 from torch.nn import functional
+
+# Height and width.
+Size = tuple[int, int]
 
 
 class Upscaler(nn.Module):
@@ -73,10 +78,12 @@ class Restorer(nn.Module):
         return y[:, :, :h, :w] if self.pads else y
 
 
-def export(name: str, network: nn.Module, opset: int, channels: int = 3, fixed: bool = False) -> Path:
+def export(
+    name: str, network: nn.Module, opset: int, channels: int = 3, fixed: bool = False, size: Size = (16, 24)
+) -> Path:
     path = FOLDER / "onnx" / name
     axes = None if fixed else {"input": {0: "batch", 2: "height", 3: "width"}}
-    example = torch.rand(1, channels, 16, 24).to(next(network.parameters()).dtype)
+    example = torch.rand(1, channels, *size).to(next(network.parameters()).dtype)
     torch.onnx.export(
         network, example, path, opset_version=opset, input_names=["input"], dynamic_axes=axes, dynamo=False
     )
@@ -118,6 +125,12 @@ def write() -> Outputs:
 
     # Exported for one size and run at another, so the open export gives the expected picture.
     outputs[export("attention-fixed-size.onnx", attention, 17, fixed=True)] = outputs[paths[6]]
+    outputs[export("self-padding-fixed-size.onnx", restorer, 17, fixed=True, size=(45, 67))] = outputs[paths[8]]
+    # An export at an even size leaves out the crop that odd sizes need.
+    with narrowed(lambda channels: channels if channels == 3 else max(channels // 32, 2)):
+        cugan = randomise(nn.Sequential(RealCUGAN.UpCunet2x(pro=True)))
+    with torch.no_grad():
+        outputs[export("cugan.onnx", cugan, 17, size=(24, 32))] = cugan(torch.from_numpy(frame(21, 23)))[0].numpy()
     path = export("upscaler-f16.onnx", randomise(Upscaler()).half(), 17)
     outputs[path] = run_onnx(path, frame().astype(np.float16))
     path = export("unet.onnx", randomise(Restorer(pads=False)), 13)

@@ -1,6 +1,7 @@
 """State dicts of spandrel's networks, in every container that people save them in."""
 
 import zipfile
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from unittest import mock
@@ -9,6 +10,7 @@ import torch
 from common import FOLDER, Outputs, frame, randomise
 from safetensors.torch import save_file
 from spandrel import ModelLoader
+from spandrel.__helpers.size_req import pad_tensor
 from spandrel.architectures import ESRGAN, SPAN, Compact, RealCUGAN
 
 State = dict[str, torch.Tensor]
@@ -37,13 +39,23 @@ def save(name: str, state: object, width: int = 11, height: int = 7, **options: 
         save_file(state, path)
     else:
         torch.save(state, path, **options)
-    network = ModelLoader().load_from_file(path).model.float().eval()
+    loaded = ModelLoader().load_from_file(path).to(torch.float32).eval()
+    # The fast Real-CUGAN fails at most sizes unless spandrel pads for it. Its wrapper would also clip the result.
+    picture = torch.from_numpy(frame(width, height))
+    padded = pad_tensor(picture, loaded.size_requirements)[1] if "fast" in loaded.tags else picture
     with torch.no_grad():
-        return {f"torch/{name}": network(torch.from_numpy(frame(width, height)))[0].numpy()}
+        output = loaded.model(padded)[0, :, : height * loaded.scale, : width * loaded.scale]
+    return {f"torch/{name}": output.numpy()}
 
 
 def cast(state: State, dtype: torch.dtype) -> State:
     return {key: value.to(dtype) for key, value in state.items()}
+
+
+def trainer_values() -> dict[str, object]:
+    """One of each kind that `torch.load(weights_only=True)` admits beside tensors."""
+    values = [torch.Size([1, 2]), torch.device("cpu"), torch.float16, torch.bool, torch.strided, {1, 2}, set()]
+    return {"values": [*values, b"\xff", b"", bytearray(b"a"), 1j, 10**700], "milestones": Counter([5, 5, 9])}
 
 
 def compact() -> Outputs:
@@ -66,20 +78,28 @@ def compact() -> Outputs:
         | save("compact-f16.safetensors", cast(state(2), torch.float16))
         | save("compact-bf16.safetensors", cast(state(3), torch.bfloat16))
     )
-    # spandrel reads none of these three, so they borrow the output of the same weights.
+    # spandrel reads only some of these, so they all borrow the output of the same weights.
     torch.save(state(2), FOLDER / "torch/compact-protocol5.pth", pickle_protocol=5)
     torch.save({"state_dict": parallel}, FOLDER / "torch/compact-parallel.pth")
     with zipfile.ZipFile(FOLDER / "torch/compact-ema.pth") as stored:
         with zipfile.ZipFile(FOLDER / "torch/compact-deflated.pth", "w") as deflated:
             for member in stored.namelist():
                 deflated.writestr(zipfile.ZipInfo(member), stored.read(member), zipfile.ZIP_DEFLATED)
-    for name in ("protocol5", "parallel", "deflated"):
+    torch.save({"params": state(2)} | trainer_values(), FOLDER / "torch/compact-values.pth")
+    torch.save({"params": state(2)} | trainer_values(), FOLDER / "torch/compact-values5.pth", pickle_protocol=5)
+    # With a stem of 21 letters, the archive's first entry is as long as its zip64 records.
+    torch.save(state(2), FOLDER / "torch/compact-stem-of-21-ch.pth")
+    torch.serialization.set_crc32_options(False)
+    torch.save(state(2), FOLDER / "torch/compact-no-crc.pth")
+    torch.serialization.set_crc32_options(True)
+    for name in ("protocol5", "parallel", "deflated", "values", "values5", "stem-of-21-ch", "no-crc"):
         outputs[f"torch/compact-{name}.pth"] = outputs["torch/compact-ema.pth"]
 
     torch.save(Compact.Compact(num_feat=2, num_conv=0), FOLDER / "refused/whole-module.pth")
     save_file(state(1) | {"body.9.gamma": torch.ones(1)}, FOLDER / "refused/extra-tensor.safetensors")
     save_file(state(1) | {"body.0.bias": torch.full([5], torch.nan)}, FOLDER / "refused/not-a-number.safetensors")
     save_file({"layers.0.residual_group.blocks.0.norm1.weight": torch.ones(1)}, FOLDER / "refused/swinir.safetensors")
+    save_file({"feats.0.safm.mfr.0.weight": torch.ones(1)}, FOLDER / "refused/safmn.safetensors")
     torch.save({"body.0.weight": torch.zeros(1).expand(4096, 4096, 17, 17)}, FOLDER / "refused/huge-view.pth")
     return outputs
 
@@ -143,7 +163,7 @@ def cugan() -> Outputs:
             save("cugan-2x-pro.pth", state(RealCUGAN.UpCunet2x()) | {"pro": 1}, 21, 20)
             | save("cugan-3x.safetensors", state(RealCUGAN.UpCunet3x()), 18, 19)
             | save("cugan-4x-pro.safetensors", state(RealCUGAN.UpCunet4x(pro=True)), 21, 20)
-            | save("cugan-2x-fast.safetensors", state(RealCUGAN.UpCunet2x_fast()), 40, 40)
+            | save("cugan-2x-fast.safetensors", state(RealCUGAN.UpCunet2x_fast()), 41, 42)
         )
 
 
