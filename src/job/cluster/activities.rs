@@ -14,8 +14,13 @@ use crate::error::{Error, ErrorKind, Result, error};
 use crate::job::chunks::Name;
 use crate::pipeline::Cancel;
 
-/// A cancellation reaches the worker in the answer to a heartbeat, so they are frequent.
+/// The shortest time between heartbeats. The SDK holds none back for longer.
 pub(super) const HEARTBEAT: Duration = Duration::from_millis(500);
+/// The longest. Temporal Cloud bills each heartbeat, but a cancellation arrives only in the answer to
+/// one, and `submit --cancel` waits 10 seconds for that.
+const SLOWEST_HEARTBEAT: Duration = Duration::from_secs(5);
+/// So that a few late heartbeats do not make a worker look dead.
+const HEARTBEATS_PER_TIMEOUT: u32 = 6;
 /// A hung driver must not hold a chunk for ever. Without a frame for this long, the heartbeats stop.
 const LONGEST_FRAME: Duration = Duration::from_secs(30 * 60);
 
@@ -68,7 +73,8 @@ impl Activities {
         // A request that nobody takes is dropped, which answers it.
         drop(self.requests.send(request(ticket)));
 
-        let mut heartbeats = tokio::time::interval(HEARTBEAT);
+        let period = context.info().heartbeat_timeout.unwrap_or(Duration::MAX) / HEARTBEATS_PER_TIMEOUT;
+        let mut heartbeats = tokio::time::interval(period.clamp(HEARTBEAT, SLOWEST_HEARTBEAT));
         let mut latest = (0, Instant::now());
         let result = loop {
             tokio::select! {

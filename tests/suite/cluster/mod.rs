@@ -131,6 +131,26 @@ fn a_cancelled_job_resumes() {
 }
 
 #[test]
+fn heartbeats_are_seconds_apart_and_still_bring_a_cancellation() {
+    let Some(site) = Site::new("") else { return };
+    site.scratch.clip("in.mkv", 1000, "-c:v ffv1 -an");
+    let mut worker = site.worker(".");
+    let id = id_of(&site.upframe("submit in.mkv -o out.mkv -m lanczos -s 32 -c ffv1").succeeds());
+    // The seconds within the minute, by the server's clock.
+    let mut seconds: Vec<f64> = Vec::new();
+    wait_until("there are two heartbeats", || {
+        let job = site.describe(&id);
+        let time = job["pendingActivities"][0]["lastHeartbeatTime"].as_str().and_then(|time| time.rsplit_once(':'));
+        seconds.extend(time.map(|(_, seconds)| seconds.trim_end_matches('Z').parse::<f64>().unwrap()));
+        seconds.dedup();
+        seconds.len() == 2
+    });
+    assert!((seconds[1] - seconds[0]).rem_euclid(60.0) > 2.5, "{seconds:?}");
+    site.upframe("submit --cancel out.mkv").succeeds();
+    worker.wait_for("was stopped");
+}
+
+#[test]
 fn a_stopped_worker_hands_its_chunk_back_and_a_job_without_workers_can_be_cancelled() {
     let Some(site) = Site::new("") else { return };
     site.scratch.clip("in.mkv", 500, "-c:v ffv1 -an");

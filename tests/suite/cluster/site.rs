@@ -143,11 +143,14 @@ impl Site {
         worker
     }
 
-    /// A workflow's status, according to Temporal's own command line.
-    pub fn status(&self, id: &str) -> String {
+    /// A workflow, according to Temporal's own command line.
+    pub fn describe(&self, id: &str) -> Value {
         let arguments = format!("workflow describe -w {id} -o json --address 127.0.0.1:{}", self.port);
-        let job: Value = serde_json::from_slice(&self.isolated("temporal", &arguments).succeeds().stdout).unwrap();
-        job["workflowExecutionInfo"]["status"].as_str().unwrap().replace("WORKFLOW_EXECUTION_STATUS_", "")
+        serde_json::from_slice(&self.isolated("temporal", &arguments).succeeds().stdout).unwrap()
+    }
+
+    pub fn status(&self, id: &str) -> String {
+        self.describe(id)["workflowExecutionInfo"]["status"].as_str().unwrap().replace("WORKFLOW_EXECUTION_STATUS_", "")
     }
 
     /// The finished chunks of `out.mkv`.
