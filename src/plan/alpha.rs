@@ -138,7 +138,7 @@ impl Work {
                 // Residuals and clipping are for colour.
                 (Op::Binary(Binary::Add | Binary::Min | Binary::Max), &[Some(only), None] | &[None, Some(only)])
                 | (Op::Binary(Binary::Sub), &[Some(only), None]) => {
-                    copies[value] = Some(only).filter(|&only| self.nodes[only].shape == node.shape);
+                    copies[value] = (self.nodes[only].shape == node.shape).then_some(only);
                     continue;
                 }
                 // Zeros would make the frame's edges transparent.

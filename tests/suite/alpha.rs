@@ -21,7 +21,8 @@ const SHADER: &str = "//!HOOK MAIN\n//!BIND HOOKED\n//!WIDTH HOOKED.w 2 *\n//!HE
 /// An interpolator that knows that everything moves 8 pixels to the right.
 const INTERPOLATOR: &str = "7767517\n11 99\nInput a 0 1 first\nInput b 0 1 second\nInput t 0 1 time\n\
     BinaryOp both 2 1 first second both 0=0\nConvolution flow 1 1 both flow 0=2 1=1 5=1 6=6\n\
-    BinaryOp ahead 2 1 flow time ahead 0=2\nUnaryOp back 1 1 ahead back 0=1\nBinaryOp onward 2 1 flow ahead onward 0=1\n\
+    BinaryOp ahead 2 1 flow time ahead 0=2\nUnaryOp back 1 1 ahead back 0=1\n\
+    BinaryOp onward 2 1 flow ahead onward 0=1\n\
     rife.Warp from_first 2 1 first back from_first\nrife.Warp from_second 2 1 second onward from_second\n\
     Eltwise out 2 1 from_first from_second out 0=1 -23301=2,0.5,0.5\n";
 

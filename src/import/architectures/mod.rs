@@ -34,8 +34,8 @@ const UNSUPPORTED: [(&str, &str); 8] = [
     ("block0.conv0.", "RIFE for PyTorch (use its ncnn files)"),
 ];
 
-const ONNX_ADVICE: &str = ". An ONNX export works only if the network is made of convolutions, arithmetic, resizing and \
-                           channel attention: not with max pooling, softmax, or layer or instance normalisation";
+const ONNX_ADVICE: &str = ". An ONNX export works only if the network is made of convolutions, arithmetic, resizing \
+                           and channel attention: not with max pooling, softmax, or layer or instance normalisation";
 
 pub(super) fn import(dict: StateDict, options: &ImportOptions) -> Result<Model> {
     let found = SUPPORTED.iter().find(|(_, layers, _)| layers.iter().any(|layer| dict.has_layer(layer)));
