@@ -9,10 +9,11 @@ use super::av::{self, Frame};
 use super::read::Source;
 
 /// Static data that frames and streams both can carry, in the same form.
-pub const CARRIED: [(OnFrame, OnStream); 3] = [
+pub const CARRIED: [(OnFrame, OnStream); 4] = [
     (OnFrame::AV_FRAME_DATA_MASTERING_DISPLAY_METADATA, OnStream::AV_PKT_DATA_MASTERING_DISPLAY_METADATA),
     (OnFrame::AV_FRAME_DATA_CONTENT_LIGHT_LEVEL, OnStream::AV_PKT_DATA_CONTENT_LIGHT_LEVEL),
     (OnFrame::AV_FRAME_DATA_ICC_PROFILE, OnStream::AV_PKT_DATA_ICC_PROFILE),
+    (OnFrame::AV_FRAME_DATA_STEREO3D, OnStream::AV_PKT_DATA_STEREO3D),
 ];
 
 /// An input's tags, from its first frame or else its container.
@@ -24,7 +25,7 @@ pub struct Look {
     /// The width of a pixel over its height.
     pub aspect: Rational,
     /// In the order of [`CARRIED`].
-    pub carried: [Option<Vec<u8>>; 3],
+    pub carried: [Option<Vec<u8>>; 4],
     /// A display matrix that is no quarter turn.
     pub slant: Option<Vec<u8>>,
     /// What belongs to the old frames and cannot be kept.
@@ -49,14 +50,11 @@ impl Look {
     pub fn new(source: &Source, frame: &Frame) -> Self {
         let (stream, unknown) = (source.video(), Self::default());
         let parameters = &stream.parameters;
-        let aspects =
-            [stream.aspect, av::rational(frame.sample_aspect_ratio), av::rational(parameters.sample_aspect_ratio)];
         let dropped = [
             ("Dolby Vision metadata", stream.side_data(OnStream::AV_PKT_DATA_DOVI_CONF)),
             ("Dolby Vision metadata", frame.side_data(OnFrame::AV_FRAME_DATA_DOVI_RPU_BUFFER)),
             ("dynamic HDR10+ metadata", frame.side_data(OnFrame::AV_FRAME_DATA_DYNAMIC_HDR_PLUS)),
             ("dynamic HDR Vivid metadata", frame.side_data(OnFrame::AV_FRAME_DATA_DYNAMIC_HDR_VIVID)),
-            ("closed captions", frame.side_data(OnFrame::AV_FRAME_DATA_A53_CC)),
         ];
         let mut dropped: Vec<_> = dropped.iter().filter_map(|(what, data)| data.map(|_| *what)).collect();
         dropped.dedup();
@@ -66,7 +64,7 @@ impl Look {
             primaries: first_known([frame.color_primaries, parameters.color_primaries], unknown.primaries),
             transfer: first_known([frame.color_trc, parameters.color_trc], unknown.transfer),
             space: frame.colorspace,
-            aspect: aspects.into_iter().flatten().next().unwrap_or(unknown.aspect),
+            aspect: pixel_aspect(source, frame),
             carried: CARRIED.map(carried),
             slant: None,
             dropped,
@@ -108,6 +106,30 @@ impl Look {
         let [pixel, frame] = *integers(self.carried[1].as_ref()?).first_chunk()?;
         Some(format!("{pixel},{frame}"))
     }
+}
+
+/// The width of a frame's pixel over its height.
+pub fn pixel_aspect(source: &Source, frame: &Frame) -> Rational {
+    let stream = source.video();
+    let probed = av::rational(stream.parameters.sample_aspect_ratio);
+    // A container overrules the frames, unless it only repeats what the first of them says.
+    let overruling = stream.aspect.filter(|&aspect| Some(aspect) != probed);
+    // One part of a broadcast says nothing of the next.
+    let usual = probed.filter(|_| !source.may_jump());
+    overruling.or(av::rational(frame.sample_aspect_ratio)).or(usual).unwrap_or(Rational::new(1, 1))
+}
+
+/// Whether it is Dolby Vision with no HDR10, HLG or SDR picture under it: profile 5 and its kin in other codecs.
+pub fn needs_dolby_vision(source: &Source, frame: &Frame) -> bool {
+    // The bytes of `AVDOVIDecoderConfigurationRecord`.
+    if let Some([_, _, profile, _, _, _, _, compatible, ..]) = source.video().side_data(OnStream::AV_PKT_DATA_DOVI_CONF)
+    {
+        return *profile == 5 || *profile >= 10 && *compatible == 0;
+    }
+    // `AVDOVIMetadata` begins with the offset of its header, which has the RPU's profile and the full-range flag.
+    let metadata = frame.side_data(OnFrame::AV_FRAME_DATA_DOVI_METADATA);
+    let header = metadata.and_then(|bytes| bytes.get(usize::from_ne_bytes(*bytes.first_chunk()?)..));
+    matches!(header, Some([_, _, _, _, 0, _, _, _, _, _, 1, ..]))
 }
 
 fn first_known<T: Copy + PartialEq>(tags: [T; 2], unknown: T) -> T {

@@ -1,5 +1,6 @@
 //! The only user of FFmpeg: probing, decoding, encoding and muxing.
 
+mod adts;
 mod av;
 #[cfg(test)]
 #[path = "../../tests/suite/media/cases.rs"]

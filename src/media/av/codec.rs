@@ -5,8 +5,8 @@ use std::ptr;
 
 use super::sys::{self, AVCodecID, AVHWDeviceType};
 use super::{
-    Dictionary, Fault, Frame, Packet, Parameters, PixelFormat, Result, Stream, Tags, c_string, call, owner,
-    padded_copy, receive, slice, text,
+    Dictionary, Fault, Frame, Packet, Parameters, PixelFormat, Result, Stream, c_string, call, owner, padded_copy,
+    receive, slice, text,
 };
 
 pub fn codec_name(id: AVCodecID) -> String {
@@ -195,8 +195,8 @@ impl Context {
         Ok(context)
     }
 
-    /// Gives the name of an option that the codec does not have, if there is one.
-    pub fn open(&mut self, options: &[(String, String)]) -> Result<Option<String>> {
+    /// Options that the codec does not have are ignored.
+    pub fn open(&mut self, options: &[(String, String)]) -> Result<()> {
         #[cfg(ffmpeg_6_0)]
         // SAFETY: the context's own codec.
         if unsafe { sys::av_codec_is_decoder(self.codec) } != 0 {
@@ -204,9 +204,20 @@ impl Context {
         }
         let mut options = Dictionary::new(options);
         // SAFETY: the context already has its codec, and the dictionary is left with what was not used.
+        call(|| unsafe { sys::avcodec_open2(self.0, ptr::null(), &mut options.0) }).map(drop)
+    }
+
+    /// The value of one of the options that all video encoders share.
+    pub fn shared_option(&self, name: &str) -> Option<String> {
+        let (name, object, mut value) = (c_string(name), self.0.cast::<c_void>(), ptr::null_mut());
+        let flags = (sys::AV_OPT_FLAG_ENCODING_PARAM | sys::AV_OPT_FLAG_VIDEO_PARAM) as c_int;
+        // SAFETY: the context has a class and is only read; the string that it gives is ours to free.
         unsafe {
-            call(|| sys::avcodec_open2(self.0, ptr::null(), &mut options.0))?;
-            Ok(Tags::read(options.0).0.first().map(|(key, _)| String::from_utf8_lossy(key).into_owned()))
+            sys::av_opt_find(object, name.as_ptr(), ptr::null(), flags, 0).as_ref()?;
+            sys::av_opt_get(object, name.as_ptr(), 0, &mut value);
+            let copy = text(value.cast());
+            sys::av_free(value.cast());
+            Some(copy)
         }
     }
 
@@ -250,6 +261,19 @@ impl Context {
             (text(layout.as_ptr()), text(sys::av_get_sample_fmt_name(self.sample_fmt)))
         };
         format!("sample_fmts={format}:sample_rates={}:channel_layouts={layout}", self.sample_rate)
+    }
+
+    /// So many samples of silence, in the form that this encoder takes.
+    pub fn silence(&self, samples: c_int) -> Result<Frame> {
+        let mut frame = Frame::empty();
+        (frame.format, frame.sample_rate, frame.nb_samples) = (self.sample_fmt as c_int, self.sample_rate, samples);
+        // SAFETY: the layout is copied, and the buffers are made for just these samples.
+        unsafe {
+            call(|| sys::av_channel_layout_copy(&mut frame.ch_layout, &self.ch_layout))?;
+            call(|| sys::av_frame_get_buffer(&mut *frame, 0))?;
+            sys::av_samples_set_silence(frame.extended_data, 0, samples, self.ch_layout.nb_channels, self.sample_fmt);
+        }
+        Ok(frame)
     }
 
     /// Gives a subtitle encoder the styles of the decoder that feeds it.

@@ -3,6 +3,7 @@
 use std::ffi::c_int;
 use std::ptr;
 
+use super::relay::{Editor, Relay};
 use super::{
     Chapter, Dictionary, Fault, Packet, Result, Stream, Tags, c_string, call, owner, rational, receive, slice, sys,
     text, timestamp,
@@ -19,7 +20,8 @@ unsafe fn close(io: &mut *mut sys::AVIOContext) {
 /// An open input.
 pub struct Demuxer {
     context: Context,
-    /// After the context, which reads from it until it is dropped.
+    /// These come after the context, which reads from them until it is dropped.
+    _relay: Option<Relay>,
     io: Option<Io>,
 }
 
@@ -29,8 +31,20 @@ impl Demuxer {
     /// The format is found from the contents and `extension`. FFmpeg never sees the name while it
     /// does that, because it would take `%d` in it for a numbered sequence.
     pub fn open(url: &[u8], extension: &str, options: &[(&str, String)]) -> Result<Self> {
+        Self::open_edited(url, extension, options, |_| None)
+    }
+
+    /// The same, through the editor that `editor` gives for the format's name.
+    pub fn open_edited(
+        url: &[u8],
+        extension: &str,
+        options: &[(&str, String)],
+        editor: fn(&str) -> Option<Box<dyn Editor>>,
+    ) -> Result<Self> {
         let (io, format) = Self::identify(url, extension)?;
-        Self::start(url, format, Some(io), &[options, &[("pattern_type", "none".into())]].concat())
+        // SAFETY: a format was found, probing has rewound the file, and the relay is dropped before it.
+        let relay = unsafe { editor(&text((*format).name)).map(|editor| Relay::new(io.0, editor)) };
+        Self::start(url, format, Some(io), relay, &[options, &[("pattern_type", "none".into())]].concat())
     }
 
     /// Whether a file's contents alone look like some format.
@@ -58,22 +72,24 @@ impl Demuxer {
         if format.is_null() {
             return Err(Fault::new("this FFmpeg cannot read numbered pictures"));
         }
-        Self::start(pattern, format, None, &[options, &[("pattern_type", "sequence".into())]].concat())
+        Self::start(pattern, format, None, None, &[options, &[("pattern_type", "sequence".into())]].concat())
     }
 
     fn start(
         url: &[u8],
         format: *const sys::AVInputFormat,
         io: Option<Io>,
+        relay: Option<Relay>,
         options: &[(&str, String)],
     ) -> Result<Self> {
         let mut options = Dictionary::new(&[options, &[("protocol_whitelist", "file".into())]].concat());
         // SAFETY: a failed open frees the context, but never an `io` that it was given.
         unsafe {
             let mut context = sys::avformat_alloc_context();
-            context.as_mut().expect("out of memory").pb = io.as_ref().map_or(ptr::null_mut(), |io| io.0);
+            let file = io.as_ref().map_or(ptr::null_mut(), |io| io.0);
+            context.as_mut().expect("out of memory").pb = relay.as_ref().map_or(file, Relay::raw);
             call(|| sys::avformat_open_input(&mut context, c_string(url).as_ptr(), format, &mut options.0))?;
-            Ok(Self { context: Context::own(context), io })
+            Ok(Self { context: Context::own(context), _relay: relay, io })
         }
     }
 
@@ -85,12 +101,14 @@ impl Demuxer {
         // Some decoders overwrite the container's colour tags with their own "unspecified".
         for ((mut probed, header), &raw) in self.streams().into_iter().zip(header).zip(self.raw_streams()) {
             probed.parameters.complete_colour_tags(&header.parameters);
-            let sys::AVCodecParameters { color_primaries, color_trc, color_space, .. } = *probed.parameters;
+            let sys::AVCodecParameters { color_primaries, color_trc, color_space, color_range, .. } =
+                *probed.parameters;
             // SAFETY: plain fields of the context's own stream.
             unsafe {
                 let raw = (*raw).codecpar;
                 ((*raw).color_primaries, (*raw).color_trc, (*raw).color_space) =
                     (color_primaries, color_trc, color_space);
+                (*raw).color_range = color_range;
             }
         }
         Ok(())

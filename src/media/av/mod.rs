@@ -12,6 +12,7 @@ mod log;
 mod muxer;
 mod packet;
 mod pixel_format;
+mod relay;
 mod stream;
 mod subtitle;
 
@@ -28,6 +29,7 @@ pub(super) use log::{DamageLog, last_error, last_warnings};
 pub(super) use muxer::{Muxer, MuxerKind};
 pub(super) use packet::Packet;
 pub(super) use pixel_format::PixelFormat;
+pub(super) use relay::Editor;
 pub(super) use stream::{Chapter, Parameters, Stream, Tags};
 pub(super) use subtitle::Subtitle;
 

@@ -26,6 +26,14 @@ impl Packet {
         Ok(packet)
     }
 
+    /// The same packet with other bytes.
+    pub fn with_bytes(&self, bytes: &[u8]) -> Result<Self> {
+        let mut packet = Self::new(bytes)?;
+        // SAFETY: both are valid, and the side data is copied.
+        call(|| unsafe { sys::av_packet_copy_props(&mut *packet, self.0) })?;
+        Ok(packet)
+    }
+
     pub fn bytes(&self) -> &[u8] {
         // SAFETY: the packet owns `size` bytes there.
         unsafe { slice(self.data, self.size as usize) }

@@ -89,6 +89,10 @@ impl Parameters {
         }
         if self.color_space == sys::AVColorSpace::AVCOL_SPC_UNSPECIFIED {
             self.color_space = other.color_space;
+            // HEVC's and VP9's decoders say "limited" of video that has no tags at all.
+            if other.color_range == sys::AVColorRange::AVCOL_RANGE_JPEG {
+                self.color_range = other.color_range;
+            }
         }
     }
 

@@ -2,7 +2,7 @@
 
 use std::ffi::c_int;
 
-use super::{Context, Packet, Result, call, sys};
+use super::{Context, Packet, Result, call, slice, sys, text};
 
 /// The most that one encoded cue may take.
 const CUE_BYTES: usize = 1 << 20;
@@ -27,7 +27,10 @@ impl Subtitle {
 
     /// It only takes the cue before it off the screen.
     pub fn is_blank(&self) -> bool {
-        self.0.num_rects == 0
+        // The text is the last of an ASS event's nine fields.
+        let is_empty = |event: String| event.splitn(9, ',').nth(8) == Some("");
+        // SAFETY: it owns that many parts, whose events are null or terminated.
+        unsafe { slice(self.0.rects, self.0.num_rects as usize).iter().all(|&part| is_empty(text((*part).ass))) }
     }
 
     /// Milliseconds from its packet's time to its appearance.

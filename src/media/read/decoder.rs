@@ -1,17 +1,19 @@
 //! The last stage of reading: frames as the rest of the program sees them.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::Source;
+use super::damage::Stretch;
 use super::fields::{Fields, Shown, Span};
 use super::orient::Orientation;
 use super::pictures::{Picture, Pictures};
+use super::{Source, bars};
 use crate::error::{Error, Result};
-use crate::frame::{Format, Pixels};
+use crate::frame::{Format, Pixels, Size};
 use crate::media::av::sys::{self, AVFieldOrder};
-use crate::media::{Stop, av, check_stop, planes};
+use crate::media::{Rational, Stop, av, check_stop, look, planes};
 
 /// A decoded frame: upright and progressive. Its format may differ from the frame before.
 #[derive(Clone)]
@@ -52,19 +54,25 @@ pub(super) struct View {
     pub opaque: bool,
     /// What the output's format is chosen for. Frames that hold more get a warning, once.
     pub expected: Option<Format>,
+    /// The size and pixel aspect of the first frame, as it is stored. Frames of another shape get bars.
+    pub shape: Option<(Size, Rational)>,
 }
 
 /// Gives frames in the order they are shown.
 pub(crate) struct Decoder {
     source: Arc<Source>,
     pub(super) pictures: Pictures,
-    fields: Fields,
+    pub(super) fields: Fields,
     pub(super) view: View,
     /// Given first.
     pub(super) held: Option<Frame>,
     /// Read to learn how long the frame before it lasts.
     ahead: Option<Shown>,
     pictures_ended: bool,
+    /// The source's times between which frames have been given.
+    given: Range<i64>,
+    /// A warning is due if frames that are no repeats are dropped.
+    pub(super) watches_cadence: bool,
     ended_early: Option<Error>,
     /// Some frame so far had the player repeat a field.
     pub(super) repeats_fields: bool,
@@ -80,6 +88,8 @@ impl Decoder {
             held: None,
             ahead: None,
             pictures_ended: false,
+            given: source.window.start.unwrap_or(i64::MIN)..i64::MIN,
+            watches_cadence: true,
             ended_early: None,
             repeats_fields: false,
         }
@@ -99,7 +109,7 @@ impl Decoder {
                 self.held = Some(self.upright(frame));
                 break;
             }
-            self.pictures.forget_damage();
+            self.skip_damage();
             check_stop(stop)?;
         }
         Ok(())
@@ -118,9 +128,22 @@ impl Decoder {
 
     /// The damage met since the last call, which lies at or before the end of the last frame given.
     pub fn take_damage(&mut self) -> Vec<Damage> {
-        let packets = self.pictures.damaged_packets();
-        self.pictures.forget_damage();
-        (packets > 0).then_some(Damage { start: 0.0, end: 0.0, packets, lost_frames: 0 }).into_iter().collect()
+        let Self { source, pictures, given, .. } = self;
+        let seconds = |time: i64| source.time_base.seconds(time - source.zero).max(0.0);
+        let due = pictures.damage.found.extract_if(.., |stretch| stretch.start < given.end);
+        let in_seconds = |Stretch { start, end, packets, lost_frames }| Damage {
+            start: seconds(start),
+            end: seconds(end),
+            packets,
+            lost_frames,
+        };
+        due.filter(|stretch| stretch.end > given.start).map(in_seconds).collect()
+    }
+
+    /// The frames so far are not wanted, and so neither is their damage.
+    fn skip_damage(&mut self) {
+        self.given.start = self.given.start.max(self.given.end);
+        self.pictures.damage.found.retain(|stretch| stretch.end > self.given.start);
     }
 
     /// Set once the frames have run out, if they did so too soon.
@@ -130,7 +153,7 @@ impl Decoder {
 
     /// What was wrong with the input so far.
     pub fn report(&self) -> Report {
-        Report { damaged_packets: self.pictures.damaged_packets(), ended_early: self.ended_early.clone() }
+        Report { damaged_packets: self.pictures.damage.packets(), ended_early: self.ended_early.clone() }
     }
 
     /// Whether a frame follows the one that was last given.
@@ -144,18 +167,37 @@ impl Decoder {
                 self.ahead = self.next_progressive()?;
             }
             let window = self.source.window;
-            let Some(Shown { pixels, span, .. }) = self.ahead.take_if(|ahead| !window.is_past(ahead.span.time)) else {
+            let Some(Shown { pixels, span, aspect, .. }) = self.ahead.take_if(|ahead| !window.is_past(ahead.span.time))
+            else {
                 // What lies past the window was not asked for.
                 let shortfall = self.pictures.shortfall().filter(|_| self.ahead.is_none());
                 self.ended_early = shortfall.map(|how| self.source.fault(format_args!("the file ended early: {how}")));
+                self.given.end = window.end.unwrap_or(i64::MAX);
                 return Ok(None);
             };
             self.ahead = self.next_progressive()?;
             let duration = self.ahead.as_ref().map_or(span.duration, |ahead| ahead.span.time - span.time);
             match window.cut(span.time, duration) {
-                Some((time, duration)) => return Ok(Some(Frame { pixels, time: time - self.view.origin, duration })),
-                None => self.pictures.forget_damage(),
+                Some((time, duration)) => {
+                    self.given.end = time + duration;
+                    self.check_cadence(time);
+                    let pixels = self.in_first_shape(pixels, aspect);
+                    return Ok(Some(Frame { pixels, time: time - self.view.origin, duration }));
+                }
+                None => self.skip_damage(),
             }
+        }
+    }
+
+    fn in_first_shape(&mut self, pixels: Pixels, aspect: Rational) -> Pixels {
+        let (size, first_aspect) = *self.view.shape.get_or_insert((pixels.format.size, aspect));
+        bars::pad(pixels, f64::from(size.width) / f64::from(size.height) * first_aspect.value() / aspect.value())
+    }
+
+    fn check_cadence(&mut self, time: i64) {
+        if self.fields.cadence.run_without >= 3 && std::mem::take(&mut self.watches_cadence) {
+            let (name, seconds) = (self.source.name(), self.source.time_base.seconds(time - self.source.zero));
+            log::warn!("{name}: has no pulldown at {seconds:.2} s, so --deinterlace ivtc drops real frames there");
         }
     }
 
@@ -188,7 +230,8 @@ impl Decoder {
         // Only a few of a sequence's pictures have been looked at.
         let is_exception = || self.source.first_number().is_some() && planes::has_transparency(&picture.frame);
         let opaque = self.view.opaque && !is_exception();
-        Ok(Shown { pixels: planes::read(picture.frame, opaque)?, span, top_field_first })
+        let aspect = look::pixel_aspect(&self.source, &picture.frame);
+        Ok(Shown { pixels: planes::read(picture.frame, opaque)?, span, top_field_first, aspect })
     }
 
     /// Capture codecs leave it to the container to say that they are interlaced.

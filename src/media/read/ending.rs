@@ -38,8 +38,7 @@ impl Ending {
         }
     }
 
-    /// A broadcast can go on under other stream numbers, and in another codec. FFmpeg's `merge_pmt_versions`
-    /// follows that by place in the table alone, and so mixes a track that is added into another.
+    /// The stream in which a broadcast's video goes on, in another codec or programme.
     fn successor(&self, demuxer: &Demuxer, source: &Source) -> Option<usize> {
         let (streams, video_end) = (demuxer.streams(), self.seen.get(&source.video().index)?.offsets[1]);
         let follows = |stream: &&Stream| {
@@ -47,12 +46,20 @@ impl Ending {
                 offsets[0] > video_end && stream.time_base.seconds(times[1] - times[0]) >= 1.0
             })
         };
-        let successor = streams.iter().filter(|stream| stream.is_video()).find(follows);
-        let added = streams.iter().skip(source.streams.len()).filter(|stream| self.seen.contains_key(&stream.index));
-        for stream in added.filter(|stream| stream.is_audio() && successor.is_none()) {
-            log::warn!("{}: audio stream {} is added on the way, and is left out", source.name(), stream.index);
+        streams.iter().filter(|stream| stream.is_video()).find(follows).map(|stream| stream.index)
+    }
+
+    /// A pipe cannot be surveyed, and the output's header is written by the time that such a stream comes.
+    fn warn_of_added_streams(&self, demuxer: &Demuxer, source: &Source) {
+        let added = demuxer.streams().into_iter().skip(source.streams.len());
+        for stream in added.filter(|stream| self.seen.contains_key(&stream.index)) {
+            if stream.is_audio() || stream.is_subtitle() {
+                let (name, index) = (source.name(), stream.index);
+                log::warn!(
+                    "{name}: stream {index} is added on the way, and is left out; save the input to a file to keep it"
+                );
+            }
         }
-        successor.map(|stream| stream.index)
     }
 
     /// Once the packets have run out: how that was too soon, if it was.
@@ -60,6 +67,9 @@ impl Ending {
     pub fn shortfall(&self, demuxer: &Demuxer, source: &Source, complaint: Option<String>) -> Option<String> {
         if let Some(stream) = (source.format == "mpegts").then(|| self.successor(demuxer, source)).flatten() {
             return Some(format!("its video goes on as stream {stream}, which must be split off and upscaled apart"));
+        }
+        if !source.is_seekable() {
+            self.warn_of_added_streams(demuxer, source);
         }
         let reached = self.reached;
         if let Some(declared) = declared_end(demuxer, source) {

@@ -6,12 +6,39 @@ use std::collections::VecDeque;
 
 use crate::frame::{Format, Pixels};
 use crate::media::av::{self, Graph};
-use crate::media::{Deinterlace, planes};
+use crate::media::{Deinterlace, Rational, planes};
 
 /// The frames in a cycle of 3:2 pulldown, of which one is a repeat.
 pub const CYCLE: usize = 5;
 /// How many frames before one can change what becomes of it.
 pub const CONTEXT: usize = 3;
+
+/// A block that differs by less than this from the frame before may be the same picture, encoded again.
+const NOISE: u64 = 2 * (BLOCK * BLOCK) as u64;
+const BLOCK: usize = 32;
+
+/// How many cycles with movement in them did and did not have a repeated frame.
+#[derive(Clone, Copy, Default)]
+pub struct Cadence {
+    pub with_repeat: u64,
+    pub without: u64,
+    /// How many of the latest had none.
+    pub run_without: u64,
+}
+
+impl Cadence {
+    /// Takes how much each frame of a cycle differs from the one before.
+    fn note(&mut self, mut changes: [u64; CYCLE]) {
+        changes.sort_unstable();
+        // The largest may be a cut.
+        let (least, usual) = (changes[0], changes[CYCLE - 2]);
+        if least < usual / 3 {
+            (self.with_repeat, self.run_without) = (self.with_repeat + 1, 0);
+        } else if least > NOISE {
+            (self.without, self.run_without) = (self.without + 1, self.run_without + 1);
+        }
+    }
+}
 
 /// A frame on its way through.
 #[derive(Clone)]
@@ -20,6 +47,8 @@ pub struct Shown {
     pub span: Span,
     /// If it is marked as interlaced, whether the top field comes first.
     pub top_field_first: Option<bool>,
+    /// The width of a pixel over its height.
+    pub aspect: Rational,
 }
 
 /// When a frame is shown.
@@ -41,6 +70,7 @@ pub struct Fields {
     /// The last frame of the cycle before.
     before_cycle: Option<Pixels>,
     ready: VecDeque<Shown>,
+    pub cadence: Cadence,
 }
 
 /// Filters that give one frame for each, a little later.
@@ -54,7 +84,15 @@ struct Filter {
 
 impl Fields {
     pub fn new(mode: Deinterlace) -> Self {
-        Self { mode, filter: None, previous: None, cycle: Vec::new(), before_cycle: None, ready: VecDeque::new() }
+        Self {
+            mode,
+            filter: None,
+            previous: None,
+            cycle: Vec::new(),
+            before_cycle: None,
+            ready: VecDeque::new(),
+            cadence: Cadence::default(),
+        }
     }
 
     pub fn push(&mut self, frame: Shown) -> av::Result<()> {
@@ -137,10 +175,15 @@ impl Fields {
         if spans.len() < CYCLE {
             let earlier =
                 |index: usize| index.checked_sub(1).map(|index| &self.cycle[index].pixels).or(before.as_ref());
-            let change =
-                |&index: &usize| earlier(index).map_or(u64::MAX, |earlier| change(earlier, &self.cycle[index].pixels));
-            let repeat = (0..CYCLE).min_by_key(change).unwrap_or(0);
-            self.cycle.remove(repeat);
+            let changes: [u64; CYCLE] = std::array::from_fn(|index| {
+                earlier(index).map_or(u64::MAX, |earlier| change(earlier, &self.cycle[index].pixels))
+            });
+            if before.is_some() {
+                self.cadence.note(changes);
+            }
+            self.cycle.remove((0..CYCLE).min_by_key(|&index| changes[index]).unwrap_or(0));
+        } else {
+            self.cadence.with_repeat += 1;
         }
         self.ready.extend(self.cycle.drain(..).zip(spans).map(|(frame, span)| Shown { span, ..frame }));
     }
@@ -183,7 +226,6 @@ pub fn film_spans(cycle: &[Span]) -> Vec<Span> {
 
 /// How much the most changed block of the first plane differs, so that a small movement counts.
 fn change(before: &Pixels, after: &Pixels) -> u64 {
-    const BLOCK: usize = 32;
     if before.format != after.format {
         return u64::MAX;
     }

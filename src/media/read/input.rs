@@ -4,15 +4,16 @@ use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use super::decoder::View;
+use super::fields::Cadence;
 use super::orient::Orientation;
 use super::packets::Packets;
 use super::pictures::{Pictures, alpha_decoder};
 use super::{Decoder, Position, Source};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, ensure};
 use crate::frame::Format;
 use crate::media::av::sys::{AVCodecID, AVFrameSideDataType, AVPacketSideDataType};
 use crate::media::av::{self, Demuxer};
-use crate::media::look::Look;
+use crate::media::look::{self, Look};
 use crate::media::{Deinterlace, InputOptions, Rational, Stop, planes};
 
 /// What is known of an input's video once its first frame is decoded.
@@ -40,6 +41,8 @@ pub(crate) struct Input {
     pub(in crate::media) look: Arc<Look>,
     /// It has just one frame, though it may be a video.
     pub(in crate::media) single: bool,
+    /// Its first frame has closed captions.
+    pub(in crate::media) has_captions: bool,
     pub(super) view: View,
     video: Video,
     /// The decoder that probed it, for whoever asks first.
@@ -52,6 +55,12 @@ impl Input {
         let (source, demuxer) = Source::open(path, options)?;
         let (source, mut pictures) = lead_in(source, demuxer)?;
         let Some(picture) = pictures.next()? else { return Err(no_frames(&source, &pictures)) };
+        if look::needs_dolby_vision(&source, &picture.frame) {
+            return Err(source.fault(
+                "is Dolby Vision profile 5, whose colours are wrong without a Dolby decoder; convert it to HDR10 first",
+            ));
+        }
+        let has_captions = picture.frame.side_data(AVFrameSideDataType::AV_FRAME_DATA_A53_CC).is_some();
         let mut look = Look::new(&source, &picture.frame);
         let orientation = orientation(&source, &picture.frame, &mut look);
         let opaque = is_opaque(&source, &picture.frame)?;
@@ -59,6 +68,12 @@ impl Input {
 
         let mut decoder = Decoder::new(&source, pictures, View { opaque, orientation, ..View::default() });
         let Some(mut first) = decoder.next_frame()? else { return Err(no_frames(&source, &decoder.pictures)) };
+        if let Some((_, aspect)) = decoder.view.shape {
+            look.aspect = if orientation.transpose { aspect.inverse() } else { aspect };
+        }
+        if options.deinterlace == Deinterlace::Ivtc && source.is_seekable() {
+            check_pulldown(&source, decoder.view)?;
+        }
         let single = !decoder.has_more();
         let still = single && source.first_number().is_none() && (source.is_pictures() || source.format == "gif");
         if still && decoder.report().damaged_packets > 0 {
@@ -90,7 +105,15 @@ impl Input {
         warn_of_losses(&source, &look);
         decoder.held = Some(first);
         let view = decoder.view;
-        Ok(Self { source, look: Arc::new(look), single, view, video, first: Arc::new(Mutex::new(Some(decoder))) })
+        Ok(Self {
+            source,
+            look: Arc::new(look),
+            single,
+            has_captions,
+            view,
+            video,
+            first: Arc::new(Mutex::new(Some(decoder))),
+        })
     }
 
     pub fn video(&self) -> &Video {
@@ -147,6 +170,26 @@ fn lead_in(source: Source, demuxer: Demuxer) -> Result<(Arc<Source>, Pictures)> 
     Ok((source, pictures))
 }
 
+/// Decodes until it is clear that there is pulldown to undo. A disc's opening titles often have none.
+fn check_pulldown(source: &Arc<Source>, view: View) -> Result<()> {
+    let mut decoder = Decoder::new(source, Pictures::open(source)?, view);
+    decoder.watches_cadence = false;
+    loop {
+        let is_over = decoder.next_frame()?.is_none();
+        let Cadence { with_repeat, without, .. } = decoder.fields.cadence;
+        let has_pulldown = with_repeat * 4 >= without;
+        if is_over || has_pulldown && with_repeat >= 3 {
+            ensure!(
+                has_pulldown,
+                Usage,
+                "{}: has no 3:2 pulldown, so --deinterlace ivtc would drop one real frame in five; leave it out",
+                source.name()
+            );
+            return Ok(());
+        }
+    }
+}
+
 /// A picture that cannot be read is reported when its turn comes.
 fn format_of_picture(path: &Path) -> Option<Format> {
     let (source, demuxer) = Source::open(path, &InputOptions::default()).ok()?;
@@ -182,11 +225,7 @@ fn orientation(source: &Source, frame: &av::Frame, look: &mut Look) -> Orientati
     let exif = || Orientation::from_exif(frame.tags().get("Orientation")?.trim().parse().ok()?);
     let orientation = matrix.map_or_else(exif, Orientation::from_matrix);
     look.slant = matrix.filter(|_| orientation.is_none()).map(<[u8]>::to_vec);
-    let orientation = orientation.unwrap_or_default();
-    if orientation.transpose {
-        look.aspect = look.aspect.inverse();
-    }
-    orientation
+    orientation.unwrap_or_default()
 }
 
 /// GIFs and palettes always decode with alpha, which would decide the encoder for nothing.
@@ -236,7 +275,8 @@ fn warn_of_losses(source: &Source, look: &Look) {
     for what in &look.dropped {
         log::warn!("{name}: its {what} cannot be carried over to the new frames");
     }
-    if source.video().tags.get("alpha_mode").as_deref() == Some("1") && alpha_decoder(source).is_none() {
+    let is_vpx = [AVCodecID::AV_CODEC_ID_VP8, AVCodecID::AV_CODEC_ID_VP9].contains(&source.video().codec());
+    if is_vpx && source.video().tags.get("alpha_mode").as_deref() == Some("1") && alpha_decoder(source).is_none() {
         log::warn!("{name}: its alpha is lost, because this FFmpeg was built without libvpx");
     }
 }

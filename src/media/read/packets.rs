@@ -58,8 +58,8 @@ pub struct Packets {
     pub number: u64,
     /// If this is set, keyframes that are not too close together are added to it.
     pub entries: Option<Vec<Entry>>,
-    /// Places where the demuxer had to skip bytes.
-    pub damage: u64,
+    /// The demuxer has had to skip bytes since this was last cleared.
+    pub skipped: bool,
     /// How the file ended too soon, if it has.
     pub shortfall: Option<String>,
 }
@@ -78,7 +78,7 @@ impl Packets {
             offset: 0,
             number: 0,
             entries: None,
-            damage: 0,
+            skipped: false,
             shortfall: None,
         }
     }
@@ -126,7 +126,7 @@ impl Packets {
                 offset: self.offset,
                 splicer: self.splicer.clone(),
             });
-            self.splicer.mend(&mut packet, &self.source.streams);
+            self.splicer.mend(&mut packet, &self.source);
             self.ending.note(&packet, &self.source);
             if !is_video {
                 self.source
@@ -168,7 +168,7 @@ impl Packets {
         }
         let (packet, complaint) = self.source.read(&mut self.demuxer)?;
         match packet {
-            Some(_) => self.damage += u64::from(complaint.is_some()),
+            Some(_) => self.skipped |= complaint.is_some(),
             None => self.shortfall = self.ending.shortfall(&self.demuxer, &self.source, complaint),
         }
         Ok(packet)

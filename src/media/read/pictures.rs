@@ -1,16 +1,16 @@
 //! Running the video decoder.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::Source;
 use super::clock::{Clock, Stamps};
+use super::damage::Locator;
 use super::packets::{Entry, Packets};
 use super::source::check_size;
+use super::{Source, captions};
 use crate::error::{Result, bail, error};
 use crate::frame::MAX_SIDE;
 use crate::media::Stop;
-use crate::media::av::sys::{AVCodecID, AVColorSpace};
+use crate::media::av::sys::{AVCodecID, AVColorRange, AVColorSpace};
 use crate::media::av::{self, Codec, Context, DamageLog, Device};
 
 /// A frame as the decoder gives it, with its time in [`Source::time_base`].
@@ -33,9 +33,8 @@ pub struct Pictures {
     /// Packets before the first keyframe refer to frames that are not there; that is no damage.
     keyframe_seen: bool,
     draining: bool,
-    /// The numbers of the damaged packets.
-    damaged: BTreeSet<u64>,
-    /// Why the first of them could not be decoded.
+    pub damage: Locator,
+    /// Why the first damaged packet could not be decoded.
     pub first_fault: Option<av::Fault>,
 }
 
@@ -53,7 +52,7 @@ impl Pictures {
             held: None,
             keyframe_seen: false,
             draining: false,
-            damaged: BTreeSet::new(),
+            damage: Locator::new(source.window.frame, source.lead_in.is_none().then_some(start)),
             first_fault: None,
         })
     }
@@ -69,7 +68,8 @@ impl Pictures {
         pictures.decoder.restart();
         let packets = Packets::open_at(source, entry, stop)?;
         let clock = Clock::new(source.time_base.den, 0);
-        Ok(Self { packets, clock, draining: false, ..pictures })
+        let damage = Locator::new(source.window.frame, None);
+        Ok(Self { packets, clock, damage, draining: false, ..pictures })
     }
 
     pub fn next(&mut self) -> Result<Option<Picture>> {
@@ -80,7 +80,9 @@ impl Pictures {
         let mut failures = 0;
         while failures < 100 {
             let received = self.decoder.receive_frame();
-            self.damaged.extend(self.damage_log.take().into_iter().filter(|_| self.keyframe_seen));
+            for number in self.damage_log.take().into_iter().filter(|_| self.keyframe_seen) {
+                self.damage.note_packet(number);
+            }
             match received {
                 Ok(Some(frame)) => return self.time(frame).map(Some),
                 Ok(None) if self.draining => break,
@@ -94,6 +96,7 @@ impl Pictures {
                 }
             }
         }
+        self.damage.finish();
         Ok(None)
     }
 
@@ -104,11 +107,12 @@ impl Pictures {
             Some(packet) if packet.size == 0 => Ok(()),
             Some(mut packet) => {
                 self.keyframe_seen |= packet.is_key();
-                self.damaged.extend(packet.is_corrupt().then_some(number));
                 let sent = self.decoder.send_packet(&mut packet, number);
                 // A JPEG that is cut off decodes without an error, with its lower part blank.
-                self.damaged
-                    .extend(av::last_warnings().iter().any(|line| line.starts_with("overread ")).then_some(number));
+                let is_cut = av::last_warnings().iter().any(|line| line.starts_with("overread "));
+                if std::mem::take(&mut self.packets.skipped) || packet.is_corrupt() || is_cut {
+                    self.damage.note_packet(number);
+                }
                 sent
             }
             None => {
@@ -124,7 +128,9 @@ impl Pictures {
         if fault.is_out_of_memory() {
             return Err(self.source.fault(format_args!("cannot be decoded: {fault}")));
         }
-        self.damaged.extend(self.keyframe_seen.then_some(self.packets.number.saturating_sub(1)));
+        if self.keyframe_seen {
+            self.damage.note_failure(self.packets.number.saturating_sub(1));
+        }
         self.first_fault.get_or_insert(fault);
         Ok(())
     }
@@ -134,10 +140,19 @@ impl Pictures {
         // Broadcasts have no tags outside their frames, and one part's say nothing of the next.
         if frame.colorspace == AVColorSpace::AVCOL_SPC_UNSPECIFIED && !source.may_jump() {
             frame.colorspace = source.video().parameters.color_space;
+            if source.video().parameters.color_range == AVColorRange::AVCOL_RANGE_JPEG {
+                frame.color_range = AVColorRange::AVCOL_RANGE_JPEG;
+            }
+        }
+        // FFmpeg falls back to the CPU without a word when the device lacks the profile or the size.
+        if let Some(method) = source.options.hwaccel.as_deref().filter(|&method| method != "auto")
+            && frame.hw_frames_ctx.is_null()
+        {
+            return Err(cannot_accelerate(source, method));
         }
         check_size(&source.name(), frame.width, frame.height)?;
         if self.keyframe_seen && frame.is_damaged() {
-            self.damaged.insert(frame.packet_number());
+            self.damage.note_packet(frame.packet_number());
         }
         let ticks = |time| source.video().time_base.rescale(time, source.time_base);
         let stamps = match source.options.frame_rate {
@@ -148,7 +163,15 @@ impl Pictures {
                 duration: self.duration(&frame),
             },
         };
-        Ok(Picture { time: self.clock.tick(stamps), duration: stamps.duration, frame })
+        let picture = Picture { time: self.clock.tick(stamps), duration: stamps.duration, frame };
+        let reordering = self.decoder.has_b_frames as u64;
+        self.damage.note_frame(picture.frame.packet_number(), picture.time, picture.duration, reordering);
+        if let Some(tap) =
+            source.caption_tap.as_ref().filter(|_| source.window.start.is_none_or(|at| picture.time >= at))
+        {
+            tap.push(captions::of(&picture).map_err(|fault| source.fault(fault))?);
+        }
+        Ok(picture)
     }
 
     fn duration(&self, frame: &av::Frame) -> i64 {
@@ -165,18 +188,9 @@ impl Pictures {
     /// Once the frames have run out: how that was too soon, if it was.
     pub fn shortfall(&self) -> Option<String> {
         // Where no header or index gives a length, a broken last frame is the only sign.
-        let last_is_broken = self.damaged.last().is_some_and(|&last| last + 1 == self.packets.number);
+        let last_is_broken = self.damage.latest.is_some_and(|last| last + 1 == self.packets.number);
         let is_cut = last_is_broken && (!self.source.seeks_by_time() || self.source.format == "gif");
         self.packets.shortfall.clone().or(is_cut.then(|| "its last frame is incomplete".into()))
-    }
-
-    pub fn damaged_packets(&self) -> u64 {
-        self.damaged.len() as u64 + self.packets.damage
-    }
-
-    pub fn forget_damage(&mut self) {
-        self.damaged.clear();
-        self.packets.damage = 0;
     }
 }
 
@@ -186,6 +200,7 @@ fn open_decoder(source: &Source) -> Result<(Context, DamageLog)> {
         bail!(Input, "{name}: this FFmpeg has no decoder for its video ({})", video.codec_name());
     };
     let (codec, device) = match (alpha_decoder(source), &source.options.hwaccel) {
+        (Some(_), Some(method)) if method != "auto" => return Err(cannot_accelerate(source, method)),
         (Some(codec), _) => (codec, None),
         (None, Some(method)) => hardware_decoder(source, usual, method)?,
         (None, None) => (usual, None),
@@ -226,12 +241,16 @@ fn hardware_decoder(source: &Source, usual: Codec, method: &str) -> Result<(Code
     if !kinds.iter().any(|kind| kind == method) {
         bail!(Usage, "--hwaccel {method}: this FFmpeg has no such method; choose from auto, {}", kinds.join(", "));
     }
+    if !usable.iter().any(|kind| kind == method) {
+        return Err(cannot_accelerate(source, method));
+    }
     let device = Device::open(method).map_err(|fault| {
         error!(Input, "--hwaccel {method}: no device can be opened ({fault}); leave it out to decode on the CPU")
     })?;
-    if !usable.iter().any(|kind| kind == method) {
-        log::warn!("{}: {method} cannot decode {codec_name}, so the CPU does", source.name());
-        return Ok((usual, None));
-    }
     Ok((codec, Some(device)))
+}
+
+fn cannot_accelerate(source: &Source, method: &str) -> crate::Error {
+    let (name, codec) = (source.name(), source.video().codec_name());
+    error!(Usage, "--hwaccel {method}: it cannot decode the {codec} video of {name}; use auto, or leave it out")
 }

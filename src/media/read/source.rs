@@ -1,10 +1,13 @@
 //! Opening an input, and what its container says.
 
+use std::collections::BTreeMap;
 use std::io::ErrorKind::NotFound;
 use std::path::{Path, PathBuf};
 
 use super::headers;
+use super::pids::PidMap;
 use super::sequence::Sequence;
+use super::survey::Course;
 use super::tap::Tap;
 use crate::error::{Error, ErrorKind, Result, bail, ensure, error};
 use crate::frame::MAX_SIDE;
@@ -85,6 +88,14 @@ pub struct Source {
     pub foreign: Vec<usize>,
     /// The other streams of an input that can be read only once.
     pub tap: Option<Tap>,
+    /// Its closed captions, likewise.
+    pub caption_tap: Option<Tap>,
+    /// How many of the streams probing found. Any others are from [`Self::surveyed`].
+    pub probed_streams: usize,
+    /// By stream, once it is surveyed.
+    pub courses: BTreeMap<usize, Course>,
+    /// The survey found closed captions in the video.
+    pub has_captions: bool,
 }
 
 impl Source {
@@ -98,10 +109,13 @@ impl Source {
             bail!(Input, "{}: has no video stream{cover}", names::shown(path));
         };
         let (format, flags) = (demuxer.format(), demuxer.flags());
-        let forced_rate = options.frame_rate.filter(|_| is_raw(&format, flags) || format == "image2");
-        if options.frame_rate.is_some() && forced_rate.is_none() {
-            log::warn!("{}: has its own timestamps, so --input-fps is ignored", names::shown(path));
-        }
+        let forced_rate = options.frame_rate;
+        ensure!(
+            forced_rate.is_none() || is_raw(&format, flags) || format == "image2" || format.ends_with("_pipe"),
+            Usage,
+            "{}: has its own timestamps, and --input-fps is only for numbered pictures and raw streams",
+            names::shown(path)
+        );
         let frame_rate = forced_rate.unwrap_or_else(|| nominal_rate(&demuxer, video));
         let coarse = forced_rate.map_or(video.time_base, Rational::inverse);
         // Undoing pulldown puts frames a quarter of a cycle apart.
@@ -116,8 +130,12 @@ impl Source {
         let end = options.duration.map(|duration| start.unwrap_or(zero) + ticks(duration).max(1));
         let source = Self {
             path: path.to_owned(),
-            options: InputOptions { frame_rate: forced_rate, ..options.clone() },
+            options: options.clone(),
             tap: matches!(location, Location::Pipe(_)).then(Tap::default),
+            caption_tap: matches!(location, Location::Pipe(_)).then(Tap::default),
+            probed_streams: streams.len(),
+            courses: BTreeMap::new(),
+            has_captions: false,
             location,
             format,
             flags,
@@ -141,7 +159,9 @@ impl Source {
         ensure!(self.is_seekable(), Usage, "{}: a pipe can be read only once", self.name());
         let demuxer = open_demuxer(&self.path, &self.location, &self.options)?;
         let same = |(old, new): (&Stream, Stream)| {
-            new.is_unheard() || (old.codec(), old.time_base) == (new.codec(), new.time_base)
+            new.is_unheard()
+                || new.codec() == sys::AVCodecID::AV_CODEC_ID_NONE
+                || (old.codec(), old.time_base) == (new.codec(), new.time_base)
         };
         let streams = demuxer.streams();
         if streams.len() <= self.video || !self.streams.iter().zip(streams).all(same) {
@@ -252,9 +272,10 @@ fn open_demuxer(path: &Path, location: &Location, options: &InputOptions) -> Res
     let name = names::shown(path);
     let extension = names::extension(path);
     let mut settings: Vec<_> = options.frame_rate.iter().map(|rate| ("framerate", rate.to_string())).collect();
+    let editor = |format: &str| (format == "mpegts").then(|| Box::new(PidMap::default()) as Box<dyn av::Editor>);
     let opened = match location {
-        Location::File => Demuxer::open(&av::file_url(path), &extension, &settings),
-        Location::Pipe(url) => Demuxer::open(url, &extension, &settings),
+        Location::File => Demuxer::open_edited(&av::file_url(path), &extension, &settings, editor),
+        Location::Pipe(url) => Demuxer::open_edited(url, &extension, &settings, editor),
         Location::Sequence(sequence) => {
             settings.push(("start_number", sequence.first.to_string()));
             Demuxer::open_sequence(&sequence.url, &settings)

@@ -3,8 +3,9 @@
 use serde::{Deserialize, Serialize};
 
 use super::Source;
-use crate::media::Rational;
+use crate::media::av::sys::AVCodecID::AV_CODEC_ID_AAC;
 use crate::media::av::{self, Packet, Stream};
+use crate::media::{Rational, adts};
 
 /// A step forward of more microseconds than this is a jump; less is a gap, and is kept.
 const LONGEST_GAP: i64 = 10_000_000;
@@ -34,14 +35,14 @@ impl Splicer {
         Self { clocks: vec![None; if source.may_jump() { source.streams.len() } else { 0 }] }
     }
 
-    pub fn mend(&mut self, packet: &mut Packet, streams: &[Stream]) {
-        let Some(stream) = streams.get(packet.stream()).filter(|stream| stream.index < self.clocks.len()) else {
-            return;
-        };
+    pub fn mend(&mut self, packet: &mut Packet, source: &Source) {
+        let Some(stream) = source.streams.get(packet.stream()).filter(|_| source.may_jump()) else { return };
+        self.clocks.resize(source.streams.len().max(self.clocks.len()), None);
+        self.retime_aac(packet, stream);
         let Some(time) = av::timestamp(packet.dts).or(packet.time()) else { return };
         let micros = |ticks| stream.time_base.rescale(ticks, Rational::MICROSECOND);
         let offset = if stream.is_video() || stream.is_audio() {
-            self.advance(stream.index, micros(time), micros(packet.length()))
+            self.advance(stream.index, micros(time), micros(packet.length()), source.probed_streams)
         } else {
             self.nearest_offset(micros(time))
         };
@@ -49,14 +50,28 @@ impl Splicer {
         packet.map_times(|time| time + offset);
     }
 
-    /// Gives the offset for the next packet of a stream that has no pauses.
-    fn advance(&mut self, stream: usize, time: i64, length: i64) -> i64 {
+    /// Most frames of sound have no timestamp, and FFmpeg times AAC's at the rate that it met first.
+    fn retime_aac(&self, packet: &mut Packet, stream: &Stream) {
+        let header = adts::Header::of(packet.bytes()).filter(|_| stream.codec() == AV_CODEC_ID_AAC);
+        let Some(duration) = header.map(|header| header.duration(stream.time_base)) else { return };
+        if duration.abs_diff(packet.length()) > 1 {
+            packet.duration = duration;
+            if let Some(clock) = self.clocks[stream.index].filter(|_| packet.pos < 0) {
+                let time = Rational::MICROSECOND.rescale(clock.end - clock.offset, stream.time_base);
+                (packet.pts, packet.dts) = (time, time);
+            }
+        }
+    }
+
+    /// Gives the offset for the next packet of a stream that has no pauses. The first `probed` streams go by each
+    /// other alone, since the video's reader knows no others.
+    fn advance(&mut self, stream: usize, time: i64, length: i64, probed: usize) -> i64 {
         let offset = match self.clocks[stream] {
             None => self.nearest_offset(time),
             Some(own) => {
                 let follows =
                     |offset: &i64| (own.last - LONGEST_OVERLAP..own.end + LONGEST_GAP).contains(&(time + offset));
-                let clocks = self.clocks.iter().flatten();
+                let clocks = self.clocks.iter().take(if stream < probed { probed } else { usize::MAX }).flatten();
                 let known = std::iter::once(own.offset).chain(clocks.clone().map(|clock| clock.offset)).find(follows);
                 // After a pause in this stream alone, it is still level with the others.
                 let level =
@@ -83,7 +98,7 @@ mod tests {
     /// Takes streams and times in milliseconds, and gives the mended times. Packets last 40.
     fn mended(packets: &[(usize, i64)]) -> Vec<i64> {
         let mut splicer = Splicer { clocks: vec![None; 2] };
-        packets.iter().map(|&(stream, time)| time + splicer.advance(stream, time * 1000, 40_000) / 1000).collect()
+        packets.iter().map(|&(stream, time)| time + splicer.advance(stream, time * 1000, 40_000, 2) / 1000).collect()
     }
 
     #[test]

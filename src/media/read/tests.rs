@@ -86,3 +86,32 @@ fn a_late_position_is_reached_by_seeking() {
         assert!(pictures.next().unwrap().unwrap().frame.packet_number() > 30, "{name}");
     }
 }
+
+/// Start and end in milliseconds, packets and lost frames, of a case in which these packets are wiped.
+fn damage_in(name: &str, packets: &[usize], options: &InputOptions) -> Vec<[u64; 4]> {
+    let (_, mut demuxer) = super::Source::open(&case(name), &InputOptions::default()).unwrap();
+    let video = std::iter::from_fn(|| demuxer.read().unwrap()).filter(|packet| packet.stream() == 0);
+    let offsets: Vec<_> = video.map(|packet| packet.pos as usize).collect();
+    let mut bytes = std::fs::read(case(name)).unwrap();
+    packets.iter().for_each(|&packet| bytes[offsets[packet]..][..16].fill(0));
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, bytes).unwrap();
+    let (mut decoder, mut damage) = (Input::open(file.path(), options).unwrap().decoder().unwrap(), Vec::new());
+    while decoder.next_frame().unwrap().is_some() {
+        damage.extend(decoder.take_damage());
+    }
+    damage.extend(decoder.take_damage());
+    let milliseconds = |seconds: f64| (seconds * 1000.0).round() as u64;
+    damage.iter().map(|at| [milliseconds(at.start), milliseconds(at.end), at.packets, at.lost_frames]).collect()
+}
+
+#[test]
+fn damage_has_its_times_and_lost_frames() {
+    let whole = InputOptions::default();
+    assert_eq!(damage_in("alpha.mov", &[2, 3], &whole), [[80, 160, 2, 2]]);
+    assert_eq!(damage_in("alpha.mov", &[0, 5], &whole), [[0, 40, 1, 1], [200, 240, 1, 1]]);
+    let cut = InputOptions { start: Some(Duration::from_millis(120)), ..whole.clone() };
+    assert_eq!(damage_in("alpha.mov", &[1, 4], &cut), [[160, 200, 1, 1]]);
+    // A B-frame, which is stored after frames that are shown later.
+    assert_eq!(damage_in("open_gop.mp4", &[3], &whole), [[40, 80, 1, 1]]);
+}

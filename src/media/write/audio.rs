@@ -1,6 +1,6 @@
-//! Converting sound that the container cannot hold.
+//! Converting sound that cannot be copied.
 
-use super::NANOSECOND;
+use super::{NANOSECOND, SECOND};
 use crate::media::Rational;
 use crate::media::av::{self, Codec, Context, Fault, Frame, Graph, Packet, Parameters, Stream, sys};
 
@@ -11,8 +11,12 @@ const CHANNEL_BITS: i64 = 96_000;
 pub struct AudioConverter {
     decoder: Context,
     encoder: Context,
-    /// With the sound that it was built for, since a broadcast may change that.
-    graph: Option<(String, Graph)>,
+    /// Gives the encoder's channels and rate. It comes with the sound that it was built for, which may change.
+    resampler: Option<(String, Graph)>,
+    /// Fills short gaps with silence, so that what follows stays in sync, and gives the encoder's frame size.
+    framer: Graph,
+    /// Up to when sound has been taken.
+    reached: Option<i64>,
     pub damaged_packets: u64,
 }
 
@@ -26,7 +30,31 @@ impl AudioConverter {
         let channels = stream.parameters.ch_layout.nb_channels;
         let encoder = open_encoder(stream, &decoder, codec, None)
             .or_else(|_| open_encoder(stream, &decoder, codec, Some(channels)))?;
-        Ok(Self { decoder, encoder, graph: None, damaged_packets: 0 })
+        let chain = format!("aresample=async=1:min_hard_comp=0.02,aformat={}", encoder.describe_sound());
+        let framer = Graph::audio(&encoder.silence(1)?.describe_sound(), &chain, encoder.frame_size)?;
+        Ok(Self { decoder, encoder, resampler: None, framer, reached: None, damaged_packets: 0 })
+    }
+
+    /// Makes the sound begin at zero, with silence if need be.
+    pub fn start_at_zero(&mut self) {
+        self.reached = Some(0);
+    }
+
+    /// Some of the silence that is due before a packet at this time, if any is. A long gap is filled a second at a
+    /// time, since the filter would hold all of it in memory.
+    pub fn silence_before(&mut self, time: i64) -> av::Result<Option<Vec<Packet>>> {
+        let sample = Rational::new(1, self.encoder.sample_rate.into());
+        let (reached, samples) = match self.reached {
+            Some(reached) if time - reached > 2 * SECOND => (reached, self.encoder.sample_rate),
+            Some(0) if time > 0 => (0, NANOSECOND.rescale(time, sample).max(1) as i32),
+            _ => return Ok(None),
+        };
+        let (mut silence, mut packets) = (self.encoder.silence(samples)?, Vec::new());
+        silence.pts = NANOSECOND.rescale(reached, sample);
+        self.reached = Some(reached + sample.rescale(samples.into(), NANOSECOND));
+        self.flush_resampler()?;
+        self.framer.send(Some(silence))?;
+        self.encode(&mut packets).map(|()| Some(packets))
     }
 
     pub fn parameters(&self) -> Parameters {
@@ -48,7 +76,8 @@ impl AudioConverter {
             self.encode(&mut packets)?;
         }
         if is_end {
-            self.graph.iter_mut().try_for_each(|(_, graph)| graph.send(None))?;
+            self.flush_resampler()?;
+            self.framer.send(None)?;
             self.encode(&mut packets)?;
             self.encoder.send_frame(None)?;
             self.collect(&mut packets)?;
@@ -58,28 +87,38 @@ impl AudioConverter {
 
     fn filter(&mut self, mut frame: Frame) -> av::Result<()> {
         if let Some(time) = av::timestamp(frame.pts) {
-            frame.pts = NANOSECOND.rescale(time, Rational::new(1, frame.sample_rate.max(1).into()));
+            let sample = Rational::new(1, frame.sample_rate.max(1).into());
+            frame.pts = NANOSECOND.rescale(time, sample);
+            self.reached = self.reached.max(Some(time + sample.rescale(frame.nb_samples.into(), NANOSECOND)));
             // It was decoded only for the sake of what follows.
             if frame.pts + i64::from(frame.nb_samples) <= 0 {
                 return Ok(());
             }
         }
         let sound = frame.describe_sound();
-        let graph = match self.graph.take_if(|(built_for, _)| *built_for == sound) {
-            Some((_, graph)) => graph,
-            // Gaps in the input are filled with silence, so that what follows stays in sync.
-            None => {
-                let chain = format!("aresample=async=1:min_hard_comp=0.02,aformat={}", self.encoder.describe_sound());
-                Graph::audio(&sound, &chain, self.encoder.frame_size)?
-            }
-        };
-        self.graph.insert((sound, graph)).1.send(Some(frame))
+        if self.resampler.as_ref().is_none_or(|(built_for, _)| *built_for != sound) {
+            self.flush_resampler()?;
+            let graph = Graph::audio(&sound, &format!("aresample,aformat={}", self.encoder.describe_sound()), 0)?;
+            self.resampler = Some((sound, graph));
+        }
+        self.resample(Some(frame))
+    }
+
+    fn flush_resampler(&mut self) -> av::Result<()> {
+        self.resample(None).map(|()| self.resampler = None)
+    }
+
+    fn resample(&mut self, frame: Option<Frame>) -> av::Result<()> {
+        let Some((_, graph)) = &mut self.resampler else { return Ok(()) };
+        graph.send(frame)?;
+        while let Some(frame) = graph.receive()? {
+            self.framer.send(Some(frame))?;
+        }
+        Ok(())
     }
 
     fn encode(&mut self, packets: &mut Vec<Packet>) -> av::Result<()> {
-        while let Some((_, graph)) = &mut self.graph
-            && let Some(frame) = graph.receive()?
-        {
+        while let Some(frame) = self.framer.receive()? {
             self.encoder.send_frame(Some(&frame))?;
             self.collect(packets)?;
         }

@@ -168,6 +168,7 @@ impl Container {
             ],
             // These pass any sound with a WAVE tag, but do not store the block size that WMA and its like need.
             format if (self.is_quicktime() || format == "nut") && stream.is_audio() && !travels_well(stream) => &[],
+            _ if stream.codec() == AV_CODEC_ID_NONE => &[],
             // Its last second is decoded by a count of samples, which Matroska's readers take from the file's length.
             "matroska" if stream.codec() == AV_CODEC_ID_TTA => &[],
             _ => return self.try_header(&[stream]).is_ok() || self.try_header(&[video, stream]).is_ok(),
@@ -180,7 +181,7 @@ impl Container {
         let Some(kind) = self.muxer() else { return Ok(()) };
         let mut muxer = Muxer::new(kind, None)?;
         streams.iter().for_each(|stream| _ = muxer.add_stream(stream));
-        muxer.start(&Tags::default(), &self.options(false))
+        muxer.start(&Tags::default(), &self.options())
     }
 
     /// A stream's four-character code, if it means the same here; otherwise the muxer picks one.
@@ -195,7 +196,7 @@ impl Container {
         }
     }
 
-    pub fn options(&self, tags_by_name: bool) -> Vec<(&'static str, &'static str)> {
+    pub fn options(&self) -> Vec<(&'static str, &'static str)> {
         let mut options = vec![
             // For FLAC and Opus in MP4, and more than 8 bits in Y4M.
             ("strict", "experimental"),
@@ -203,14 +204,17 @@ impl Container {
             // whenever a subtitle track had nothing to say.
             ("max_interleave_delta", "200000"),
         ];
-        let flags = if tags_by_name { "+write_colr+use_metadata_tags" } else { "+write_colr" };
         match &*self.format {
             // Tracks start at a whole tick of the movie's clock, which by default is a millisecond.
-            _ if self.is_quicktime() => options.extend([("movflags", flags), ("movie_timescale", "90000")]),
+            _ if self.is_quicktime() => options.extend([("movflags", "+write_colr"), ("movie_timescale", "90000")]),
             "mpegts" | "mpeg" | "vob" | "svcd" | "dvd" => options.push(("max_delay", "700000")),
             _ => {}
         }
         options
+    }
+
+    pub fn extension(&self) -> String {
+        names::extension(&self.name)
     }
 
     /// The container as users know it, such as `.mp4`.

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use super::container::Container;
 use super::encoding::Encoding;
-use crate::error::{Error, Result, bail, ensure, error};
+use super::overrides;
+use crate::error::{Error, ErrorKind, Result, bail, ensure, error};
 use crate::frame::Pixels;
 use crate::media::av::sys::{self, AVCodecID, AVPixelFormat};
 use crate::media::av::{self, Context, Device, Frame, Graph, Packet, Parameters};
@@ -15,9 +16,6 @@ use crate::media::{Rational, colour, planes};
 const PALETTE: &str = "format=bgra,split[a][b];[a]palettegen=stats_mode=single[p];[b][p]paletteuse=new=1";
 /// The longest side of a WebP, which its encoder checks only at the first frame.
 const WEBP_SIDE: u32 = 16383;
-
-/// Options that would make an encoder expect other frames than it gets.
-const SHAPE_OPTIONS: [&str; 2] = ["video_size", "pixel_format"];
 
 /// Turns frames into packets whose `pts` and `duration` are the frames' own.
 ///
@@ -37,6 +35,22 @@ pub struct Encoder {
 
 impl Encoder {
     pub fn open(encoding: &Encoding, container: &Container, frame_rate: Rational) -> Result<Self> {
+        Self::start(encoding, container, frame_rate).map_err(|error| {
+            // If it opens without the user's options, they are the cause.
+            let mut plain = encoding.clone();
+            let given = std::mem::take(&mut plain.overrides);
+            plain.settings.retain(|(key, _)| !given.iter().any(|(given, _)| given == key));
+            if error.kind() == ErrorKind::Usage
+                || given.is_empty()
+                || Self::start(&plain, container, frame_rate).is_err()
+            {
+                return error;
+            }
+            error!(Usage, "{}: {error}", overrides::shown(&given))
+        })
+    }
+
+    fn start(encoding: &Encoding, container: &Container, frame_rate: Rational) -> Result<Self> {
         let Encoding { codec, format, look, .. } = encoding;
         let (name, codec_name, size) = (container.name(), codec.name(), format.size);
         if codec.id() == AVCodecID::AV_CODEC_ID_WEBP && size.width.max(size.height) > WEBP_SIDE {
@@ -72,21 +86,11 @@ impl Encoder {
         if let Some(kind) = codec.devices().first().filter(|_| layouts.iter().all(|layout| layout.is_hardware())) {
             Device::open(kind).and_then(|device| context.encode_on(*codec, &device)).map_err(refusal)?;
         }
-        if let Some((key, _)) = encoding.settings.iter().find(|(key, _)| SHAPE_OPTIONS.contains(&&**key)) {
-            bail!(Usage, "-e {key}: use --size or --pix-fmt, which also convert the frames");
-        }
-        let unknown = context.open(&encoding.settings).map_err(refusal)?;
-        if let Some(key) = unknown {
-            bail!(Usage, "-e {key}: {codec_name} has no such option; `ffmpeg -h encoder={codec_name}` lists them");
-        }
-        // Of a mistake inside `x264-params` and its like, FFmpeg only warns.
-        let is_mistake = |line: &String| {
-            ["Error parsing option", "Unknown option", "Invalid value"].iter().any(|start| line.starts_with(start))
-        };
-        if let Some(line) = av::last_warnings().into_iter().find(is_mistake) {
-            bail!(Usage, "-e: {codec_name} refuses a setting: {line}");
-        }
-        Ok(Self {
+        let described = overrides::descriptions(&context);
+        context.open(&encoding.settings).map_err(refusal)?;
+        let warnings = av::last_warnings();
+        // From here on it must be closed by `drop`.
+        let encoder = Self {
             encoding: encoding.clone(),
             name,
             context,
@@ -95,7 +99,9 @@ impl Encoder {
             inside: BTreeMap::new(),
             reordering: None,
             has_ended: false,
-        })
+        };
+        overrides::check_outcome(&encoder.context, &described, &warnings, &encoding.overrides)?;
+        Ok(encoder)
     }
 
     pub fn parameters(&self) -> Parameters {
@@ -125,7 +131,11 @@ impl Encoder {
         let packets = self.drain()?;
         if !self.inside.is_empty() {
             let (name, codec, lost) = (&self.name, self.encoding.codec.name(), self.inside.len());
-            log::warn!("{name}: with these options, {codec} dropped {lost} of {} frames", self.sent);
+            bail!(
+                Usage,
+                "{name}: {codec} dropped {lost} of {} frames to keep to its -e options; allow it more bits",
+                self.sent
+            );
         }
         Ok(packets)
     }

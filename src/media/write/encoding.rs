@@ -1,7 +1,7 @@
 //! Choosing the encoder, its pixel format and the colour tags.
 
 use super::container::Container;
-use super::settings;
+use super::{overrides, settings};
 use crate::error::{Result, bail, ensure, error};
 use crate::frame::{Channels, Format, Matrix, Siting, Size};
 use crate::media::av::sys::AVCodecID::{self, *};
@@ -37,6 +37,8 @@ pub struct Encoding {
     /// The output's tags.
     pub look: Look,
     pub settings: Vec<(String, String)>,
+    /// Those of the settings that the user gave.
+    pub overrides: Vec<(String, String)>,
     /// Its codec is one that the container gets by default, so the two are known to go together.
     pub is_usual: bool,
 }
@@ -65,9 +67,10 @@ impl Encoding {
         let size = if fits(layout, codec, size) { size } else { round_up(size, layout) };
         let format = format(original.format, codec, layout, container, size);
         let look = look(original, format, container);
+        overrides::check_names(codec, &options.encoder_options)?;
         let settings = settings::for_encoder(codec, format, &look, original.format, container, options)?;
         let is_usual = defaults.iter().any(|usual| usual.id() == codec.id());
-        Ok(Self { codec, layout, format, look, settings, is_usual })
+        Ok(Self { codec, layout, format, look, settings, overrides: options.encoder_options.clone(), is_usual })
     }
 
     pub fn range(&self) -> AVColorRange {
@@ -179,6 +182,11 @@ fn layouts(codec: Codec, container: &Container) -> Vec<PixelFormat> {
         listed => listed,
     };
     layouts.retain(|&layout| planes::can_pack(layout) && layout.implies_full_range() == (codec.name() == "mjpeg"));
+    // NVENC takes alpha and drops it, and libvpx's deeper alpha is an experiment that players do not read.
+    let name = codec.name();
+    layouts.retain(|layout| {
+        !layout.has_alpha() || !(name.ends_with("_nvenc") || name.starts_with("libvpx") && layout.name() != "yuva420p")
+    });
     if container.is_y4m() {
         layouts.retain(|layout| {
             !layout.is_rgb() && !layout.has_alpha() && [[0, 0], [1, 0], [1, 1]].contains(&layout.subsampling())

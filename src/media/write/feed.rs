@@ -1,6 +1,7 @@
 //! The other streams' packets on the output's clock: cut, converted and merged in order of time.
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 
 use super::audio::AudioConverter;
 use super::lanes::{Lanes, Next};
@@ -11,16 +12,21 @@ use super::{MILLISECOND, NANOSECOND};
 use crate::error::{Result, error};
 use crate::media::av::sys::{self, AVMediaType};
 use crate::media::av::{self, Packet, Stream};
-use crate::media::{Rational, Stop};
+use crate::media::read::{Captions, Source};
+use crate::media::{Rational, Stop, adts, check_stop};
 
 /// How much sound before zero a decoder may need, to get what follows right.
 const RUN_UP: i64 = 100 * MILLISECOND;
 
+/// AAC whose header is unlike the first for more frames in a row than this has changed, and is not merely damaged.
+const MOST_ODD_FRAMES: u32 = 3;
+
 /// Gives packets with times in nanoseconds, and the number of the track that each belongs to.
 pub struct Feed {
     lanes: Lanes,
+    captions: Option<Captions>,
     flows: Vec<Flow>,
-    name: String,
+    source: Arc<Source>,
 }
 
 /// One track on its way.
@@ -38,6 +44,10 @@ struct Flow {
     /// The time of the last packet, if it came without a length.
     untimed: Option<i64>,
     last_decoded: Option<i64>,
+    /// A packet that waits for the silence before it.
+    held: Option<Packet>,
+    /// For AAC that is copied from a pipe: its first header, and how many of the latest differ from it.
+    watched: Option<(Option<adts::Header>, u32)>,
     ready: VecDeque<Packet>,
     has_begun: bool,
     /// Some packet so far was not hidden by an edit list.
@@ -63,11 +73,13 @@ impl Feed {
             .filter(has_packets)
             .map(|(number, track)| Flow::new(number, track, target));
         let flows = flows.collect::<av::Result<Vec<_>>>().map_err(|fault| target.container.fault(fault))?;
-        if flows.is_empty() {
+        let indices = flows.iter().map(|flow| flow.stream.index);
+        let streams: Vec<_> = indices.filter(|&index| index != Captions::INDEX).collect();
+        if streams.is_empty() {
             source.tap.iter().for_each(|tap| tap.close());
         }
-        let streams: Vec<_> = flows.iter().map(|flow| flow.stream.index).collect();
-        let mut feed = Self { lanes: Lanes::open(source, &streams, stop)?, flows, name: source.name() };
+        let captions = (streams.len() < flows.len()).then(|| Captions::open(source)).transpose()?;
+        let mut feed = Self { lanes: Lanes::open(source, &streams, stop)?, captions, flows, source: source.clone() };
         feed.refill(false, stop)?;
         Ok(feed)
     }
@@ -89,17 +101,35 @@ impl Feed {
     fn refill(&mut self, video_is_over: bool, stop: Stop) -> Result<()> {
         for flow in &mut self.flows {
             while flow.ready.is_empty() && !flow.has_ended {
-                let packet = match self.lanes.next(flow.stream.index, stop)? {
+                check_stop(stop)?;
+                let index = flow.stream.index;
+                let fault =
+                    |fault| error!(Output, "{}: stream {index} cannot be converted: {fault}", self.source.name());
+                if let Some(packet) = flow.held.take() {
+                    flow.convert(Some(packet)).map_err(fault)?;
+                    continue;
+                }
+                let next = match self.captions.as_mut().filter(|_| index == Captions::INDEX) {
+                    Some(captions) => {
+                        let none = if self.source.is_seekable() { Next::End } else { Next::Later };
+                        captions.next(&self.source)?.map_or(none, Next::Packet)
+                    }
+                    None => self.lanes.next(index, stop)?,
+                };
+                let packet = match next {
                     Next::Packet(packet) => Some(packet),
                     Next::Later if !video_is_over => break,
                     Next::Later | Next::End => None,
                 };
-                let index = flow.stream.index;
-                flow.take(packet)
-                    .map_err(|fault| error!(Output, "{}: stream {index} cannot be converted: {fault}", self.name))?;
+                if packet.as_ref().is_some_and(|packet| flow.has_changed(packet)) {
+                    return Err(self.source.fault(format_args!(
+                        "stream {index} changes its channels or rate on the way; write a .ts file, or save the input to a file first"
+                    )));
+                }
+                flow.take(packet).map_err(fault)?;
                 if flow.has_ended {
                     self.lanes.close(index);
-                    flow.warn_of_damage(&self.name);
+                    flow.warn_of_damage(&self.source.name());
                 }
             }
         }
@@ -110,15 +140,24 @@ impl Feed {
 impl Flow {
     fn new(number: usize, track: &Track, target: &Target) -> av::Result<Self> {
         let source = &target.input.source;
-        let stream = source.streams[track.index].clone();
+        let stream = source.streams.get(track.index).cloned().unwrap_or_else(|| Captions::stream(source));
         let converter = match track.convert {
-            Some(codec) if stream.is_audio() => Some(Converter::Audio(AudioConverter::new(&stream, codec)?)),
+            Some(codec) if stream.is_audio() => {
+                let mut converter = AudioConverter::new(&stream, codec)?;
+                if target.container.has_fixed_rate() {
+                    converter.start_at_zero();
+                }
+                Some(Converter::Audio(converter))
+            }
             Some(codec) => {
                 Some(Converter::Subtitles(SubtitleConverter::new(&super::tracks::on_canvas(&stream, source), codec)?))
             }
             None => None,
         };
         let origin = source.time_base.rescale(target.input.origin(), NANOSECOND);
+        let is_unsurveyed = stream.codec() == sys::AVCodecID::AV_CODEC_ID_AAC && !source.is_seekable();
+        let watched =
+            (is_unsurveyed && converter.is_none() && target.container.format != "mpegts").then_some((None, 0));
         Ok(Self {
             track: number,
             stream,
@@ -132,11 +171,22 @@ impl Flow {
             expected: source.time_base.rescale(source.zero, NANOSECOND) - origin,
             untimed: None,
             last_decoded: None,
+            held: None,
+            watched,
             ready: VecDeque::new(),
             has_begun: false,
             has_shown: false,
             has_ended: false,
         })
+    }
+
+    /// A pipe cannot be surveyed, so a change in its sound shows only when it is too late to convert it.
+    fn has_changed(&mut self, packet: &Packet) -> bool {
+        let Some(((first, odd), header)) = self.watched.as_mut().zip(adts::Header::of(packet.bytes())) else {
+            return false;
+        };
+        *odd = if *first.get_or_insert(header) == header { 0 } else { *odd + 1 };
+        *odd > MOST_ODD_FRAMES
     }
 
     /// `None` ends the stream.
@@ -147,8 +197,20 @@ impl Flow {
         if packet.as_ref().is_some_and(|packet| !self.admits(packet)) {
             return Ok(());
         }
+        self.convert(packet)
+    }
+
+    fn convert(&mut self, packet: Option<Packet>) -> av::Result<()> {
         let packets = match &mut self.converter {
-            Some(Converter::Audio(converter)) => converter.convert(packet)?,
+            Some(Converter::Audio(converter)) => {
+                match packet.as_ref().map_or(Ok(None), |packet| converter.silence_before(packet.pts))? {
+                    Some(silence) => {
+                        self.held = packet;
+                        silence
+                    }
+                    None => converter.convert(packet)?,
+                }
+            }
             Some(Converter::Subtitles(converter)) => converter.convert(packet)?,
             None => packet.into_iter().collect(),
         };

@@ -166,7 +166,7 @@ impl Lane {
         let (packet, _) = source.read(demuxer)?;
         self.ended = packet.is_none();
         Ok(packet.map(|mut packet| {
-            self.splicer.mend(&mut packet, &source.streams);
+            self.splicer.mend(&mut packet, source);
             packet
         }))
     }

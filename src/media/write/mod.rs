@@ -5,21 +5,25 @@
 
 mod animation;
 mod audio;
+mod captions;
 mod chunk;
 mod container;
 mod encoder;
 mod encoding;
 mod feed;
 mod files;
+mod grid;
 mod lanes;
 mod output;
 mod overlaps;
+mod overrides;
 mod rehearsal;
 mod settings;
 mod subtitles;
 mod tags;
 mod target;
 mod tracks;
+mod verify;
 mod webp;
 mod writer;
 

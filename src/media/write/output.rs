@@ -5,18 +5,16 @@ use std::collections::BinaryHeap;
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
+use super::captions::Embedder;
 use super::container::Layout;
 use super::feed::Feed;
 use super::tags::FileTags;
 use super::target::Target;
-use super::{MILLISECOND, NANOSECOND, animation, webp};
+use super::{NANOSECOND, animation, verify, webp};
 use crate::error::Result;
 use crate::media::av::sys::{self, AVCodecID};
 use crate::media::av::{self, Chapter, Muxer, MuxerKind, Packet, Parameters, Stream};
 use crate::media::{Rational, Stop};
-
-/// The least that sound is seen to be out of sync by.
-const NOTICEABLE: i64 = 25 * MILLISECOND;
 
 /// A container that is being written.
 pub struct Output {
@@ -25,13 +23,12 @@ pub struct Output {
     path: Option<PathBuf>,
     muxer: Muxer,
     feed: Feed,
+    embedder: Option<Embedder>,
     video: Slot,
     /// By track.
     slots: Vec<Slot>,
     /// Presentation times that have not yet served as decoding times.
     waiting: Option<BinaryHeap<Reverse<i64>>>,
-    /// The times of the first frame, and how many there have been, if the container has a fixed rate.
-    grid: Option<(i64, i64)>,
     last_duration: i64,
 }
 
@@ -48,7 +45,7 @@ struct Slot {
 impl Output {
     pub fn create(target: &Target, kind: MuxerKind, path: &Path, parameters: Parameters, stop: Stop) -> Result<Self> {
         let container = &target.container;
-        let feed = Feed::open(target, stop)?;
+        let (feed, embedder) = (Feed::open(target, stop)?, Embedder::open(target)?);
         let path = (container.layout() != Layout::Pipe).then(|| path.to_owned());
         let url = path.as_deref().map_or(b"pipe:1".to_vec(), av::file_url);
         let mut muxer = Muxer::new(kind, Some(&url)).map_err(|fault| container.fault(fault))?;
@@ -58,13 +55,6 @@ impl Output {
         let tick = if container.has_fixed_rate() { target.timing.frame_rate.inverse() } else { Rational::new(1, 1000) };
         let earliest = earliest.filter(|_| !container.is_quicktime()).map_or(0, |time| time.min(0));
         let lead = tick.rescale(-NANOSECOND.rescale(earliest, tick), NANOSECOND);
-        let is_late = |(track, time): (usize, i64)| target.tracks[track].stream.is_audio() && time + lead > NOTICEABLE;
-        if container.format == "avi" && feed.upcoming().any(is_late) {
-            log::warn!(
-                "{}: .avi cannot start its sound late, so that will be early; write a .mkv file",
-                container.name()
-            );
-        }
         let mut add = |stream: &Stream| {
             // FFmpeg 5 takes a track's priming off its times when it reads Matroska, but does not add it when it writes.
             let delay = lead + if cfg!(ffmpeg_6_0) { 0 } else { priming(target, stream) };
@@ -83,9 +73,8 @@ impl Output {
         chapters(target, lead).iter().for_each(|chapter| muxer.add_chapter(chapter));
         animation::set_plays(&mut muxer, container, target.input.source.plays().unwrap_or(0));
 
-        let FileTags { tags, by_name, .. } = FileTags::of(target);
         let mut start = || {
-            muxer.start(&tags, &container.options(by_name))?;
+            muxer.start(&FileTags::of(target).tags, &container.options())?;
             for (track, slot) in target.tracks.iter().zip(&slots) {
                 if let Some(mut cover) = track.stream.cover.clone() {
                     (cover.pts, cover.dts) = (0, 0);
@@ -95,8 +84,7 @@ impl Output {
             Ok(())
         };
         start().map_err(|fault| container.fault(fault))?;
-        let grid = container.has_fixed_rate().then_some((0, 0));
-        Ok(Self { target: target.clone(), path, muxer, feed, video, slots, waiting: None, grid, last_duration: 0 })
+        Ok(Self { target: target.clone(), path, muxer, feed, embedder, video, slots, waiting: None, last_duration: 0 })
     }
 
     /// Takes the video's packets in the order of decoding, of which `reordering` at most come
@@ -114,8 +102,8 @@ impl Output {
             .get_or_insert_with(|| (1..=reordering as i64).map(|back| Reverse(packet.pts - back * frame)).collect());
         waiting.push(Reverse(packet.pts));
         packet.dts = waiting.pop().map_or(packet.pts, |Reverse(time)| time);
-        if reordering == 0 {
-            self.check_rate(packet.pts, frame);
+        if let Some(embedder) = &mut self.embedder {
+            packet = embedder.embed(packet, stop)?;
         }
 
         self.write_others(Some(packet.dts), stop)?;
@@ -133,23 +121,6 @@ impl Output {
         self.video.write(&mut self.muxer, packet)
     }
 
-    /// Warns, once, if the container's fixed rate puts a frame far from its time.
-    fn check_rate(&mut self, time: i64, frame: i64) {
-        let Some((first, frames)) = &mut self.grid else { return };
-        *first = if *frames == 0 { time } else { *first };
-        let expected = *first + self.target.timing.frame_rate.inverse().rescale(*frames, NANOSECOND);
-        *frames += 1;
-        if (time - expected).abs() > frame * 3 / 4 {
-            let (container, rate) = (&self.target.container, self.target.timing.frame_rate);
-            log::warn!(
-                "{}: {} has one frame rate ({rate}) but the video's varies, so frames move; write a .mkv file, or even it out with --fps",
-                container.name(),
-                container.kind()
-            );
-            self.grid = None;
-        }
-    }
-
     fn write_others(&mut self, by: Option<i64>, stop: Stop) -> Result<()> {
         while let Some((track, packet)) = self.feed.next(by, stop)? {
             self.slots[track].write(&mut self.muxer, packet).map_err(|fault| self.target.container.fault(fault))?;
@@ -165,13 +136,16 @@ impl Output {
         // A named pipe or a device has nothing to sync, and opening it again could wait for ever.
         let Some(path) = self.path.filter(|path| path.is_file()) else { return Ok(()) };
         let complete = || {
-            let mut file = File::options().read(true).write(true).open(path)?;
+            let mut file = File::options().read(true).write(true).open(&path)?;
+            FileTags::of(&self.target).append_free_form(&mut file)?;
             if container.format == "webp" {
                 webp::replace_rather_than_blend(&mut file)?;
             }
             crate::storage::sync(&file)
         };
-        complete().map_err(|cause| container.write_fault(cause))
+        complete().map_err(|cause| container.write_fault(cause))?;
+        let sent = self.target.tracks.iter().zip(&self.slots).filter(|(_, slot)| slot.last.is_some());
+        verify::check_tracks(&path, container, &sent.map(|(track, _)| track).collect::<Vec<_>>(), stop)
     }
 }
 

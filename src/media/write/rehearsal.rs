@@ -42,7 +42,7 @@ pub fn objection(target: &Target, kind: MuxerKind) -> Result<Option<Fault>> {
 fn write(target: &Target, kind: MuxerKind, video: &Stream, packets: Vec<Packet>, path: &Path) -> av::Result<()> {
     let mut muxer = Muxer::new(kind, Some(&av::file_url(path)))?;
     let index = muxer.add_stream(video);
-    muxer.start(&Tags::default(), &target.container.options(false))?;
+    muxer.start(&Tags::default(), &target.container.options())?;
     let (frame, time_base) = (target.timing.frame_rate.inverse(), muxer.time_base(index));
     for mut packet in packets {
         [packet.pts, packet.dts, packet.duration] =

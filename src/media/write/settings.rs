@@ -1,6 +1,7 @@
 //! Each encoder's options: defaults that keep pace without visible loss, and then the user's.
 
 use super::container::Container;
+use super::overrides;
 use crate::error::{Result, bail};
 use crate::frame::{Channels, Format};
 use crate::media::OutputOptions;
@@ -55,6 +56,15 @@ pub fn for_encoder(
     {
         bail!(Usage, "--crf: {name} has no such setting; leave it out, or pass the encoder's own with -e");
     }
+    if let Some(crf) = options.crf {
+        overrides::check_quality(codec, "--crf", crf)?;
+        // Some encoders take a bit rate as a ceiling on a constant quality. The others ignore one of the two.
+        let is_ceiling = |key: &str| key == "rc" || key == "b" && (name.starts_with("libvpx") || name == "libaom-av1");
+        let mut keys = options.encoder_options.iter().map(|(key, _)| &**key);
+        if let Some(key) = keys.find(|key| RATE_CONTROLS.contains(key) && !is_ceiling(key)) {
+            bail!(Usage, "--crf and -e {key} both set the quality; give one of them");
+        }
+    }
     options.encoder_options.iter().for_each(|(key, value)| settings.set(key, value));
     Ok(settings.0)
 }
@@ -100,6 +110,9 @@ fn quality(settings: &mut Settings, codec: Codec, format: Format, source: Format
         _ if uses_quantiser(codec) => {
             let default = if codec.id() == AVCodecID::AV_CODEC_ID_PRORES { 4.0 } else { 2.0 };
             settings.set("flags", "+qscale");
+            if crf == Some(1.0) {
+                settings.set("qmin", 1);
+            }
             settings.set("global_quality", (crf.unwrap_or(default) * sys::FF_QP2LAMBDA as f32).round());
             return true;
         }

@@ -14,6 +14,8 @@ pub struct SubtitleConverter {
     /// A cue that stays until the next, and when it appeared.
     showing: Option<(Subtitle, i64)>,
     overlaps: Option<Overlaps>,
+    /// Where the last packet ended. Closed captions have one for each frame.
+    reached: i64,
     pub damaged_packets: u64,
 }
 
@@ -24,14 +26,16 @@ impl SubtitleConverter {
         decoder.pkt_timebase = NANOSECOND.into();
         // Otherwise a cue that is not UTF-8 is dropped.
         decoder.sub_charenc_mode = sys::FF_SUB_CHARENC_MODE_IGNORE;
-        decoder.open(&[])?;
+        // Closed captions then give the screen each time that it changes, instead of each cue once it is over.
+        let live = [("real_time", "1"), ("data_field", "first")].map(|(key, value)| (key.into(), value.into()));
+        decoder.open(&live)?;
         let mut encoder = Context::new(codec);
         encoder.time_base = sys::AVRational { num: 1, den: 1000 };
         (encoder.width, encoder.height) = (decoder.width, decoder.height);
         encoder.copy_styles(&decoder);
         encoder.open(&[])?;
         let overlaps = (codec.id() == sys::AVCodecID::AV_CODEC_ID_MOV_TEXT).then(Overlaps::default);
-        Ok(Self { decoder, encoder, showing: None, overlaps, damaged_packets: 0 })
+        Ok(Self { decoder, encoder, showing: None, overlaps, reached: 0, damaged_packets: 0 })
     }
 
     pub fn parameters(&self) -> Parameters {
@@ -51,10 +55,12 @@ impl SubtitleConverter {
         let mut packets = Vec::new();
         let Some(mut packet) = packet else {
             if let Some((cue, since)) = self.showing.take() {
-                packets.push(self.encode(cue, since, LAST_CUE)?);
+                let is_caption = self.decoder.codec_id == sys::AVCodecID::AV_CODEC_ID_EIA_608 && self.reached > since;
+                packets.push(self.encode(cue, since, if is_caption { self.reached - since } else { LAST_CUE })?);
             }
             return Ok(packets);
         };
+        self.reached = packet.pts + packet.duration;
         let decoded = Subtitle::decode(&mut self.decoder, &mut packet).inspect_err(|_| self.damaged_packets += 1);
         let Ok(Some(cue)) = decoded else { return Ok(packets) };
         let time = packet.pts + i64::from(cue.delay()) * MILLISECOND;

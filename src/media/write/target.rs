@@ -9,15 +9,15 @@ use super::chunk::Header;
 use super::container::{Container, Content, Layout};
 use super::encoder::Encoder;
 use super::encoding::{Encoding, Original};
-use super::rehearsal;
-use super::tags::FileTags;
 use super::tracks::{self, STATISTICS, Track};
+use super::{captions, grid, rehearsal};
 use crate::error::{Result, bail, error};
 use crate::frame::{Format, Size};
 use crate::media::av::sys::AVPacketSideDataType::*;
 use crate::media::av::sys::{self, AVMediaType};
 use crate::media::av::{self, Parameters, Stream};
 use crate::media::look::CARRIED;
+use crate::media::read::Captions;
 use crate::media::{Input, OutputOptions, Rational, Stop, colour};
 
 /// The finest clock that a stream is given, in ticks a second. MP4 counts durations in 32 bits.
@@ -63,8 +63,14 @@ impl Target {
         let encoding = Encoding::choose(original, &container, size, options)?;
         let mut target =
             Self { input: input.clone(), container, encoding, timing, options: options.clone(), tracks: Vec::new() };
-        let known: Vec<_> = source.streams.iter().filter(|stream| !source.awaits(stream)).cloned().collect();
+        let known: Vec<_> = target.streams().filter(|stream| !source.awaits(stream)).collect();
         target.tracks = tracks::plan(&target, &known)?;
+        let container = &target.container;
+        let holds_chapters =
+            container.is_matroska() || container.is_quicktime() || container.is(&["nut", "ogv", "asf"]);
+        if !source.chapters.is_empty() && !holds_chapters {
+            log::warn!("{}: {} cannot hold the chapters, so they are left out", container.name(), container.kind());
+        }
 
         target.encoding.warn_of_losses(video.format, size, &target.container, options);
         if input.look.profile().is_some() && target.encoding.look.profile().is_none() {
@@ -76,11 +82,6 @@ impl Target {
         }
         if input.look.slant.is_some() && !target.container.is_quicktime() {
             log::warn!("{}: the input is shown at a slant, which only .mp4 and .mov can say", target.container.name());
-        }
-        let lost = FileTags::of(&target).lost.join(", ");
-        if !lost.is_empty() {
-            let (name, kind) = (target.container.name(), target.container.kind());
-            log::warn!("{name}: {kind} has no place for these tags, so they are left out: {lost}");
         }
         Ok(target)
     }
@@ -130,6 +131,12 @@ impl Target {
 
     /// Whether the output can be made from chunks.
     pub fn can_chunk(&self) -> bool {
+        // A chunk holds each of its frames once, so those that must be repeated or dropped are written in one piece.
+        self.has_packets() && (!self.container.has_fixed_rate() || !self.input.video().seekable || grid::fits(self))
+    }
+
+    /// Whether its packets can be stored and joined.
+    pub(super) fn has_packets(&self) -> bool {
         // An animation's first packet holds its header, and Y4M's packets are frames in memory.
         let container = &self.container;
         self.layout() == Layout::Sequence || !(container.is_pictures() || container.is_y4m())
@@ -142,25 +149,37 @@ impl Target {
         format!("{} {layout}{}", codec.name(), settings.collect::<String>())
     }
 
-    /// With tracks for the streams that probing missed. This may read the whole input, so it is
+    pub(super) fn has_captions(&self) -> bool {
+        self.input.has_captions || self.input.source.has_captions
+    }
+
+    /// The input's, and its closed captions if they cannot stay inside the video.
+    fn streams(&self) -> impl Iterator<Item = Stream> {
+        let source = &self.input.source;
+        let is_track = self.has_captions() && !captions::can_embed(self.encoding.codec.id());
+        source.streams.iter().cloned().chain(is_track.then(|| Captions::stream(source)))
+    }
+
+    /// With the tracks as a survey of the input decides them. That may read the whole input, so it is
     /// done once, for the container, and not by every process that makes a chunk.
     pub(super) fn completed(&self, stop: Stop) -> Result<Self> {
-        let mut target = self.clone();
-        let late = if self.container.is_bare() {
-            Vec::new()
-        } else {
-            self.input.source.late_streams(!self.options.no_audio, stop)?
-        };
-        for stream in late {
-            let streams = &mut Arc::make_mut(&mut target.input.source).streams;
-            match streams.get_mut(stream.index) {
-                Some(awaited) => *awaited = stream.clone(),
-                None => streams.push(stream.clone()),
-            }
-            // The frames may all have been made by now, so it is too late to refuse.
-            match tracks::plan(&target, &[stream]) {
-                Ok(tracks) => target.tracks.extend(tracks),
-                Err(refusal) => log::warn!("a stream that begins late is left out: {refusal}"),
+        let (mut target, probed, container) = (self.clone(), &self.input.source, &self.container);
+        if container.is_pictures() || container.is_y4m() {
+            return Ok(target);
+        }
+        target.input.source = Arc::new(probed.surveyed(self.input.origin(), container.has_fixed_rate(), stop)?);
+        let planned: Vec<_> =
+            self.streams().filter(|stream| !probed.awaits(stream)).map(|stream| stream.index).collect();
+        for stream in target.streams().collect::<Vec<_>>() {
+            let known = target.tracks.iter().position(|track| track.index == stream.index);
+            if let Some(known) = known {
+                target.tracks[known] = tracks::revise(&target, &target.tracks[known], &stream)?;
+            } else if !planned.contains(&stream.index) {
+                // The frames may all have been made by now, so it is too late to refuse.
+                match tracks::plan(&target, &[stream]) {
+                    Ok(tracks) => target.tracks.extend(tracks),
+                    Err(refusal) => log::warn!("a stream that begins late is left out: {refusal}"),
+                }
             }
         }
         target.tracks.sort_by_key(|track| track.index);
@@ -203,7 +222,7 @@ impl Target {
         if source.window.start.is_some() {
             stream.tags.remove(&["timecode"]);
         }
-        let is_shape = |(kind, _): &&(_, Vec<u8>)| [AV_PKT_DATA_STEREO3D, AV_PKT_DATA_SPHERICAL].contains(kind);
+        let is_shape = |(kind, _): &&(_, Vec<u8>)| *kind == AV_PKT_DATA_SPHERICAL;
         stream.side_data = source.video().side_data.iter().filter(is_shape).cloned().collect();
         let carried =
             CARRIED.iter().map(|(_, kind)| *kind).zip(&look.carried).chain([(AV_PKT_DATA_DISPLAYMATRIX, &look.slant)]);

@@ -9,7 +9,7 @@ use crate::media::Rational;
 use crate::media::av::sys::AVCodecID::*;
 use crate::media::av::sys::AVMediaType::*;
 use crate::media::av::{self, Codec, Parameters, Stream, sys};
-use crate::media::read::Source;
+use crate::media::read::{Captions, Source};
 
 /// Tags that describe a stream's bytes, and are wrong once those change.
 pub const STATISTICS: [&str; 8] = [
@@ -36,13 +36,17 @@ pub struct Track {
 struct Planner<'a> {
     source: &'a Source,
     container: &'a Container,
-    video: &'a Stream,
+    video: Stream,
 }
+
+/// Why a stream that the container takes cannot be copied.
+const CHANGES: &str = "changes its channels or rate on the way";
+const HAS_GAPS: &str = "begins late or pauses, and needs silence there";
 
 /// The tracks for some of the input's streams, in their order.
 pub fn plan(target: &Target, streams: &[Stream]) -> Result<Vec<Track>> {
     let (source, container, options) = (&target.input.source, &target.container, &target.options);
-    let planner = Planner { source, container, video: &target.video_stream(target.bare_parameters()) };
+    let planner = Planner::new(target);
     let unwanted =
         |stream: &Stream| stream.is_audio() && options.no_audio || stream.is_subtitle() && options.no_subtitles;
     // Muxers make timecode and chapter tracks anew from the tags and chapters.
@@ -62,14 +66,13 @@ pub fn plan(target: &Target, streams: &[Stream]) -> Result<Vec<Track>> {
             log::warn!("{}: {} is left out, because {reason}", source.name(), describe(stream));
             continue;
         }
-        match planner.track(stream)? {
-            Some(track) => tracks.push(track),
-            None => lost.push(describe(stream)),
+        // Only the loss of all sound is worth a refusal, if nothing could have decoded it anyway.
+        let is_spare = stream.is_subtitle() || source.streams.iter().any(|other| other.is_audio() && can_decode(other));
+        match planner.track(stream) {
+            Ok(Some(track)) => tracks.push(track),
+            Err(refusal) if can_decode(stream) || !is_spare => return Err(refusal),
+            Ok(None) | Err(_) => lost.push(describe(stream)),
         }
-    }
-    let holds_chapters = container.is_matroska() || container.is_quicktime() || container.is(&["nut", "ogv", "asf"]);
-    if !source.chapters.is_empty() && !holds_chapters {
-        lost.push("the chapters".into());
     }
     if !lost.is_empty() {
         log::warn!(
@@ -82,7 +85,31 @@ pub fn plan(target: &Target, streams: &[Stream]) -> Result<Vec<Track>> {
     Ok(tracks)
 }
 
-fn describe(stream: &Stream) -> String {
+/// A track that was planned before the survey, now that its stream is known in full.
+pub fn revise(target: &Target, track: &Track, stream: &Stream) -> Result<Track> {
+    let planner = Planner::new(target);
+    let form = |stream: &Stream| (stream.parameters.ch_layout.nb_channels, stream.parameters.sample_rate);
+    if !stream.is_audio() {
+        return Ok(track.clone());
+    }
+    match (track.convert, planner.obstacle(stream)) {
+        (None, None) if form(stream) != form(&track.stream) => {
+            Ok(Track { stream: planner.copy(stream), ..track.clone() })
+        }
+        (None, None) => Ok(track.clone()),
+        (None, Some(_)) => Ok(planner.track(stream)?.unwrap_or_else(|| track.clone())),
+        (Some(_), _) => planner.converted(stream),
+    }
+}
+
+fn can_decode(stream: &Stream) -> bool {
+    Codec::decoder(stream.codec()).is_some()
+}
+
+pub fn describe(stream: &Stream) -> String {
+    if stream.index == Captions::INDEX {
+        return "the closed captions".into();
+    }
     let kind = match stream.kind() {
         _ if stream.cover.is_some() => "cover art",
         AVMEDIA_TYPE_VIDEO => "video",
@@ -95,22 +122,53 @@ fn describe(stream: &Stream) -> String {
     format!("{kind} stream {} ({name})", stream.index)
 }
 
-impl Planner<'_> {
+impl<'a> Planner<'a> {
+    fn new(target: &'a Target) -> Self {
+        let video = target.video_stream(target.bare_parameters());
+        Self { source: &target.input.source, container: &target.container, video }
+    }
+
+    /// What keeps sound from being copied, though the container holds its codec.
+    fn obstacle(&self, stream: &Stream) -> Option<&'static str> {
+        let course = self.source.courses.get(&stream.index).filter(|_| stream.is_audio() && can_decode(stream))?;
+        // Outside a broadcast a track has one rate, and AAC's frames lose the header that names their channels.
+        let changes = course.changes_rate || course.changes_channels && stream.codec() == AV_CODEC_ID_AAC;
+        match () {
+            _ if changes && self.container.format != "mpegts" => Some(CHANGES),
+            _ => (course.has_gaps && self.container.has_fixed_rate()).then_some(HAS_GAPS),
+        }
+    }
+
     /// `None` for a stream that is left out. Sound and subtitles are too valuable for that.
     fn track(&self, stream: &Stream) -> Result<Option<Track>> {
         let container = self.container;
         let copy = self.copy(stream);
+        let (obstacle, is_held) =
+            (self.obstacle(stream), || stream.index != Captions::INDEX && container.holds(&copy, &self.video));
         let copied = |stream| Track { index: copy.index, stream, convert: None };
         Ok(match stream.kind() {
             _ if container.is_bare() => None,
             _ if stream.cover.is_some() => self.cover(&copy).map(copied),
             AVMEDIA_TYPE_ATTACHMENT if container.format == "matroska" => Some(copied(attachment(&copy))),
-            AVMEDIA_TYPE_VIDEO | AVMEDIA_TYPE_AUDIO | AVMEDIA_TYPE_SUBTITLE if container.holds(&copy, self.video) => {
+            AVMEDIA_TYPE_VIDEO | AVMEDIA_TYPE_AUDIO | AVMEDIA_TYPE_SUBTITLE if obstacle.is_none() && is_held() => {
                 Some(copied(copy.clone()))
             }
             // No container but a broadcast's holds teletext, and its pages are rarely subtitles alone.
             AVMEDIA_TYPE_SUBTITLE if stream.codec() == AV_CODEC_ID_DVB_TELETEXT => None,
-            AVMEDIA_TYPE_AUDIO | AVMEDIA_TYPE_SUBTITLE => Some(self.converted(stream, &copy)?),
+            AVMEDIA_TYPE_AUDIO | AVMEDIA_TYPE_SUBTITLE => {
+                let track = self.converted(stream)?;
+                let (name, what, codec) = (container.name(), describe(stream), track.stream.codec_name());
+                match obstacle {
+                    _ if stream.index == Captions::INDEX => {
+                        log::info!("{name}: {what} become a {codec} subtitle track")
+                    }
+                    Some(obstacle) => log::warn!("{name}: {what} {obstacle}, so it is converted to {codec}"),
+                    None => {
+                        log::warn!("{name}: {} cannot hold {what}, so it is converted to {codec}", container.kind())
+                    }
+                }
+                Some(track)
+            }
             _ => None,
         })
     }
@@ -153,8 +211,8 @@ impl Planner<'_> {
         (self.container.format == "matroska").then_some(file)
     }
 
-    fn converted(&self, stream: &Stream, copy: &Stream) -> Result<Track> {
-        let container = self.container;
+    fn converted(&self, stream: &Stream) -> Result<Track> {
+        let (container, copy) = (self.container, &self.copy(stream));
         let mut cause = None;
         for codec in self.encoders(stream) {
             let parameters = match stream.kind() {
@@ -169,13 +227,7 @@ impl Planner<'_> {
             };
             let mut converted = Stream { parameters, time_base, side_data: Vec::new(), ..copy.clone() };
             converted.tags.remove(&STATISTICS);
-            if container.holds(&converted, self.video) {
-                let (name, kind) = (container.name(), container.kind());
-                log::warn!(
-                    "{name}: {kind} cannot hold {}, so it is converted to {}",
-                    describe(stream),
-                    converted.codec_name()
-                );
+            if container.holds(&converted, &self.video) {
                 return Ok(Track { index: stream.index, stream: converted, convert: Some(codec) });
             }
         }
@@ -197,7 +249,12 @@ impl Planner<'_> {
         let names: &[&str] = match stream.kind() {
             AVMEDIA_TYPE_SUBTITLE if properties & sys::AV_CODEC_PROP_BITMAP_SUB != 0 => &["dvdsub", "dvbsub"],
             AVMEDIA_TYPE_SUBTITLE => &["subrip", "mov_text", "webvtt"],
+            _ if self.container.is(&["avi"]) && stream.codec_name().starts_with("pcm_") => {
+                if stream.parameters.bits_per_coded_sample > 16 { &["pcm_s24le"] } else { &["pcm_s16le"] }
+            }
+            _ if self.container.is(&["avi"]) && stream.parameters.ch_layout.nb_channels > 2 => &["ac3", "libmp3lame"],
             _ if self.container.is(&["avi"]) => &["libmp3lame", "ac3"],
+            _ if self.container.is(&["dv"]) => &["pcm_s16le"],
             _ if self.container.is(&["mxf"]) => &["pcm_s24le"],
             _ if self.container.is(&["matroska", "mp4", "mov"]) && properties & sys::AV_CODEC_PROP_LOSSLESS != 0 => {
                 &["flac", "alac", "aac"]

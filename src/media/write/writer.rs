@@ -7,6 +7,7 @@ use super::container::{Container, Content, Wrapping};
 use super::encoder::Encoder;
 use super::encoding::{Encoding, Original};
 use super::files::{Files, Numbering};
+use super::grid::Grid;
 use super::output::Output;
 use super::target::Target;
 use crate::error::{Result, bail, ensure};
@@ -34,7 +35,7 @@ impl Sink {
                 Self::Muxed(Box::new(Output::create(&target.completed(stop)?, kind, path, parameters, stop)?))
             }
             None => {
-                source.tap.iter().for_each(|tap| tap.close());
+                source.tap.iter().chain(&source.caption_tap).for_each(|tap| tap.close());
                 Self::Files(Box::new(Files::create(&target.container, &target.encoding, path, Numbering::of(target))?))
             }
         })
@@ -61,36 +62,53 @@ impl Sink {
 pub(crate) struct Writer {
     encoder: Encoder,
     sink: Sink,
+    grid: Option<Grid>,
 }
 
 impl Writer {
     /// The whole output, with the input's other streams.
     pub fn create(target: &Target, path: &Path) -> Result<Self> {
         let encoder = target.encoder()?;
-        Ok(Self { sink: Sink::whole(target, path, encoder.parameters(), NEVER)?, encoder })
+        Ok(Self { sink: Sink::whole(target, path, encoder.parameters(), NEVER)?, encoder, grid: Grid::new(target) })
     }
 
     /// Some consecutive frames, for [`join`].
     pub fn chunk(target: &Target, path: &Path) -> Result<Self> {
         ensure!(
-            target.can_chunk(),
+            target.has_packets(),
             Usage,
             "{}: {} cannot be made from chunks",
             target.container.name(),
             target.container.kind()
         );
         let encoder = target.encoder()?;
-        Ok(Self { sink: Sink::Chunk(ChunkWriter::create(path, &Header::new(target, &encoder.parameters()))?), encoder })
+        Ok(Self {
+            sink: Sink::Chunk(ChunkWriter::create(path, &Header::new(target, &encoder.parameters()))?),
+            encoder,
+            grid: None,
+        })
     }
 
     /// Times must rise. An encoder may keep a clone of the pixels for a few frames.
     pub fn write(&mut self, pixels: &Pixels, time: i64, duration: i64) -> Result<()> {
+        match &mut self.grid {
+            Some(grid) => {
+                grid.place(pixels, time, duration).try_for_each(|(time, duration)| self.encode(pixels, time, duration))
+            }
+            None => self.encode(pixels, time, duration),
+        }
+    }
+
+    fn encode(&mut self, pixels: &Pixels, time: i64, duration: i64) -> Result<()> {
         let packets = self.encoder.encode(pixels, time, duration)?;
         self.pass_on(packets)
     }
 
     /// Completes the file and syncs it to disk.
     pub fn finish(mut self) -> Result<()> {
+        if let Some((pixels, time, duration)) = self.grid.take().and_then(Grid::finish) {
+            self.encode(&pixels, time, duration)?;
+        }
         let packets = self.encoder.finish()?;
         self.pass_on(packets)?;
         self.sink.finish(NEVER)
@@ -159,6 +177,7 @@ pub(crate) fn write_picture(pixels: &Pixels, name: &Path, path: &Path) -> Result
     let encoder = Encoder::open(&encoding, &container, Rational::new(1, 1))?;
     let mut writer = Writer {
         encoder,
+        grid: None,
         sink: Sink::Files(Box::new(Files::create(&container, &encoding, path, Numbering::default())?)),
     };
     writer.write(&pixels, 0, 1)?;

@@ -2,6 +2,7 @@
 
 use std::fs;
 
+use super::sound::pitches;
 use super::{moving, samples, upscale};
 use crate::common::{Run, Scratch};
 
@@ -22,21 +23,64 @@ fn sound_that_begins_long_after_the_video_is_kept_in_its_place() {
     }
 }
 
-#[test]
-fn streams_that_appear_on_the_way_are_neither_mixed_in_nor_lost_in_silence() {
-    let scratch = Scratch::new();
+/// Writes `in.ts`: twelve seconds, and twelve more that have these ffmpeg options. Input 1 is 400 Hz, and 2 is 800.
+fn continued(scratch: &Scratch, first: &str, second: &str) {
     let part = |options: &str| {
-        let sources = format!("{} -f lavfi -i sine=r=48000:d=12", moving(12.0, 2));
-        scratch.ffmpeg(&format!("{sources} {H264} -bf 0 -c:a mp2 {options} -f mpegts -")).succeeds().stdout
+        let sound = "-f lavfi -i sine=f=400:r=48000:d=12 -f lavfi -i sine=f=800:r=48000:d=12";
+        let options = format!("{H264} -g 4 -c:a mp2 -map 0 {options} -f mpegts -");
+        scratch.ffmpeg(&format!("{} {sound} {options}", moving(12.0, 2))).succeeds().stdout
     };
-    let continued = |options: &str| {
-        let parts = [part(""), part(&format!("-tables_version 1 -output_ts_offset 12 {options}"))];
-        fs::write(scratch.path("in.ts"), parts.concat()).unwrap();
-        upscale(&scratch, "in.ts", "-o out.mkv")
-    };
-    continued("-mpegts_start_pid 0x200").exits(1).says("its video goes on as stream 2");
-    continued("-map 0 -map 1 -map 1 -streamid 1:300 -streamid 2:257").succeeds();
-    assert_eq!(samples(&scratch, "out.mkv", 0), 24 * 48_000);
+    let parts = [format!("-output_ts_offset 10 {first}"), format!("-tables_version 1 -output_ts_offset 22 {second}")];
+    fs::write(scratch.path("in.ts"), parts.map(|options| part(&options)).concat()).unwrap();
+}
+
+#[test]
+fn a_broadcast_is_followed_to_other_pids() {
+    let scratch = Scratch::new();
+    let many = "-map 1 ".repeat(20) + "-metadata:s:a language=eng";
+    for (both, second) in [
+        ("", "-mpegts_start_pid 0x200"),
+        ("", "-streamid 0:257 -streamid 1:256"),
+        ("", "-mpegts_start_pid 0x300 -mpegts_pmt_start_pid 0x400 -mpegts_service_id 7"),
+        // A table that takes two packets.
+        (&*many, "-mpegts_start_pid 0x200"),
+    ] {
+        continued(&scratch, &format!("-map 1 {both}"), &format!("-map 2 {both} {second}"));
+        let outcome = upscale(&scratch, "in.ts", "-o out.mkv -y -c ffv1 --chunk-frames 10").succeeds();
+        assert!(!outcome.stderr.contains("warning"), "{second}: {}", outcome.stderr);
+        let times = scratch.times("out.mkv");
+        assert!(times.len() == 48 && (times[47] - times[0] - 23.5).abs() < 0.002, "{second}: {times:?}");
+        assert_eq!(pitches(&scratch, "out.mkv", 0), [[400; 24], [800; 24]].concat(), "{second}");
+    }
+    continued(&scratch, "-map 1", "-map 2 -mpegts_start_pid 0x200");
+    let mut piped = scratch.upframe("- -m lanczos -o piped.mkv --start 11 --duration 2");
+    piped.stdin(fs::File::open(scratch.path("in.ts")).unwrap()).succeeds();
+    assert_eq!((scratch.times("piped.mkv").len(), pitches(&scratch, "piped.mkv", 0)), (4, vec![400, 400, 800, 800]));
+}
+
+#[test]
+fn sound_that_a_broadcast_adds_is_a_track_of_its_own() {
+    let scratch = Scratch::new();
+    for (first, second) in [("-map 1", "-map 2 -map 1 -streamid 1:300 -streamid 2:257"), ("", "-map 2 -c:a aac")] {
+        continued(&scratch, first, second);
+        // The end of the file is probed too, so the added track must be over by then.
+        let mut bytes = fs::read(scratch.path("in.ts")).unwrap();
+        bytes.extend([&[0x47, 0x1f, 0xff, 0x10][..], &[0xff; 184]].concat().repeat(2000));
+        fs::write(scratch.path("in.ts"), bytes).unwrap();
+        upscale(&scratch, "in.ts", "-o out.mkv -y").succeeds();
+        let added = usize::from(!first.is_empty());
+        assert_eq!(pitches(&scratch, "out.mkv", added), [800; 24], "{second}");
+        let start: f64 = scratch.probe("out.mkv", &format!("a:{added}"), "packet=pts_time")[0].parse().unwrap();
+        assert!((start - 12.0).abs() < 0.04, "{second}: {start}");
+        assert!(first.is_empty() || samples(&scratch, "out.mkv", 0) == 24 * 48_000);
+    }
+}
+
+#[test]
+fn video_that_goes_on_in_another_codec_is_no_silent_loss() {
+    let scratch = Scratch::new();
+    continued(&scratch, "", "-c:v mpeg2video");
+    upscale(&scratch, "in.ts", "-o out.mkv").exits(1).says("its video goes on as stream 1");
 }
 
 #[test]

@@ -67,6 +67,25 @@ fn quality_and_options_reach_the_encoder() {
 }
 
 #[test]
+fn a_colour_option_that_is_true_already_is_taken() {
+    loses_nothing("plain.mp4", "out.mkv", "-e colorspace=bt709 -e color_range=tv");
+}
+
+#[test]
+fn an_encoder_that_drops_frames_fails() {
+    let scratch = Scratch::new();
+    scratch.ffmpeg(&format!("{} -vf noise=alls=100:allf=t -c:v ffv1 in.mkv", moving(1.0, 25))).succeeds();
+    let starved = "-c libvpx-vp9 -e b=2k -e minrate=2k -e maxrate=2k -e drop-threshold=90 -e lag-in-frames=0";
+    upscale(&scratch, "in.mkv", &format!("-o out.webm --chunk-frames 0 {starved}")).exits(2).says("of 25 frames");
+    assert_eq!(scratch.names(), ["in.mkv"]);
+}
+
+#[test]
+fn a_device_that_cannot_decode_the_codec_is_refused() {
+    upscale(&Scratch::new(), "gray.mkv", "-o out.mkv --hwaccel cuda").exits(2).says("--hwaccel cuda");
+}
+
+#[test]
 fn odd_sizes_stay_exact_unless_the_pixel_format_forbids_it() {
     let scratch = Scratch::new();
     for (arguments, warning, expected) in
@@ -87,6 +106,22 @@ fn what_cannot_work_fails_before_the_first_frame() {
         ("-o a.mkv -e speed=3", 2, "-e speed: libx264 has no such option"),
         ("-o a.mkv -e x264-params=speed=3", 2, "refuses a setting"),
         ("-o a.mkv -c ffv1 --crf 20", 2, "ffv1 has no such setting"),
+        ("-o a.mkv -c libsvtav1 -e nosuch=1", 2, "-e nosuch: libsvtav1 has no such option"),
+        ("-o a.mkv -c libsvtav1 -e svtav1-params=nosuch=1", 2, "nosuch"),
+        ("-o a.mkv -c libsvtav1 -e svtav1-params=tile-rows=99", 2, "-e svtav1-params=tile-rows=99"),
+        ("-o a.mkv -e preset=nosuch", 2, "-e preset=nosuch"),
+        ("-o a.mkv -e ar=8000", 2, "no such option"),
+        ("-o a.mkv -e maxrate=1M", 2, "no bufsize"),
+        ("-o a.mkv -c ffv1 -e b=1M", 2, "ffv1 is lossless"),
+        ("-o a.mkv -e colorspace=smpte170m", 2, "without converting"),
+        ("-o a.mkv -e color_range=pc", 2, "without converting"),
+        ("-o a.mkv -e aspect=2", 2, "without converting"),
+        ("-o a.mkv -c libx265 -e x265-params=colormatrix=bt2020nc", 2, "without converting"),
+        ("-o a.mkv --crf 60", 2, "from 0 to 51"),
+        ("-o a.mkv -e crf=60", 2, "from 0 to 51"),
+        ("-o a.webm --crf 20.5", 2, "whole number"),
+        ("-o a.mkv --crf 20 -e qp=30", 2, "both set the quality"),
+        ("-o a.mkv --input-fps 30", 2, "has its own timestamps"),
         ("-o a.mkv --pix-fmt yuv421p", 2, "no such pixel format"),
         ("-o a.mkv --pix-fmt rgb24", 2, "libx264 does not take it"),
         ("-o a.webm -c libx264", 2, ".webm cannot hold this h264"),

@@ -1,6 +1,7 @@
 //! Awkward files of every kind, through the program.
 
 mod broadcasts;
+mod captions;
 pub mod cases;
 mod check;
 mod cuts;
@@ -8,6 +9,8 @@ mod encoders;
 mod facts;
 mod faults;
 mod pictures;
+mod shapes;
+mod sound;
 mod streams;
 mod valid;
 

@@ -24,20 +24,21 @@ fn what_mp4_cannot_hold_is_named() {
 }
 
 #[test]
-fn a_cameras_tags_are_kept_and_those_that_mp4_cannot_hold_are_named() {
+fn a_cameras_tags_are_kept_beside_a_title() {
     let scratch = Scratch::new();
-    let camera = "-metadata com.apple.quicktime.make=Acme -metadata creation_time=2020-01-02T03:04:05Z";
+    let camera =
+        "-metadata title=Trip -metadata com.apple.quicktime.make=Acme -metadata creation_time=2020-01-02T03:04:05Z";
     scratch.clip("camera.mov", 2, &format!("{camera} -movflags use_metadata_tags"));
     scratch.clip("film.mkv", 2, "-c:a aac -metadata title=Film -metadata IMDB=tt1");
     for output in ["out.mov", "out.mp4", "out.m4v"] {
         let tag = |name| scratch.probe(output, "v", &format!("format_tags={name}")).concat();
         let outcome = upscale(&scratch, "camera.mov", &format!("-o {output}")).succeeds();
         assert!(!outcome.stderr.contains("left out"), "{}", outcome.stderr);
-        assert_eq!(tag("com.apple.quicktime.make"), "Acme");
+        assert_eq!([tag("com.apple.quicktime.make"), tag("title")], ["Acme", "Trip"]);
         assert!(tag("creation_time").starts_with("2020-01-02T03:04:05"));
 
-        upscale(&scratch, "film.mkv", &format!("-o {output} -y")).succeeds().says("so they are left out: IMDB\n");
-        assert_eq!(tag("title"), "Film");
+        upscale(&scratch, "film.mkv", &format!("-o {output} -y")).succeeds();
+        assert_eq!([tag("IMDB"), tag("title")], ["tt1", "Film"]);
     }
 }
 

@@ -1,0 +1,42 @@
+//! Reading a finished file back, to prove that the streams that were sent to it are there.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use super::container::Container;
+use super::tracks::{Track, describe};
+use crate::error::{Result, bail};
+use crate::media::av::{self, Demuxer};
+use crate::media::{Stop, check_stop};
+
+/// Reads until each of the tracks has shown a packet. Containers number streams in their own ways, so they are
+/// counted by kind.
+pub fn check_tracks(path: &Path, container: &Container, tracks: &[&Track], stop: Stop) -> Result<()> {
+    if tracks.is_empty() {
+        return Ok(());
+    }
+    let unreadable = |fault| container.write_fault(format_args!("it does not read back ({fault})"));
+    let mut demuxer = Demuxer::open(&av::file_url(path), &container.extension(), &[]).map_err(unreadable)?;
+    let (mut missing, mut seen, mut has_video) = (tracks.to_vec(), BTreeSet::new(), false);
+    while let Some(track) = missing.last() {
+        check_stop(stop)?;
+        let Some(packet) = demuxer.read().map_err(unreadable)? else {
+            let (name, kind) = (container.name(), container.kind());
+            bail!(
+                Output,
+                "{name}: {kind} took the input's {}, but does not give it back; write a .mkv file",
+                describe(&track.stream)
+            );
+        };
+        if !seen.insert(packet.stream()) {
+            continue;
+        }
+        let stream = demuxer.streams().swap_remove(packet.stream());
+        // One video is the upscaled one.
+        if stream.cover.is_none() && (!stream.is_video() || std::mem::replace(&mut has_video, true)) {
+            let found = missing.iter().position(|track| track.stream.kind() == stream.kind());
+            found.into_iter().for_each(|index| _ = missing.remove(index));
+        }
+    }
+    Ok(())
+}
