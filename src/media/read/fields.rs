@@ -22,6 +22,8 @@ const BLOCK: usize = 32;
 pub struct Cadence {
     pub with_repeat: u64,
     pub without: u64,
+    /// Those with no repeat whose movement is so slight that it may be noise.
+    pub doubtful: u64,
     /// How many of the latest had none.
     pub run_without: u64,
 }
@@ -36,6 +38,8 @@ impl Cadence {
             (self.with_repeat, self.run_without) = (self.with_repeat + 1, 0);
         } else if least > NOISE {
             (self.without, self.run_without) = (self.without + 1, self.run_without + 1);
+        } else if least > 0 {
+            self.doubtful += 1;
         }
     }
 }

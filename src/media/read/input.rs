@@ -176,8 +176,8 @@ fn check_pulldown(source: &Arc<Source>, view: View) -> Result<()> {
     decoder.watches_cadence = false;
     loop {
         let is_over = decoder.next_frame()?.is_none();
-        let Cadence { with_repeat, without, .. } = decoder.fields.cadence;
-        let has_pulldown = with_repeat * 4 >= without;
+        let Cadence { with_repeat, without, doubtful, .. } = decoder.fields.cadence;
+        let has_pulldown = with_repeat * 4 >= without && with_repeat * 50 >= doubtful;
         if is_over || has_pulldown && with_repeat >= 3 {
             ensure!(
                 has_pulldown,

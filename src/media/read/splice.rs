@@ -11,6 +11,8 @@ use crate::media::{Rational, adts};
 const LONGEST_GAP: i64 = 10_000_000;
 /// A step back of more microseconds than this is a jump.
 const LONGEST_OVERLAP: i64 = 100_000;
+/// No stream begins more microseconds than this behind all the others.
+const LONGEST_LAG: i64 = 5_000_000;
 
 /// Moves the packets after a jump to follow those before it.
 ///
@@ -67,7 +69,13 @@ impl Splicer {
     /// other alone, since the video's reader knows no others.
     fn advance(&mut self, stream: usize, time: i64, length: i64, probed: usize) -> i64 {
         let offset = match self.clocks[stream] {
-            None => self.nearest_offset(time),
+            None => {
+                let offset = self.nearest_offset(time);
+                let reached = self.clocks.iter().flatten().map(|clock| clock.end).max();
+                // A stream that is added at a jump may be the first to cross it.
+                let is_behind = |clock: &StreamClock| time + offset < clock.last - LONGEST_LAG;
+                reached.filter(|_| self.clocks.iter().flatten().all(is_behind)).map_or(offset, |end| end - time)
+            }
             Some(own) => {
                 let follows =
                     |offset: &i64| (own.last - LONGEST_OVERLAP..own.end + LONGEST_GAP).contains(&(time + offset));
@@ -105,6 +113,11 @@ mod tests {
     fn streams_that_cross_a_jump_at_different_moments_move_alike() {
         let packets = [(0, 9000), (1, 8900), (0, 9040), (0, 1000), (1, 8940), (1, 990), (0, 1040)];
         assert_eq!(mended(&packets), [9000, 8900, 9040, 9080, 8940, 9070, 9120]);
+    }
+
+    #[test]
+    fn a_stream_that_is_added_at_a_jump_comes_after_it() {
+        assert_eq!(mended(&[(0, 9000), (1, 1000), (0, 1000), (1, 1040)]), [9000, 9040, 9040, 9080]);
     }
 
     #[test]

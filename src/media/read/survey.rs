@@ -157,7 +157,9 @@ impl Listener {
             course.changes_rate = self.forms.keys().any(|form| form.1 != rate);
             widest.sample_rate = self.forms.keys().fold(rate, |highest, form| highest.max(form.1));
             let probed = &self.stream.parameters;
-            if (probed.ch_layout.nb_channels, probed.sample_rate) != (channels, widest.sample_rate) {
+            if probed.frame_size == 0
+                || (probed.ch_layout.nb_channels, probed.sample_rate) != (channels, widest.sample_rate)
+            {
                 self.stream.parameters = widest;
             }
         }

@@ -68,9 +68,10 @@ pub fn plan(target: &Target, streams: &[Stream]) -> Result<Vec<Track>> {
         }
         // Only the loss of all sound is worth a refusal, if nothing could have decoded it anyway.
         let is_spare = stream.is_subtitle() || source.streams.iter().any(|other| other.is_audio() && can_decode(other));
+        let is_expendable = stream.index == Captions::INDEX || is_spare && !can_decode(stream);
         match planner.track(stream) {
             Ok(Some(track)) => tracks.push(track),
-            Err(refusal) if can_decode(stream) || !is_spare => return Err(refusal),
+            Err(refusal) if !is_expendable => return Err(refusal),
             Ok(None) | Err(_) => lost.push(describe(stream)),
         }
     }

@@ -46,7 +46,7 @@ fn a_broadcast_is_followed_to_other_pids() {
         (&*many, "-mpegts_start_pid 0x200"),
     ] {
         continued(&scratch, &format!("-map 1 {both}"), &format!("-map 2 {both} {second}"));
-        let outcome = upscale(&scratch, "in.ts", "-o out.mkv -y -c ffv1 --chunk-frames 10").succeeds();
+        let outcome = upscale(&scratch, "in.ts", "-o out.mkv -y -c ffv1 --chunk-frames 10 --device cpu").succeeds();
         assert!(!outcome.stderr.contains("warning"), "{second}: {}", outcome.stderr);
         let times = scratch.times("out.mkv");
         assert!(times.len() == 48 && (times[47] - times[0] - 23.5).abs() < 0.002, "{second}: {times:?}");

@@ -49,7 +49,7 @@ fn captions_that_begin_late_stay_in_the_video() {
         ("libx264", "a.mp4", "--chunk-frames 7", 1.6),
         ("libx264", "b.mkv", "-c libx265 --chunk-frames 0 --start 1", 0.6),
         ("libx264", "c.mkv", "--fps 60 --interp-model fade.safetensors", 1.6),
-        ("mpeg2video", "d.ts", "-c mpeg2video --deinterlace on", 1.6),
+        ("mpeg2video", "d.mkv", "-c mpeg2video --deinterlace on", 1.6),
     ] {
         captioned(&scratch, codec);
         upscale(&scratch, "in.ts", &format!("-o {output} {options}")).succeeds();

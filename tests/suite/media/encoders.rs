@@ -1,6 +1,6 @@
 //! Choosing encoders and their settings.
 
-use super::{Facts, case, loses_nothing, loses_only, upscale};
+use super::{Facts, case, loses_nothing, loses_only, moving, upscale};
 use crate::common::{Run, Scratch};
 
 fn coding(facts: &Facts) -> String {

@@ -87,6 +87,8 @@ fn full_range_that_only_the_container_has_is_kept() {
 fn video_without_pulldown_is_not_decimated() {
     let scratch = Scratch::new();
     upscale(&scratch, "film.mkv", "-o out.mkv --deinterlace ivtc").exits(2).says("has no 3:2 pulldown");
+    scratch.ffmpeg("-f lavfi -i color=s=64x48:r=30:d=0.7,geq=lum=40+N:cb=128:cr=128 -c:v ffv1 fade.mkv").succeeds();
+    upscale(&scratch, "fade.mkv", "-o out.mkv --deinterlace ivtc").exits(2).says("has no 3:2 pulldown");
 }
 
 #[test]
