@@ -39,7 +39,17 @@ impl Encoder {
             // If it opens without the user's options, they are the cause.
             let mut plain = encoding.clone();
             let given = std::mem::take(&mut plain.overrides);
-            plain.settings.retain(|(key, _)| !given.iter().any(|(given, _)| given == key));
+            for (key, value) in given.iter().rev() {
+                // The user's part of a list follows ours.
+                plain.settings.retain_mut(|(known, list)| {
+                    known != key
+                        || list
+                            .strip_suffix(&format!(":{value}"))
+                            .map(str::len)
+                            .map(|ours| list.truncate(ours))
+                            .is_some()
+                });
+            }
             if error.kind() == ErrorKind::Usage
                 || given.is_empty()
                 || Self::start(&plain, container, frame_rate).is_err()

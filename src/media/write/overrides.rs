@@ -33,13 +33,17 @@ pub fn check_names(codec: Codec, options: &[(String, String)]) -> Result<()> {
         |key: &str| FORBIDDEN.split_whitespace().any(|known| known.replace('_', "-") == key.replace('_', "-"));
     for (key, value) in options {
         let is_list = key.ends_with("-params") || key == "x264opts";
-        let mut inner = value.split(':').filter(|_| is_list).filter_map(|pair| pair.split('=').next());
+        for (inner, value) in value.split(':').filter(|_| is_list).filter_map(|pair| pair.split_once('=')) {
+            let option = format!("{key}={inner}");
+            if is_forbidden(inner) {
+                return mislabels(&option);
+            }
+            check_value(codec, &option, inner, value)?;
+        }
         if is_forbidden(key) && !DESCRIPTIONS.contains(&&**key) {
             return mislabels(key);
         }
-        if let Some(inner) = inner.find(|inner| is_forbidden(inner)) {
-            return mislabels(&format!("{key}={inner}"));
-        }
+        check_value(codec, key, key, value)?;
         ensure!(
             codec.has_option(key) || context.shared_option(key).is_some(),
             Usage,
@@ -47,11 +51,22 @@ pub fn check_names(codec: Codec, options: &[(String, String)]) -> Result<()> {
         );
         let is_quality = ["b", "global_quality", "maxrate", "qmin", "qmax"].contains(&&**key);
         ensure!(!(is_quality && is_lossless(codec)), Usage, "-e {key}: {name} is lossless, and would ignore it");
-        if let Some(crf) = value.parse().ok().filter(|_| key == "crf") {
-            check_quality(codec, "-e crf", crf)?;
-        }
     }
     Ok(())
+}
+
+/// `key` is FFmpeg's or the encoder's own, and `option` is how the message names it.
+fn check_value(codec: Codec, option: &str, key: &str, value: &str) -> Result<()> {
+    // SVT-AV1 crashes for want of the first pass's figures, and each chunk would overwrite another's.
+    let is_pass = ["pass", "passes"].contains(&key) || key == "flags" && value.contains("pass");
+    ensure!(!is_pass, Usage, "-e {option}: the frames are made once, so they are encoded in one pass");
+    match (key, value.parse::<f32>()) {
+        ("crf", Ok(crf)) => check_quality(codec, &format!("-e {option}"), crf),
+        ("qp", Ok(qp)) if qp > 69.0 && codec.name().starts_with("libx264") => {
+            bail!(Usage, "-e {option} {qp}: {} takes a number from 0 to 69", codec.name())
+        }
+        _ => Ok(()),
+    }
 }
 
 /// What an encoder has been told of its frames.

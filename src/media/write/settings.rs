@@ -59,9 +59,13 @@ pub fn for_encoder(
     if let Some(crf) = options.crf {
         overrides::check_quality(codec, "--crf", crf)?;
         // Some encoders take a bit rate as a ceiling on a constant quality. The others ignore one of the two.
-        let is_ceiling = |key: &str| key == "rc" || key == "b" && (name.starts_with("libvpx") || name == "libaom-av1");
-        let mut keys = options.encoder_options.iter().map(|(key, _)| &**key);
-        if let Some(key) = keys.find(|key| RATE_CONTROLS.contains(key) && !is_ceiling(key)) {
+        let takes_ceiling = name.starts_with("libvpx") || name == "libaom-av1";
+        let competes = |(key, value): &&(String, String)| match &**key {
+            "rc" => false,
+            "b" => value != "0" && !takes_ceiling,
+            key => RATE_CONTROLS.contains(&key),
+        };
+        if let Some((key, _)) = options.encoder_options.iter().find(competes) {
             bail!(Usage, "--crf and -e {key} both set the quality; give one of them");
         }
     }

@@ -40,3 +40,26 @@ pub fn check_tracks(path: &Path, container: &Container, tracks: &[&Track], stop:
     }
     Ok(())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::super::container::Content;
+    use super::*;
+    use crate::media::InputOptions;
+    use crate::media::cases::case;
+    use crate::media::read::Source;
+
+    #[test]
+    fn a_track_that_is_not_in_the_file_fails_it() {
+        let (source, _) = Source::open(&case("tracks.mkv"), &InputOptions::default()).unwrap();
+        let track = |index: usize| Track { index, stream: source.streams[index].clone(), convert: None };
+        let check = |name: &str| {
+            let container = Container::new(Path::new(name), Content::Video).unwrap();
+            check_tracks(&case(name), &container, &[&track(1), &track(2)], &|| false)
+        };
+        check("tracks.mkv").unwrap();
+        assert!(
+            check("plain.mp4").unwrap_err().to_string().contains("audio stream 2 (ac3), but does not give it back")
+        );
+    }
+}
