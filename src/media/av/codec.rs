@@ -210,7 +210,7 @@ impl Context {
     /// The value of one of the options that all video encoders share.
     pub fn shared_option(&self, name: &str) -> Option<String> {
         let (name, object, mut value) = (c_string(name), self.0.cast::<c_void>(), ptr::null_mut());
-        let flags = (sys::AV_OPT_FLAG_ENCODING_PARAM | sys::AV_OPT_FLAG_VIDEO_PARAM) as c_int;
+        let flags = sys::AV_OPT_FLAG_ENCODING_PARAM | sys::AV_OPT_FLAG_VIDEO_PARAM;
         // SAFETY: the context has a class and is only read; the string that it gives is ours to free.
         unsafe {
             sys::av_opt_find(object, name.as_ptr(), ptr::null(), flags, 0).as_ref()?;

@@ -255,7 +255,6 @@ impl<'a> Planner<'a> {
             }
             _ if self.container.is(&["avi"]) && stream.parameters.ch_layout.nb_channels > 2 => &["ac3", "libmp3lame"],
             _ if self.container.is(&["avi"]) => &["libmp3lame", "ac3"],
-            _ if self.container.is(&["dv"]) => &["pcm_s16le"],
             _ if self.container.is(&["mxf"]) => &["pcm_s24le"],
             _ if self.container.is(&["matroska", "mp4", "mov"]) && properties & sys::AV_CODEC_PROP_LOSSLESS != 0 => {
                 &["flac", "alac", "aac"]

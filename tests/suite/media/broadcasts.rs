@@ -61,18 +61,18 @@ fn a_broadcast_is_followed_to_other_pids() {
 #[test]
 fn sound_that_a_broadcast_adds_is_a_track_of_its_own() {
     let scratch = Scratch::new();
-    for (first, second) in [("-map 1", "-map 2 -map 1 -streamid 1:300 -streamid 2:257"), ("", "-map 2 -c:a aac")] {
-        continued(&scratch, first, second);
-        // The end of the file is probed too, so the added track must be over by then.
-        let mut bytes = fs::read(scratch.path("in.ts")).unwrap();
-        bytes.extend([&[0x47, 0x1f, 0xff, 0x10][..], &[0xff; 184]].concat().repeat(2000));
-        fs::write(scratch.path("in.ts"), bytes).unwrap();
+    for codec in ["mp2", "aac"] {
+        continued(&scratch, "-map 1", &format!("-map 2 -map 1 -c:a:0 {codec} -streamid 1:300 -streamid 2:257"));
+        // The end of the file is probed too, so the added track must be over well before it.
+        let sources = format!("{} -f lavfi -i sine=r=48000:d=12", moving(12.0, 2));
+        let last = format!("{sources} {H264} -c:a mp2 -tables_version 2 -output_ts_offset 34 -f mpegts -");
+        let parts = [fs::read(scratch.path("in.ts")).unwrap(), scratch.ffmpeg(&last).succeeds().stdout];
+        fs::write(scratch.path("in.ts"), parts.concat()).unwrap();
         upscale(&scratch, "in.ts", "-o out.mkv -y").succeeds();
-        let added = usize::from(!first.is_empty());
-        assert_eq!(pitches(&scratch, "out.mkv", added), [800; 24], "{second}");
-        let start: f64 = scratch.probe("out.mkv", &format!("a:{added}"), "packet=pts_time")[0].parse().unwrap();
-        assert!((start - 12.0).abs() < 0.04, "{second}: {start}");
-        assert!(first.is_empty() || samples(&scratch, "out.mkv", 0) == 24 * 48_000);
+        assert_eq!(pitches(&scratch, "out.mkv", 1), [800; 24], "{codec}");
+        let start: f64 = scratch.probe("out.mkv", "a:1", "packet=pts_time")[0].parse().unwrap();
+        assert!((start - 12.0).abs() < 0.04, "{codec}: {start}");
+        assert_eq!(samples(&scratch, "out.mkv", 0), 36 * 48_000);
     }
 }
 

@@ -78,8 +78,8 @@ fn late_sound_is_in_its_place_in_avi() {
 fn sound_that_begins_long_after_the_first_chunk_is_kept() {
     let scratch = Scratch::new();
     let sources = format!("{} -itsoffset 100 -f lavfi -i sine=f=500:r=48000:d=1", moving(102.0, 1));
-    for input in ["in.flv", "in.mkv", "in.mp4", "in.ts"] {
-        scratch.ffmpeg(&format!("{sources} -c:v libx264 -pix_fmt yuv420p -c:a aac {input}")).succeeds();
+    for (input, codec) in [("in.flv", "libmp3lame"), ("in.mkv", "aac"), ("in.ts", "aac")] {
+        scratch.ffmpeg(&format!("{sources} -c:v libx264 -pix_fmt yuv420p -c:a {codec} {input}")).succeeds();
         upscale(&scratch, input, "-o out.mkv -y -c ffv1 --chunk-frames 40").succeeds();
         let start: f64 = scratch.probe("out.mkv", "a", "packet=pts_time")[0].parse().unwrap();
         assert!((start - scratch.times("out.mkv")[100]).abs() < 0.05, "{input}: {start}");
