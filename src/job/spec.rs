@@ -68,7 +68,14 @@ impl Spec {
     pub fn target(&self, input: &Input, name: &std::path::Path) -> Result<Target> {
         let Video { time_base, frame_rate, .. } = *input.video();
         let Clock { time_base, frame_rate, .. } = Clock::new(time_base, frame_rate, self.fps)?;
-        Target::new(input, name, self.size, media::Timing { time_base, frame_rate }, &self.writing)
+        let size = self.size;
+        Target::new(
+            input,
+            name,
+            std::sync::Arc::new(move |_| Ok(size)),
+            media::Timing { time_base, frame_rate },
+            &self.writing,
+        )
     }
 }
 

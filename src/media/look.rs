@@ -6,13 +6,13 @@ use super::av::sys::AVFrameSideDataType::{self as OnFrame};
 use super::av::sys::AVPacketSideDataType::{self as OnStream};
 use super::av::sys::{AVColorPrimaries, AVColorSpace, AVColorTransferCharacteristic};
 use super::av::{self, Frame};
+use super::picture::{Bytes, Colour};
 use super::read::Source;
 
 /// Static data that frames and streams both can carry, in the same form.
-pub const CARRIED: [(OnFrame, OnStream); 4] = [
+pub const CARRIED: [(OnFrame, OnStream); 3] = [
     (OnFrame::AV_FRAME_DATA_MASTERING_DISPLAY_METADATA, OnStream::AV_PKT_DATA_MASTERING_DISPLAY_METADATA),
     (OnFrame::AV_FRAME_DATA_CONTENT_LIGHT_LEVEL, OnStream::AV_PKT_DATA_CONTENT_LIGHT_LEVEL),
-    (OnFrame::AV_FRAME_DATA_ICC_PROFILE, OnStream::AV_PKT_DATA_ICC_PROFILE),
     (OnFrame::AV_FRAME_DATA_STEREO3D, OnStream::AV_PKT_DATA_STEREO3D),
 ];
 
@@ -25,7 +25,9 @@ pub struct Look {
     /// The width of a pixel over its height.
     pub aspect: Rational,
     /// In the order of [`CARRIED`].
-    pub carried: [Option<Vec<u8>>; 4],
+    pub carried: [Option<Vec<u8>>; 3],
+    /// It is a picture that has been through lossy compression.
+    pub lossy: bool,
     /// A display matrix that is no quarter turn.
     pub slant: Option<Vec<u8>>,
     /// What belongs to the old frames and cannot be kept.
@@ -40,6 +42,7 @@ impl Default for Look {
             space: AVColorSpace::AVCOL_SPC_UNSPECIFIED,
             aspect: Rational::new(1, 1),
             carried: Default::default(),
+            lossy: false,
             slant: None,
             dropped: Vec::new(),
         }
@@ -66,6 +69,7 @@ impl Look {
             space: frame.colorspace,
             aspect: pixel_aspect(source, frame),
             carried: CARRIED.map(carried),
+            lossy: false,
             slant: None,
             dropped,
         }
@@ -75,12 +79,12 @@ impl Look {
         [AVCOL_TRC_SMPTE2084, AVCOL_TRC_ARIB_STD_B67].contains(&self.transfer)
     }
 
-    pub fn profile(&self) -> Option<&[u8]> {
-        self.carried[2].as_deref()
-    }
-
-    pub fn forget_profile(&mut self) {
-        self.carried[2] = None;
+    /// Takes its primaries and transfer from a picture's description.
+    pub fn describe_as(&mut self, colour: &Colour) {
+        let [primaries, transfer] = colour.code_points().unwrap_or([2, 2]);
+        let mut frame = Frame::empty();
+        frame.set_code_points(primaries, transfer);
+        (self.primaries, self.transfer) = (frame.color_primaries, frame.color_trc);
     }
 
     /// The mastering display, as x264, x265 and SVT-AV1 spell it, with chromaticities and
@@ -106,6 +110,17 @@ impl Look {
         let [pixel, frame] = *integers(self.carried[1].as_ref()?).first_chunk()?;
         Some(format!("{pixel},{frame}"))
     }
+}
+
+/// A video's colours, as a picture would describe them.
+pub fn colour(look: &Look, source: &Source, frame: &Frame) -> Colour {
+    let icc = frame.side_data(OnFrame::AV_FRAME_DATA_ICC_PROFILE);
+    let icc = icc.or(source.video().side_data(OnStream::AV_PKT_DATA_ICC_PROFILE)).map(Bytes::copy_from_slice);
+    // Players go by the tags where there are any.
+    let is_tagged = look.primaries != AVColorPrimaries::AVCOL_PRI_UNSPECIFIED;
+    let mut colour = Colour::described(icc.filter(|_| !is_tagged), look.primaries as u8, look.transfer as u8);
+    colour.drop_unfit_profile(frame.pixel_format().is_ok_and(av::PixelFormat::is_grey));
+    colour
 }
 
 /// The width of a frame's pixel over its height.

@@ -3,18 +3,27 @@
 use std::ffi::{OsStr, OsString};
 use std::path::Path;
 
+use super::av::{self, Demuxer, Stream};
+use super::picture::FileType;
+
 /// Standard input or output.
 pub(super) const PIPE: &str = "-";
 
-/// Pictures that can be read and written. Each is one packet of its encoder.
+/// Pictures that can be read and written.
 const PICTURES: &[&str] =
-    &["png", "jpg", "jpeg", "webp", "bmp", "tif", "tiff", "tga", "ppm", "pgm", "dpx", "jxl", "qoi"];
-const READ_ONLY_PICTURES: &[&str] = &["jfif", "jp2", "avif", "exr", "pbm", "pnm", "pam", "pcx"];
+    &["png", "jpg", "jpeg", "webp", "avif", "bmp", "tif", "tiff", "tga", "ppm", "pgm", "dpx", "jxl", "qoi"];
+const READ_ONLY_PICTURES: &[&str] = &[
+    "jfif", "jpe", "mpo", "heic", "heif", "hif", "jp2", "j2k", "exr", "hdr", "pbm", "pnm", "pam", "pfm", "pcx", "dds",
+    "psd", "sgi", "ico",
+];
+/// Most are TIFFs whose first picture is only a preview.
+const CAMERA_RAW: &[&str] = &["dng", "cr2", "cr3", "crw", "nef", "nrw", "arw", "raf", "orf", "rw2", "pef", "srw"];
 /// Containers that hold upscaled video well.
 const VIDEOS: &[&str] = &["mkv", "mp4", "m4v", "mov", "webm", "gif", "apng", "y4m"];
 const OLDER_VIDEOS: &[&str] = &[
     "avi", "ts", "m2ts", "mts", "m2t", "mpg", "mpeg", "m2v", "vob", "mod", "tod", "wmv", "asf", "flv", "f4v", "ogv",
-    "ogm", "3gp", "3g2", "rm", "rmvb", "divx", "dv", "mxf", "nut", "ivf", "wtv", "qt", "h264", "264", "hevc", "h265",
+    "ogm", "3gp", "3g2", "rm", "rmvb", "divx", "dv", "mxf", "nut", "ivf", "wtv", "qt", "mjpeg", "mjpg", "h264", "264",
+    "hevc", "h265",
 ];
 
 /// In lower case, and empty unless it is plain letters and digits.
@@ -28,9 +37,21 @@ pub(super) fn shown(path: &Path) -> String {
     if path == Path::new(PIPE) { "standard input".into() } else { path.display().to_string() }
 }
 
-/// Whether the extension is that of a picture or a video, for choosing among a folder's files.
+pub(super) fn names_picture(path: &Path) -> bool {
+    [PICTURES, READ_ONLY_PICTURES, CAMERA_RAW].concat().contains(&&*extension(path))
+}
+
+pub(super) fn names_video(path: &Path) -> bool {
+    [VIDEOS, OLDER_VIDEOS].concat().contains(&&*extension(path))
+}
+
+pub(super) fn names_camera_raw(path: &Path) -> bool {
+    CAMERA_RAW.contains(&&*extension(path))
+}
+
+/// Whether the extension is that of a picture or a video.
 pub(crate) fn has_media_extension(path: &Path) -> bool {
-    [PICTURES, READ_ONLY_PICTURES, VIDEOS, OLDER_VIDEOS].concat().contains(&&*extension(path))
+    names_picture(path) || names_video(path)
 }
 
 /// What a file holds.
@@ -42,16 +63,35 @@ pub(crate) enum Kind {
 
 /// What a file holds or, if it is not there, what its name stands for. `None` if it is no media.
 pub(crate) fn kind_of(path: &Path) -> Option<Kind> {
-    let is_picture = [PICTURES, READ_ONLY_PICTURES].concat().contains(&&*extension(path));
-    has_media_extension(path).then_some(if is_picture { Kind::Picture } else { Kind::Video })
+    match () {
+        _ if names_picture(path) => Some(Kind::Picture),
+        _ if names_video(path) => Some(Kind::Video),
+        _ if !path.is_file() => None,
+        _ if FileType::of(path).is_some() => Some(Kind::Picture),
+        _ => holds_video(path).then_some(Kind::Video),
+    }
+}
+
+/// Whether FFmpeg knows a file by its contents, and finds moving pictures in its header.
+fn holds_video(path: &Path) -> bool {
+    // A playlist only names other files, and FFmpeg would draw a text file as a terminal does.
+    let is_file = |demuxer: &Demuxer| !["hls", "dash", "concat", "tty", "bin"].contains(&&*demuxer.format());
+    let has_video = |mut demuxer: Demuxer| {
+        (!demuxer.streams().is_empty() || demuxer.probe().is_ok()) && demuxer.streams().iter().any(Stream::is_video)
+    };
+    Demuxer::open(&av::file_url(path), "").ok().filter(is_file).is_some_and(has_video)
 }
 
 /// The extension to give the output of a file in a folder: its own, if that can be written well.
 pub(crate) fn output_extension(path: &Path) -> &OsStr {
+    let has_pages = || {
+        let file_type = FileType::of(path).filter(|found| [FileType::Heic, FileType::Tiff].contains(found))?;
+        Some(file_type.open(std::fs::read(path).ok()?.into()).ok()?.pages.len() > 1)
+    };
     match &*extension(path) {
         own if PICTURES.contains(&own) || VIDEOS.contains(&own) => path.extension().unwrap_or_default(),
-        own if READ_ONLY_PICTURES.contains(&own) => OsStr::new("png"),
-        _ => OsStr::new("mkv"),
+        _ if kind_of(path) != Some(Kind::Picture) => OsStr::new("mkv"),
+        _ => OsStr::new(if has_pages() == Some(true) { "tif" } else { "png" }),
     }
 }
 
@@ -65,7 +105,7 @@ pub(crate) struct Pattern {
 
 impl Pattern {
     pub fn of(path: &Path) -> Option<Self> {
-        if ![PICTURES, READ_ONLY_PICTURES].concat().contains(&&*extension(path)) {
+        if !names_picture(path) {
             return None;
         }
         let name = path.file_name()?.to_str()?;
@@ -85,14 +125,6 @@ impl Pattern {
         let number = name.to_str()?.strip_prefix(&self.before)?.strip_suffix(&self.after)?.parse::<u32>().ok()?;
         (self.name(number.into()) == name).then_some(number.into())
     }
-
-    /// The pattern in a folder, with every other `%` doubled.
-    pub fn for_ffmpeg(&self, folder: &[u8]) -> Vec<u8> {
-        let escaped = |text: &[u8]| text.split(|&byte| byte == b'%').collect::<Vec<_>>().join(&b"%%"[..]);
-        let number = format!("%0{}d", self.digits).into_bytes();
-        [escaped(folder), b"/".to_vec(), escaped(self.before.as_bytes()), number, escaped(self.after.as_bytes())]
-            .concat()
-    }
 }
 
 #[cfg(test)]
@@ -108,7 +140,6 @@ mod tests {
         assert_eq!(pattern.name(7), "5% f007.PNG");
         let numbers = ["5% f012.PNG", "5% f1234.PNG", "5% f12.PNG"].map(|name| pattern.number(OsStr::new(name)));
         assert_eq!(numbers, [Some(12), Some(1234), None]);
-        assert_eq!(pattern.for_ffmpeg(b"file:%d"), b"file:%%d/5%% f%03d.PNG");
     }
 
     #[test]

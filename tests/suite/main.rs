@@ -16,4 +16,5 @@ mod library;
 mod lite;
 mod media;
 mod models;
+mod pictures;
 mod video2x;

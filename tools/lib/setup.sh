@@ -38,7 +38,8 @@ cache=${UPFRAME_TOOLS_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/upframe-tools}
 # All that it takes to build upframe and run it, on a GPU from AMD or Intel or on none.
 install_build_needs() {
     install_packages gcc libc6-dev pkg-config libclang-dev ffmpeg libvulkan1 mesa-vulkan-drivers \
-        libavcodec-dev libavfilter-dev libavformat-dev libavutil-dev libswresample-dev libswscale-dev
+        libavcodec-dev libavfilter-dev libavformat-dev libavutil-dev libswresample-dev libswscale-dev \
+        libavif-dev libheif-dev libtiff-dev
     command -v cargo >/dev/null || PATH=${CARGO_HOME:-$HOME/.cargo}/bin:$PATH
     if ! command -v cargo >/dev/null; then
         say "Installing Rust with rustup, since the distribution's is too old"

@@ -17,77 +17,95 @@ unsafe fn close(io: &mut *mut sys::AVIOContext) {
     unsafe { sys::avio_closep(io) };
 }
 
+/// A file or pipe that is open, and of which nothing has been taken yet.
+pub struct ByteStream {
+    io: Io,
+    url: Vec<u8>,
+}
+
+impl ByteStream {
+    /// Opens a `file:` or `pipe:` URL.
+    pub fn open(url: &[u8]) -> Result<Self> {
+        let (mut protocols, mut io) = (Dictionary::new(&[("protocol_whitelist", "file,pipe")]), ptr::null_mut());
+        let name = c_string(url);
+        // SAFETY: the string and the dictionary outlive the call, and `io` is owned once it is open.
+        call(|| unsafe {
+            sys::avio_open2(&mut io, name.as_ptr(), sys::AVIO_FLAG_READ, ptr::null(), &mut protocols.0)
+        })?;
+        Ok(Self { io: Io::own(io), url: url.to_vec() })
+    }
+
+    /// What its first read brings.
+    pub fn peek(&mut self) -> &[u8] {
+        // SAFETY: an open file. The read fills its buffer, within which even a pipe can go back.
+        unsafe {
+            sys::avio_r8(self.io.0);
+            sys::avio_seek(self.io.0, 0, 0);
+            slice(self.io.buf_ptr, self.io.buf_end.offset_from(self.io.buf_ptr) as usize)
+        }
+    }
+
+    pub fn read_to_end(self) -> Result<Vec<u8>> {
+        let (mut bytes, mut block) = (Vec::new(), [0; 1 << 16]);
+        // SAFETY: it writes within the block.
+        let mut read = |block: &mut [u8]| {
+            receive(0, |count| unsafe {
+                *count = sys::avio_read(self.io.0, block.as_mut_ptr(), block.len() as c_int);
+                *count
+            })
+        };
+        while let Some(count) = read(&mut block)? {
+            bytes.extend(&block[..count as usize]);
+        }
+        Ok(bytes)
+    }
+
+    /// The format, from the contents and `extension`. FFmpeg never sees the name while it looks, because it would
+    /// take `%d` in it for a numbered sequence.
+    fn identify(&mut self, extension: &str) -> Result<*const sys::AVInputFormat> {
+        let (mut format, name) = (ptr::null(), c_string(format!("input.{extension}")));
+        // SAFETY: an open file, which is rewound afterwards.
+        call(|| unsafe { sys::av_probe_input_buffer2(self.io.0, &mut format, name.as_ptr(), ptr::null_mut(), 0, 0) })?;
+        Ok(format)
+    }
+}
+
 /// An open input.
 pub struct Demuxer {
     context: Context,
     /// These come after the context, which reads from them until it is dropped.
     _relay: Option<Relay>,
-    io: Option<Io>,
+    io: Io,
 }
 
 impl Demuxer {
     /// Opens a `file:` or `pipe:` URL and reads its header. Playlists in it can name only files.
-    ///
-    /// The format is found from the contents and `extension`. FFmpeg never sees the name while it
-    /// does that, because it would take `%d` in it for a numbered sequence.
-    pub fn open(url: &[u8], extension: &str, options: &[(&str, String)]) -> Result<Self> {
-        Self::open_edited(url, extension, options, |_| None)
-    }
-
-    /// The same, through the editor that `editor` gives for the format's name.
-    pub fn open_edited(
-        url: &[u8],
-        extension: &str,
-        options: &[(&str, String)],
-        editor: fn(&str) -> Option<Box<dyn Editor>>,
-    ) -> Result<Self> {
-        let (io, format) = Self::identify(url, extension)?;
-        // SAFETY: a format was found, probing has rewound the file, and the relay is dropped before it.
-        let relay = unsafe { editor(&text((*format).name)).map(|editor| Relay::new(io.0, editor)) };
-        Self::start(url, format, Some(io), relay, &[options, &[("pattern_type", "none".into())]].concat())
+    pub fn open(url: &[u8], extension: &str) -> Result<Self> {
+        Self::start(ByteStream::open(url)?, extension, &[], |_| None)
     }
 
     /// Whether a file's contents alone look like some format.
     pub fn recognises(url: &[u8]) -> bool {
-        Self::identify(url, "").is_ok()
+        ByteStream::open(url).and_then(|mut bytes| bytes.identify("")).is_ok()
     }
 
-    fn identify(url: &[u8], extension: &str) -> Result<(Io, *const sys::AVInputFormat)> {
-        let mut protocols = Dictionary::new(&[("protocol_whitelist", "file,pipe")]);
-        let (mut io, mut format) = (ptr::null_mut(), ptr::null());
-        let (url, name) = (c_string(url), c_string(format!("input.{extension}")));
-        // SAFETY: the strings and the dictionary outlive the calls, and `io` is owned once it is open.
-        unsafe {
-            call(|| sys::avio_open2(&mut io, url.as_ptr(), sys::AVIO_FLAG_READ, ptr::null(), &mut protocols.0))?;
-            let io = Io::own(io);
-            call(|| sys::av_probe_input_buffer2(io.0, &mut format, name.as_ptr(), ptr::null_mut(), 0, 0))?;
-            Ok((io, format))
-        }
-    }
-
-    /// Opens the numbered pictures that a `file:` URL with `%d` stands for.
-    pub fn open_sequence(pattern: &[u8], options: &[(&str, String)]) -> Result<Self> {
-        // SAFETY: it gives null or a static description.
-        let format = unsafe { sys::av_find_input_format(c"image2".as_ptr()) };
-        if format.is_null() {
-            return Err(Fault::new("this FFmpeg cannot read numbered pictures"));
-        }
-        Self::start(pattern, format, None, None, &[options, &[("pattern_type", "sequence".into())]].concat())
-    }
-
-    fn start(
-        url: &[u8],
-        format: *const sys::AVInputFormat,
-        io: Option<Io>,
-        relay: Option<Relay>,
+    /// Reads the header, through the editor that `editor` gives for the format's name.
+    pub fn start(
+        mut bytes: ByteStream,
+        extension: &str,
         options: &[(&str, String)],
+        editor: fn(&str) -> Option<Box<dyn Editor>>,
     ) -> Result<Self> {
-        let mut options = Dictionary::new(&[options, &[("protocol_whitelist", "file".into())]].concat());
-        // SAFETY: a failed open frees the context, but never an `io` that it was given.
+        let format = bytes.identify(extension)?;
+        let ByteStream { io, url } = bytes;
+        let fixed = [("pattern_type", "none".into()), ("protocol_whitelist", "file".into())];
+        let mut options = Dictionary::new(&[options, &fixed].concat());
+        // SAFETY: a format was found, and the relay is dropped before the file. A failed open frees the context,
+        // but never what it was given to read from.
         unsafe {
+            let relay = editor(&text((*format).name)).map(|editor| Relay::new(io.0, editor));
             let mut context = sys::avformat_alloc_context();
-            let file = io.as_ref().map_or(ptr::null_mut(), |io| io.0);
-            context.as_mut().expect("out of memory").pb = relay.as_ref().map_or(file, Relay::raw);
+            context.as_mut().expect("out of memory").pb = relay.as_ref().map_or(io.0, Relay::raw);
             call(|| sys::avformat_open_input(&mut context, c_string(url).as_ptr(), format, &mut options.0))?;
             Ok(Self { context: Context::own(context), _relay: relay, io })
         }
@@ -195,12 +213,12 @@ impl Demuxer {
     pub fn offset(&self) -> i64 {
         const FROM_HERE: c_int = 1;
         // SAFETY: an open file, in which this moves nothing.
-        self.io.as_ref().map_or(0, |io| unsafe { sys::avio_seek(io.0, 0, FROM_HERE) })
+        unsafe { sys::avio_seek(self.io.0, 0, FROM_HERE) }
     }
 
     /// The error that the operating system gave, if it has given one.
     pub fn io_fault(&self) -> Option<Fault> {
-        let code = self.io.as_ref()?.error;
+        let code = self.io.error;
         (code < 0 && code != sys::AVERROR_EOF).then_some(Fault { code, reason: None })
     }
 

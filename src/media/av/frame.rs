@@ -209,6 +209,16 @@ impl Frame {
         format!("time_base=1/{rate}:sample_rate={rate}:sample_fmt={format}:channel_layout={layout}")
     }
 
+    /// Sets its primaries and transfer from code points of ITU-T H.273. Unknown ones become "unspecified".
+    pub fn set_code_points(&mut self, primaries: u8, transfer: u8) {
+        // SAFETY: our own fields, which are made valid again before anything reads them as enums.
+        unsafe {
+            (&raw mut (*self.0).color_primaries).cast::<u32>().write(primaries.into());
+            (&raw mut (*self.0).color_trc).cast::<u32>().write(transfer.into());
+        }
+        self.drop_unknown_colour_tags();
+    }
+
     pub(super) fn drop_unknown_colour_tags(&mut self) {
         let frame = self.0;
         // SAFETY: our own fields.

@@ -21,7 +21,7 @@ use std::path::Path;
 use std::{fmt, ptr};
 
 pub(super) use codec::{Codec, Context, Device, codec_name, codec_properties};
-pub(super) use demuxer::Demuxer;
+pub(super) use demuxer::{ByteStream, Demuxer};
 pub(super) use ffmpeg_next::ffi as sys;
 pub(super) use filter::Graph;
 pub(super) use frame::Frame;

@@ -9,11 +9,13 @@ use super::damage::Stretch;
 use super::fields::{Fields, Shown, Span};
 use super::orient::Orientation;
 use super::pictures::{Picture, Pictures};
-use super::{Source, bars};
+use super::stills::Stills;
+use super::{Source, album, bars};
 use crate::error::{Error, Result};
-use crate::frame::{Format, Pixels, Size};
+use crate::frame::{Pixels, Size};
 use crate::media::av::sys::{self, AVFieldOrder};
-use crate::media::{Rational, Stop, av, check_stop, look, planes};
+use crate::media::picture::Conversion;
+use crate::media::{Deinterlace, Rational, Stop, av, check_stop, look, planes};
 
 /// A decoded frame: upright and progressive. Its format may differ from the frame before.
 #[derive(Clone)]
@@ -45,23 +47,61 @@ pub(crate) struct Report {
 }
 
 /// What is done to every frame, as decided from the first.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Default)]
 pub(super) struct View {
     /// The source's time that becomes zero.
     pub origin: i64,
     pub orientation: Orientation,
     /// The pixel format has alpha, but nothing is transparent.
     pub opaque: bool,
-    /// What the output's format is chosen for. Frames that hold more get a warning, once.
-    pub expected: Option<Format>,
+    /// To sRGB, if the output cannot describe a video's colours.
+    pub conversion: Option<Conversion>,
     /// The size and pixel aspect of the first frame, as it is stored. Frames of another shape get bars.
     pub shape: Option<(Size, Rational)>,
+}
+
+/// Where frames come from, as they are stored.
+pub(super) enum Stored {
+    Video(Box<Pictures>),
+    Stills(Box<Stills>),
+}
+
+impl Stored {
+    /// From the beginning of the part that is wanted, or shortly before.
+    pub fn open(source: &Arc<Source>) -> Result<Self> {
+        Self::open_at(source, i64::MIN)
+    }
+
+    /// Only stills can begin later than that.
+    pub fn open_at(source: &Arc<Source>, time: i64) -> Result<Self> {
+        let Some(album) = source.album() else { return Pictures::open(source).map(Self::from) };
+        // The deinterlacer needs the pictures before, and pulldown is counted from the first.
+        let start = source.window.start.filter(|_| source.options.deinterlace == Deinterlace::Auto).unwrap_or(0);
+        Ok(Self::Stills(Stills::open(source, album, start.max(time))?.into()))
+    }
+
+    fn damage(&mut self) -> &mut Vec<Stretch> {
+        match self {
+            Self::Video(pictures) => &mut pictures.damage.found,
+            Self::Stills(stills) => &mut stills.damage,
+        }
+    }
+
+    pub fn video(&self) -> Option<&Pictures> {
+        if let Self::Video(pictures) = self { Some(pictures) } else { None }
+    }
+}
+
+impl From<Pictures> for Stored {
+    fn from(pictures: Pictures) -> Self {
+        Self::Video(pictures.into())
+    }
 }
 
 /// Gives frames in the order they are shown.
 pub(crate) struct Decoder {
     source: Arc<Source>,
-    pub(super) pictures: Pictures,
+    pub(super) pictures: Stored,
     pub(super) fields: Fields,
     pub(super) view: View,
     /// Given first.
@@ -79,7 +119,7 @@ pub(crate) struct Decoder {
 }
 
 impl Decoder {
-    pub(super) fn new(source: &Arc<Source>, pictures: Pictures, view: View) -> Self {
+    pub(super) fn new(source: &Arc<Source>, pictures: Stored, view: View) -> Self {
         Self {
             source: source.clone(),
             pictures,
@@ -99,14 +139,14 @@ impl Decoder {
         if let Some(frame) = self.held.take() {
             return Ok(Some(frame));
         }
-        Ok(self.next_in_window()?.map(|frame| self.upright(frame)))
+        self.next_in_window()?.map(|frame| self.finished(frame)).transpose()
     }
 
     /// Decodes up to the first frame at or after this time, which may be far off.
     pub(super) fn skip_to(&mut self, time: i64, stop: Stop) -> Result<()> {
         while let Some(frame) = self.next_in_window()? {
             if frame.time >= time {
-                self.held = Some(self.upright(frame));
+                self.held = Some(self.finished(frame)?);
                 break;
             }
             self.skip_damage();
@@ -115,22 +155,17 @@ impl Decoder {
         Ok(())
     }
 
-    fn upright(&mut self, frame: Frame) -> Frame {
-        if self.view.expected.take_if(|expected| expected.widened(frame.pixels.format) != *expected).is_some() {
-            log::warn!(
-                "{}: at {:.2} s it gains colour, depth or alpha, which the output may lack; --pix-fmt chooses its format",
-                self.source.name(),
-                self.source.time_base.seconds(frame.time)
-            );
-        }
-        Frame { pixels: self.view.orientation.apply(frame.pixels), ..frame }
+    fn finished(&self, frame: Frame) -> Result<Frame> {
+        let converted = self.view.conversion.as_ref().map(|conversion| conversion.apply(&frame.pixels)).transpose();
+        let pixels = converted.map_err(|failure| album::fault(self.source.name(), &failure))?.unwrap_or(frame.pixels);
+        Ok(Frame { pixels: self.view.orientation.apply(pixels), ..frame })
     }
 
     /// The damage met since the last call, which lies at or before the end of the last frame given.
     pub fn take_damage(&mut self) -> Vec<Damage> {
         let Self { source, pictures, given, .. } = self;
         let seconds = |time: i64| source.time_base.seconds(time - source.zero).max(0.0);
-        let due = pictures.damage.found.extract_if(.., |stretch| stretch.start < given.end);
+        let due = pictures.damage().extract_if(.., |stretch| stretch.start < given.end);
         let in_seconds = |Stretch { start, end, packets, lost_frames }| Damage {
             start: seconds(start),
             end: seconds(end),
@@ -143,7 +178,7 @@ impl Decoder {
     /// The frames so far are not wanted, and so neither is their damage.
     fn skip_damage(&mut self) {
         self.given.start = self.given.start.max(self.given.end);
-        self.pictures.damage.found.retain(|stretch| stretch.end > self.given.start);
+        self.pictures.damage().retain(|stretch| stretch.end > self.given.start);
     }
 
     /// Set once the frames have run out, if they did so too soon.
@@ -153,7 +188,10 @@ impl Decoder {
 
     /// What was wrong with the input so far.
     pub fn report(&self) -> Report {
-        Report { damaged_packets: self.pictures.damage.packets(), ended_early: self.ended_early.clone() }
+        Report {
+            damaged_packets: self.pictures.video().map_or(0, |pictures| pictures.damage.packets()),
+            ended_early: self.ended_early.clone(),
+        }
     }
 
     /// Whether a frame follows the one that was last given.
@@ -170,7 +208,7 @@ impl Decoder {
             let Some(Shown { pixels, span, aspect, .. }) = self.ahead.take_if(|ahead| !window.is_past(ahead.span.time))
             else {
                 // What lies past the window was not asked for.
-                let shortfall = self.pictures.shortfall().filter(|_| self.ahead.is_none());
+                let shortfall = self.pictures.video().and_then(Pictures::shortfall).filter(|_| self.ahead.is_none());
                 self.ended_early = shortfall.map(|how| self.source.fault(format_args!("the file ended early: {how}")));
                 self.given.end = window.end.unwrap_or(i64::MAX);
                 return Ok(None);
@@ -191,6 +229,9 @@ impl Decoder {
 
     fn in_first_shape(&mut self, pixels: Pixels, aspect: Rational) -> Pixels {
         let (size, first_aspect) = *self.view.shape.get_or_insert((pixels.format.size, aspect));
+        if self.source.has_pages() {
+            return pixels;
+        }
         bars::pad(pixels, f64::from(size.width) / f64::from(size.height) * first_aspect.value() / aspect.value())
     }
 
@@ -207,11 +248,8 @@ impl Decoder {
             if ready.is_some() || self.pictures_ended {
                 return Ok(ready);
             }
-            let filtered = match self.pictures.next()? {
-                Some(picture) => {
-                    let shown = self
-                        .show(picture)
-                        .map_err(|fault| self.source.fault(format_args!("cannot be decoded: {fault}")))?;
+            let filtered = match self.next_stored()? {
+                Some(shown) => {
                     self.repeats_fields |= shown.span.repeats_field;
                     self.fields.push(shown)
                 }
@@ -224,14 +262,20 @@ impl Decoder {
         }
     }
 
+    fn next_stored(&mut self) -> Result<Option<Shown>> {
+        let picture = match &mut self.pictures {
+            Stored::Video(pictures) => pictures.next()?,
+            Stored::Stills(stills) => return stills.next(),
+        };
+        let shown = picture.map(|picture| self.show(picture)).transpose();
+        shown.map_err(|fault| self.source.fault(format_args!("cannot be decoded: {fault}")))
+    }
+
     fn show(&self, picture: Picture) -> av::Result<Shown> {
         let span = span(&picture);
         let top_field_first = picture.frame.top_field_first().or(self.container_field_order());
-        // Only a few of a sequence's pictures have been looked at.
-        let is_exception = || self.source.first_number().is_some() && planes::has_transparency(&picture.frame);
-        let opaque = self.view.opaque && !is_exception();
         let aspect = look::pixel_aspect(&self.source, &picture.frame);
-        Ok(Shown { pixels: planes::read(picture.frame, opaque)?, span, top_field_first, aspect })
+        Ok(Shown { pixels: planes::read(picture.frame, self.view.opaque)?, span, top_field_first, aspect })
     }
 
     /// Capture codecs leave it to the container to say that they are interlaced.

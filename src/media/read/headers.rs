@@ -54,17 +54,12 @@ pub fn ogg_stops_in_a_page(path: &Path) -> io::Result<bool> {
     }))
 }
 
-/// How often an animated GIF or PNG plays, where 0 is for ever.
-pub fn plays(path: &Path, format: &str) -> Option<u32> {
+/// How often a GIF plays, where 0 is for ever. It counts its repeats.
+pub fn gif_plays(path: &Path) -> Option<u32> {
     let header = read(path, 0, SEARCHED_BYTES).ok()?;
-    match format {
-        // A GIF counts its repeats.
-        "gif" => Some(match *after(&header, b"NETSCAPE2.0\x03\x01").unwrap_or_default() {
-            [0, 0, ..] => 0,
-            [low, high, ..] => u32::from(u16::from_le_bytes([low, high])) + 1,
-            _ => 1,
-        }),
-        "apng" => after(&header, b"acTL")?.get(4..)?.first_chunk().map(|&plays| u32::from_be_bytes(plays)),
-        _ => None,
-    }
+    Some(match *after(&header, b"NETSCAPE2.0\x03\x01").unwrap_or_default() {
+        [0, 0, ..] => 0,
+        [low, high, ..] => u32::from(u16::from_le_bytes([low, high])) + 1,
+        _ => 1,
+    })
 }

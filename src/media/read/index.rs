@@ -68,8 +68,9 @@ impl Index {
         let source = &input.source;
         // Undoing pulldown counts frames in fives, so one that never decodes must not be listed.
         let ivtc = source.options.deinterlace == Deinterlace::Ivtc;
-        let from_packets = if ivtc { None } else { scan_packets(source, stop)? };
+        let from_packets = if ivtc || source.album().is_some() { None } else { scan_packets(source, stop)? };
         let (stored, entries) = match from_packets {
+            _ if source.album().is_some() => (list_pictures(source), Vec::new()),
             Some((stored, entries)) if agrees_with_decoder(source, &stored)? => (stored, entries),
             _ => scan_frames(source, stop)?,
         };
@@ -110,6 +111,11 @@ impl Index {
 }
 
 impl Position {
+    /// The source's time of the anchor.
+    pub(super) fn anchor_time(&self) -> i64 {
+        self.anchor.map_or(i64::MIN, |anchor| anchor.time)
+    }
+
     /// A decoder whose next picture is the anchor or, if no seek can be trusted, the very first.
     pub(super) fn reach(&self, source: &Arc<Source>, stop: Stop) -> Result<Pictures> {
         let Some(anchor) = self.anchor else { return Pictures::open(source) };
@@ -151,6 +157,11 @@ impl Anchor {
         }
         Ok(None)
     }
+}
+
+fn list_pictures(source: &Source) -> Vec<Stored> {
+    let spans = source.album().into_iter().flat_map(|album| (0..album.count()).map(|index| album.span(index, source)));
+    (0..).zip(spans).map(|(packet, span)| Stored { span, packet, decoded: None }).collect()
 }
 
 /// `None` unless each packet has a presentation time, and those can be put in order.

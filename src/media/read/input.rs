@@ -3,18 +3,17 @@
 use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use super::decoder::View;
+use super::decoder::{Stored, View};
 use super::fields::Cadence;
-use super::orient::Orientation;
-use super::packets::Packets;
-use super::pictures::{Pictures, alpha_decoder};
-use super::{Decoder, Position, Source};
-use crate::error::{Error, Result, ensure};
-use crate::frame::Format;
-use crate::media::av::sys::{AVCodecID, AVFrameSideDataType, AVPacketSideDataType};
-use crate::media::av::{self, Demuxer};
-use crate::media::look::{self, Look};
-use crate::media::{Deinterlace, InputOptions, Rational, Stop, planes};
+use super::pictures::alpha_decoder;
+use super::probe::{self, Probed};
+use super::{Decoder, Outlet, Position, Source};
+use crate::error::{Result, ensure};
+use crate::frame::{Channels, Format, Matrix};
+use crate::media::av::sys::{AVCodecID, AVColorSpace};
+use crate::media::look::Look;
+use crate::media::picture::{Colour, Metadata, Page};
+use crate::media::{Deinterlace, InputOptions, Rational, Stop};
 
 /// What is known of an input's video once its first frame is decoded.
 #[derive(Clone, Debug)]
@@ -43,6 +42,8 @@ pub(crate) struct Input {
     pub(in crate::media) single: bool,
     /// Its first frame has closed captions.
     pub(in crate::media) has_captions: bool,
+    /// Of a video's frames, as they are given.
+    colour: Colour,
     pub(super) view: View,
     video: Video,
     /// The decoder that probed it, for whoever asks first.
@@ -50,33 +51,31 @@ pub(crate) struct Input {
 }
 
 impl Input {
-    /// `-` is standard input. A name with `%d` or `%04d` that is no file is a numbered sequence.
+    /// For a video output, or none.
     pub fn open(path: &Path, options: &InputOptions) -> Result<Self> {
-        let (source, demuxer) = Source::open(path, options)?;
-        let (source, mut pictures) = lead_in(source, demuxer)?;
-        let Some(picture) = pictures.next()? else { return Err(no_frames(&source, &pictures)) };
-        if look::needs_dolby_vision(&source, &picture.frame) {
-            return Err(source.fault(
-                "is Dolby Vision profile 5, whose colours are wrong without a Dolby decoder; convert it to HDR10 first",
-            ));
-        }
-        let has_captions = picture.frame.side_data(AVFrameSideDataType::AV_FRAME_DATA_A53_CC).is_some();
-        let mut look = Look::new(&source, &picture.frame);
-        let orientation = orientation(&source, &picture.frame, &mut look);
-        let opaque = is_opaque(&source, &picture.frame)?;
-        pictures.held = Some(picture);
+        Self::open_for(path, options, Outlet::default())
+    }
 
-        let mut decoder = Decoder::new(&source, pictures, View { opaque, orientation, ..View::default() });
-        let Some(mut first) = decoder.next_frame()? else { return Err(no_frames(&source, &decoder.pictures)) };
+    /// `-` is standard input. A name with `%d` or `%04d` that is no file is a numbered sequence.
+    pub fn open_for(path: &Path, options: &InputOptions, outlet: Outlet) -> Result<Self> {
+        let Probed { source, pictures, mut look, colour, view, has_captions } =
+            match Source::open(path, options, outlet)? {
+                (source, Some(demuxer)) => probe::video(source, demuxer)?,
+                (source, None) => probe::album(source)?,
+            };
+        let mut decoder = Decoder::new(&source, pictures, view);
+        let Some(mut first) = decoder.next_frame()? else {
+            return Err(probe::no_frames(&source, decoder.pictures.video()));
+        };
         if let Some((_, aspect)) = decoder.view.shape {
-            look.aspect = if orientation.transpose { aspect.inverse() } else { aspect };
+            look.aspect = if decoder.view.orientation.transpose { aspect.inverse() } else { aspect };
         }
         if options.deinterlace == Deinterlace::Ivtc && source.is_seekable() {
-            check_pulldown(&source, decoder.view)?;
+            check_pulldown(&source, decoder.view.clone())?;
         }
         let single = !decoder.has_more();
         let still = single && source.first_number().is_none() && (source.is_pictures() || source.format == "gif");
-        if still && decoder.report().damaged_packets > 0 {
+        if still && decoder.pictures.video().is_some_and(|pictures| pictures.damage.packets() > 0) {
             return Err(source.fault("the picture is damaged or incomplete"));
         }
         decoder.view.origin = match source.window.start {
@@ -86,11 +85,14 @@ impl Input {
             None => source.zero.min(first.time),
         };
         first.time -= decoder.view.origin;
-        // Optimisers store a black or opaque picture in less, and a sequence often begins with one.
-        let samples = source.samples().iter().filter_map(|path| format_of_picture(path));
-        let format = samples.fold(first.pixels.format, Format::widened);
-        decoder.view.opaque &= !format.alpha;
-        decoder.view.expected = Some(format);
+        let mut format = first.pixels.format;
+        if let Some(album) = source.album() {
+            format = if source.has_pages() || single { format } else { album.widen(format) };
+            format.alpha &= !decoder.view.opaque;
+            if let Channels::Yuv { matrix: Matrix::Bt601, .. } = format.channels {
+                look.space = AVColorSpace::AVCOL_SPC_BT470BG;
+            }
+        }
 
         let frame_rate = frame_rate(&source, decoder.repeats_fields);
         let video = Video {
@@ -104,12 +106,13 @@ impl Input {
         };
         warn_of_losses(&source, &look);
         decoder.held = Some(first);
-        let view = decoder.view;
+        let view = decoder.view.clone();
         Ok(Self {
             source,
             look: Arc::new(look),
             single,
             has_captions,
+            colour,
             view,
             video,
             first: Arc::new(Mutex::new(Some(decoder))),
@@ -125,18 +128,41 @@ impl Input {
         self.view.origin
     }
 
+    /// Whether each picture keeps its own size, format and metadata.
+    pub fn has_pages(&self) -> bool {
+        self.source.has_pages()
+    }
+
+    /// What is known of the picture that is shown at this time, with its colours as they are given.
+    pub(in crate::media) fn page(&self, time: i64) -> Result<Page> {
+        let source = &self.source;
+        let Some(album) = source.album() else {
+            let aspect = Some(self.look.aspect).filter(|aspect| aspect.num != aspect.den);
+            let metadata = Metadata { colour: self.colour.clone(), aspect, ..Metadata::default() };
+            return Ok(Page { size: self.video.format.size, metadata });
+        };
+        let own = source.has_pages() || self.single;
+        let mut page = album.page(if own { album.index_at(time + self.origin(), source) } else { 0 })?;
+        page.metadata.colour = page.metadata.colour.kept(source.outlet.holds);
+        Ok(page)
+    }
+
     /// Decodes from the first frame. Only once, unless the input is seekable.
     pub fn decoder(&self) -> Result<Decoder> {
         match self.take_first() {
             Some(decoder) => Ok(decoder),
-            None => Ok(Decoder::new(&self.source, Pictures::open(&self.source)?, self.view)),
+            None => Ok(Decoder::new(&self.source, Stored::open(&self.source)?, self.view.clone())),
         }
     }
 
     /// Gives just what [`Self::decoder`] gives, from the frame at `position.time` to the end.
     pub fn decoder_at(&self, position: &Position, stop: Stop) -> Result<Decoder> {
         drop(self.take_first());
-        let mut decoder = Decoder::new(&self.source, position.reach(&self.source, stop)?, self.view);
+        let pictures = match self.source.album() {
+            Some(_) => Stored::open_at(&self.source, position.anchor_time())?,
+            None => position.reach(&self.source, stop)?.into(),
+        };
+        let mut decoder = Decoder::new(&self.source, pictures, self.view.clone());
         decoder.skip_to(position.time, stop)?;
         Ok(decoder)
     }
@@ -146,33 +172,9 @@ impl Input {
     }
 }
 
-/// Finds a place shortly before the window's start from which decoding gives frames in time.
-fn lead_in(source: Source, demuxer: Demuxer) -> Result<(Arc<Source>, Pictures)> {
-    let has_times = source.seeks_by_time() || source.may_jump() && source.is_seekable();
-    if let Some(start) = source.window.start.filter(|_| has_times) {
-        // Where there is no seeking, the lead-in must reach back past a keyframe.
-        let margins: &[f64] = if source.seeks_by_time() { &[0.2, 3.0, 30.0] } else { &[3.0, 30.0] };
-        let times = margins.iter().map(|&margin| start - source.time_base.ticks(margin));
-        for time in times.take_while(|&time| time > source.zero) {
-            let mut source = source.clone();
-            source.lead_in = Some(source.time_base.rescale(time, source.video().time_base));
-            let source = Arc::new(source);
-            let mut pictures = Pictures::open(&source)?;
-            pictures.held = pictures.next()?;
-            let stamps = pictures.clock.stamps;
-            if stamps.presentation.or(stamps.decoding).is_some_and(|time| time < start) {
-                return Ok((source, pictures));
-            }
-        }
-    }
-    let source = Arc::new(source);
-    let pictures = Pictures::new(&source, Packets::new(&source, demuxer))?;
-    Ok((source, pictures))
-}
-
 /// Decodes until it is clear that there is pulldown to undo. A disc's opening titles often have none.
 fn check_pulldown(source: &Arc<Source>, view: View) -> Result<()> {
-    let mut decoder = Decoder::new(source, Pictures::open(source)?, view);
+    let mut decoder = Decoder::new(source, Stored::open(source)?, view);
     decoder.watches_cadence = false;
     loop {
         let is_over = decoder.next_frame()?.is_none();
@@ -190,65 +192,6 @@ fn check_pulldown(source: &Arc<Source>, view: View) -> Result<()> {
     }
 }
 
-/// A picture that cannot be read is reported when its turn comes.
-fn format_of_picture(path: &Path) -> Option<Format> {
-    let (source, demuxer) = Source::open(path, &InputOptions::default()).ok()?;
-    let (source, mut pictures) = lead_in(source, demuxer).ok()?;
-    let frame = pictures.next().ok()??.frame;
-    let opaque = is_opaque(&source, &frame).ok()?;
-    Some(planes::read(frame, opaque).ok()?.format)
-}
-
-fn no_frames(source: &Source, pictures: &Pictures) -> Error {
-    let options = &source.options;
-    match (pictures.clock.time, &pictures.first_fault) {
-        (Some(last), _) if source.window.start.is_some_and(|start| last < start) => {
-            let (start, last) = (options.start.unwrap_or_default(), source.time_base.seconds(last - source.zero));
-            source.fault(format_args!("--start {} s is after its last frame, at {last:.3} s", start.as_secs_f64()))
-        }
-        (Some(_), _) => source.fault("no frame begins within --start and --duration"),
-        (None, _) if !source.looks_like_media() => source.fault("is not a media file"),
-        (None, _) if source.format == "mov" && !source.is_seekable() => {
-            source.fault("cannot be read from a pipe unless its index comes first; give the file's name")
-        }
-        (None, Some(fault)) => {
-            source.fault(format_args!("is damaged or incomplete: no frame can be decoded ({fault})"))
-        }
-        (None, None) => source.fault("is damaged or incomplete: it holds no frames"),
-    }
-}
-
-/// A slant cannot be turned out of the pixels, so it is left in `look` for the output to carry.
-fn orientation(source: &Source, frame: &av::Frame, look: &mut Look) -> Orientation {
-    let matrix = source.video().side_data(AVPacketSideDataType::AV_PKT_DATA_DISPLAYMATRIX);
-    let matrix = matrix.or(frame.side_data(AVFrameSideDataType::AV_FRAME_DATA_DISPLAYMATRIX));
-    let exif = || Orientation::from_exif(frame.tags().get("Orientation")?.trim().parse().ok()?);
-    let orientation = matrix.map_or_else(exif, Orientation::from_matrix);
-    look.slant = matrix.filter(|_| orientation.is_none()).map(<[u8]>::to_vec);
-    orientation.unwrap_or_default()
-}
-
-/// GIFs and palettes always decode with alpha, which would decide the encoder for nothing.
-fn is_opaque(source: &Arc<Source>, first: &av::Frame) -> Result<bool> {
-    // FFmpeg decodes a JPEG of four inks to a format with alpha.
-    if source.video().codec() == AVCodecID::AV_CODEC_ID_MJPEG {
-        return Ok(!planes::has_transparency(first));
-    }
-    let is_gif = source.video().codec() == AVCodecID::AV_CODEC_ID_GIF;
-    if !(is_gif || first.pixel_format().is_ok_and(av::PixelFormat::has_palette)) || planes::has_transparency(first) {
-        return Ok(false);
-    }
-    if (is_gif || source.format == "apng") && source.is_seekable() {
-        let mut pictures = Pictures::open(source)?;
-        while let Some(picture) = pictures.next()? {
-            if planes::has_transparency(&picture.frame) {
-                return Ok(false);
-            }
-        }
-    }
-    Ok(true)
-}
-
 fn frame_rate(source: &Source, repeats_fields: bool) -> Rational {
     let rate = source.frame_rate;
     let is_film = source.options.deinterlace == Deinterlace::Ivtc || repeats_fields && rate.value() > 29.0;
@@ -259,7 +202,9 @@ fn frame_rate(source: &Source, repeats_fields: bool) -> Rational {
 fn estimate_frames(source: &Source, rate: Rational) -> Option<u64> {
     let options = &source.options;
     let whole = options.start.is_none() && options.duration.is_none() && rate == source.frame_rate;
-    if let Some(frames) = source.video().frames.filter(|_| whole && source.format == "mov") {
+    if let Some(frames) =
+        source.video().frames.filter(|_| whole && (source.format == "mov" || source.album().is_some()))
+    {
         return Some(frames);
     }
     let left = source.duration.map(|duration| duration as f64 / 1e6 - options.start.unwrap_or_default().as_secs_f64());
@@ -270,7 +215,10 @@ fn estimate_frames(source: &Source, rate: Rational) -> Option<u64> {
 fn warn_of_losses(source: &Source, look: &Look) {
     let name = source.name();
     if look.is_hdr() {
-        log::warn!("{name}: is HDR; its tags are kept, but the networks were trained on SDR and may shift its colours");
+        log::warn!("{name}: is HDR, and the networks, which were trained on SDR, may shift its colours");
+    }
+    if source.album().and_then(|album| album.animation.as_ref()).is_some_and(|animation| animation.has_sound) {
+        log::warn!("{name}: the sound of an animated AVIF cannot be read, and is left out");
     }
     for what in &look.dropped {
         log::warn!("{name}: its {what} cannot be carried over to the new frames");

@@ -207,8 +207,7 @@ fn open_decoder(source: &Source) -> Result<(Context, DamageLog)> {
     };
     let open = || {
         let mut decoder = Context::decoding(codec, video)?;
-        // One picture has nothing to share out, and what its decoder logs is then on this thread.
-        decoder.thread_count = (source.is_pictures() && source.first_number().is_none()).into();
+        decoder.thread_count = 0;
         decoder.max_pixels = i64::from(MAX_SIDE) * i64::from(MAX_SIDE) / 4;
         device.iter().for_each(|device| decoder.decode_on(device));
         let damage_log = DamageLog::watch(&mut decoder);

@@ -3,15 +3,16 @@
 use std::collections::BTreeMap;
 use std::io::ErrorKind::NotFound;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use super::headers;
+use super::album::Album;
 use super::pids::PidMap;
-use super::sequence::Sequence;
 use super::survey::Course;
 use super::tap::Tap;
+use super::{Outlet, headers};
 use crate::error::{Error, ErrorKind, Result, bail, ensure, error};
 use crate::frame::MAX_SIDE;
-use crate::media::av::{self, Chapter, Demuxer, Packet, Stream, Tags, sys};
+use crate::media::av::{self, ByteStream, Chapter, Demuxer, Packet, Parameters, Stream, Tags, sys};
 use crate::media::names::{self, PIPE};
 use crate::media::{Deinterlace, InputOptions, Rational};
 
@@ -28,8 +29,9 @@ const FARTHEST_PROGRAMME: f64 = 10.0;
 enum Location {
     File,
     /// Standard input, or a named pipe or device.
-    Pipe(Vec<u8>),
-    Sequence(Sequence),
+    Pipe,
+    /// Pictures, which FFmpeg does not demux.
+    Album(Arc<Album>),
 }
 
 /// The part of the input that is wanted, in [`Source::time_base`].
@@ -66,8 +68,9 @@ impl Window {
 pub struct Source {
     pub path: PathBuf,
     pub options: InputOptions,
+    pub outlet: Outlet,
     location: Location,
-    /// The demuxer's name.
+    /// The demuxer's name; empty for an album.
     pub format: String,
     flags: i32,
     pub streams: Vec<Stream>,
@@ -99,31 +102,35 @@ pub struct Source {
 }
 
 impl Source {
-    /// Also gives the demuxer that it used, which is still at the beginning.
-    pub fn open(path: &Path, options: &InputOptions) -> Result<(Self, Demuxer)> {
-        let location = locate(path)?;
-        let demuxer = open_demuxer(path, &location, options)?;
-        let streams = demuxer.streams();
+    /// Also gives the demuxer that it used, which is still at the beginning. An album has none.
+    pub fn open(path: &Path, options: &InputOptions, outlet: Outlet) -> Result<(Self, Option<Demuxer>)> {
+        let (location, demuxer) = locate(path, options, outlet)?;
+        let album = if let Location::Album(album) = &location { Some(album.clone()) } else { None };
+        let streams =
+            demuxer.as_ref().map_or_else(|| album.as_deref().map(album_stream).into_iter().collect(), Demuxer::streams);
         let Some(video) = main_video(&streams) else {
             let cover = if streams.iter().any(|stream| stream.cover.is_some()) { " (only cover art)" } else { "" };
             bail!(Input, "{}: has no video stream{cover}", names::shown(path));
         };
-        let (format, flags) = (demuxer.format(), demuxer.flags());
+        let (format, flags) = demuxer.as_ref().map(|demuxer| (demuxer.format(), demuxer.flags())).unwrap_or_default();
         let forced_rate = options.frame_rate;
+        let is_untimed =
+            album.as_ref().map_or(is_raw(&format, flags) || is_piped(&format), |album| album.animation.is_none());
         ensure!(
-            forced_rate.is_none() || is_raw(&format, flags) || format == "image2" || format.ends_with("_pipe"),
+            forced_rate.is_none() || is_untimed,
             Usage,
             "{}: has its own timestamps, and --input-fps is only for numbered pictures and raw streams",
             names::shown(path)
         );
-        let frame_rate = forced_rate.unwrap_or_else(|| nominal_rate(&demuxer, video));
+        let own_rate = || demuxer.as_ref().map(|demuxer| nominal_rate(demuxer, video)).or(video.average_rate);
+        let frame_rate = forced_rate.or_else(own_rate).unwrap_or(DEFAULT_RATE);
         let coarse = forced_rate.map_or(video.time_base, Rational::inverse);
         // Undoing pulldown puts frames a quarter of a cycle apart.
         let quarters = if options.deinterlace == Deinterlace::Ivtc { 4 } else { 1 };
         let finer = (coarse.value() * 1000.0 / coarse.num as f64).ceil() as i64;
         let time_base = Rational::new(1, coarse.den * finer.max(1) * quarters);
 
-        let foreign = foreign_streams(&demuxer.programmes(), &streams, video);
+        let foreign = foreign_streams(&demuxer.as_ref().map(Demuxer::programmes).unwrap_or_default(), &streams, video);
         let zero = zero(streams.iter().filter(|stream| !foreign.contains(&stream.index)), flags, video, time_base);
         let ticks = |time: std::time::Duration| time_base.ticks(time.as_secs_f64());
         let start = options.start.filter(|start| !start.is_zero()).map(|start| zero + ticks(start));
@@ -131,17 +138,18 @@ impl Source {
         let source = Self {
             path: path.to_owned(),
             options: options.clone(),
-            tap: matches!(location, Location::Pipe(_)).then(Tap::default),
-            caption_tap: matches!(location, Location::Pipe(_)).then(Tap::default),
+            outlet,
+            tap: matches!(location, Location::Pipe).then(Tap::default),
+            caption_tap: matches!(location, Location::Pipe).then(Tap::default),
             probed_streams: streams.len(),
             courses: BTreeMap::new(),
             has_captions: false,
             location,
             format,
             flags,
-            chapters: demuxer.chapters(),
-            tags: demuxer.tags(),
-            duration: demuxer.duration(),
+            chapters: demuxer.as_ref().map(Demuxer::chapters).unwrap_or_default(),
+            tags: demuxer.as_ref().map(Demuxer::tags).unwrap_or_default(),
+            duration: album.map(|album| album.microseconds(frame_rate)).or_else(|| demuxer.as_ref()?.duration()),
             video: video.index,
             frame_rate,
             time_base,
@@ -157,7 +165,7 @@ impl Source {
     /// Another demuxer, at the beginning.
     pub fn reopen(&self) -> Result<Demuxer> {
         ensure!(self.is_seekable(), Usage, "{}: a pipe can be read only once", self.name());
-        let demuxer = open_demuxer(&self.path, &self.location, &self.options)?;
+        let demuxer = open_demuxer(&self.path, open_bytes(&self.path)?, &self.options)?;
         let same = |(old, new): (&Stream, Stream)| {
             new.is_unheard()
                 || new.codec() == sys::AVCodecID::AV_CODEC_ID_NONE
@@ -198,27 +206,42 @@ impl Source {
     }
 
     pub fn is_seekable(&self) -> bool {
-        !matches!(self.location, Location::Pipe(_))
+        match self.location {
+            Location::File => true,
+            Location::Pipe => false,
+            // What a pipe brought is not there for the next run.
+            Location::Album(ref album) => {
+                album.sequence().is_some() || self.path != Path::new(PIPE) && self.path.is_file()
+            }
+        }
+    }
+
+    pub fn album(&self) -> Option<&Arc<Album>> {
+        if let Location::Album(album) = &self.location { Some(album) } else { None }
+    }
+
+    /// Whether each picture keeps its own size, format and metadata.
+    pub fn has_pages(&self) -> bool {
+        self.outlet.takes_pages && self.album().is_some_and(|album| album.animation.is_none())
     }
 
     /// The number of a sequence's first picture.
     pub fn first_number(&self) -> Option<u64> {
-        if let Location::Sequence(sequence) = &self.location { Some(sequence.first) } else { None }
-    }
-
-    /// A few of a sequence's later pictures.
-    pub fn samples(&self) -> &[PathBuf] {
-        if let Location::Sequence(sequence) = &self.location { &sequence.samples } else { &[] }
+        Some(self.album()?.sequence()?.first)
     }
 
     /// Whether its frames are picture files, one or many.
     pub fn is_pictures(&self) -> bool {
-        self.format == "image2" || self.format.ends_with("_pipe")
+        self.album().is_some() || is_piped(&self.format)
     }
 
     /// How often it plays if it is an animation, where 0 is for ever.
     pub fn plays(&self) -> Option<u32> {
-        matches!(self.location, Location::File).then(|| headers::plays(&self.path, &self.format))?
+        match &self.location {
+            Location::Album(album) => Some(album.animation.as_ref()?.plays),
+            Location::File if self.format == "gif" => headers::gif_plays(&self.path),
+            _ => None,
+        }
     }
 
     /// Whether timestamps may jump, as in broadcasts and on discs.
@@ -233,7 +256,7 @@ impl Source {
 
     /// Whether its contents, and not just its name, gave its format.
     pub fn looks_like_media(&self) -> bool {
-        !matches!(self.location, Location::File) || begins_like_media(&self.path, &self.location)
+        !matches!(self.location, Location::File) || begins_like_media(&self.path)
     }
 
     pub fn name(&self) -> String {
@@ -250,41 +273,58 @@ fn is_raw(format: &str, flags: i32) -> bool {
     flags & sys::AVFMT_NOTIMESTAMPS != 0 || ["h264", "hevc", "mpegvideo", "m4v", "vc1", "mjpeg"].contains(&format)
 }
 
-fn locate(path: &Path) -> Result<Location> {
-    if path == Path::new(PIPE) {
-        return Ok(Location::Pipe(b"pipe:0".to_vec()));
-    }
-    let name = path.display();
-    match path.metadata() {
-        Ok(file) if file.is_dir() => bail!(Input, "{name}: is a folder, not a media file"),
-        Ok(file) if !file.is_file() => Ok(Location::Pipe(av::file_url(path))),
-        Ok(file) if file.len() == 0 => bail!(Input, "{name}: the file is empty"),
-        Ok(_) => Ok(Location::File),
-        Err(cause) if cause.kind() == NotFound => match Sequence::find(path)? {
-            Some(sequence) => Ok(Location::Sequence(sequence)),
-            None => bail!(Input, "{name}: no such file"),
-        },
-        Err(cause) => Err(Error::unreadable(ErrorKind::Input, name, cause)),
+/// Whether it is pictures end to end.
+fn is_piped(format: &str) -> bool {
+    format == "image2" || format.ends_with("_pipe")
+}
+
+/// An album's pictures, as if they were a container's video.
+fn album_stream(album: &Album) -> Stream {
+    let parameters = Parameters::new(sys::AVMediaType::AVMEDIA_TYPE_VIDEO, sys::AVCodecID::AV_CODEC_ID_NONE);
+    let time_base = if album.animation.is_some() { Rational::new(1, 100_000) } else { DEFAULT_RATE.inverse() };
+    Stream {
+        average_rate: album.frame_rate(),
+        frames: Some(album.count() as u64),
+        ..Stream::new(parameters, time_base)
     }
 }
 
-fn open_demuxer(path: &Path, location: &Location, options: &InputOptions) -> Result<Demuxer> {
+fn locate(path: &Path, options: &InputOptions, outlet: Outlet) -> Result<(Location, Option<Demuxer>)> {
     let name = names::shown(path);
-    let extension = names::extension(path);
-    let mut settings: Vec<_> = options.frame_rate.iter().map(|rate| ("framerate", rate.to_string())).collect();
-    let editor = |format: &str| (format == "mpegts").then(|| Box::new(PidMap::default()) as Box<dyn av::Editor>);
-    let opened = match location {
-        Location::File => Demuxer::open_edited(&av::file_url(path), &extension, &settings, editor),
-        Location::Pipe(url) => Demuxer::open_edited(url, &extension, &settings, editor),
-        Location::Sequence(sequence) => {
-            settings.push(("start_number", sequence.first.to_string()));
-            Demuxer::open_sequence(&sequence.url, &settings)
-        }
+    if let Some(album) = Album::find(path)? {
+        return Ok((Location::Album(album.into()), None));
+    }
+    let is_pipe = match path.metadata() {
+        _ if path == Path::new(PIPE) => true,
+        Ok(file) if file.is_dir() => bail!(Input, "{name}: is a folder, not a media file"),
+        Ok(file) if file.is_file() && file.len() == 0 => bail!(Input, "{name}: the file is empty"),
+        Ok(file) => !file.is_file(),
+        Err(cause) if cause.kind() == NotFound => bail!(Input, "{name}: no such file"),
+        Err(cause) => return Err(Error::unreadable(ErrorKind::Input, name, cause)),
     };
+    if !is_pipe {
+        return Ok((Location::File, Some(open_demuxer(path, open_bytes(path)?, options)?)));
+    }
+    Ok(match Album::from_pipe(&name, open_bytes(path)?, outlet)? {
+        Ok(album) => (Location::Album(album.into()), None),
+        Err(pipe) => (Location::Pipe, Some(open_demuxer(path, pipe, options)?)),
+    })
+}
+
+fn open_bytes(path: &Path) -> Result<ByteStream> {
+    let url = if path == Path::new(PIPE) { b"pipe:0".to_vec() } else { av::file_url(path) };
+    ByteStream::open(&url).map_err(|fault| Error::unreadable(ErrorKind::Input, names::shown(path), fault))
+}
+
+fn open_demuxer(path: &Path, bytes: ByteStream, options: &InputOptions) -> Result<Demuxer> {
+    let name = names::shown(path);
+    let settings: Vec<_> = options.frame_rate.iter().map(|rate| ("framerate", rate.to_string())).collect();
+    let editor = |format: &str| (format == "mpegts").then(|| Box::new(PidMap::default()) as Box<dyn av::Editor>);
+    let opened = Demuxer::start(bytes, &names::extension(path), &settings, editor);
     let refusal = |fault: av::Fault| match fault.to_string() {
         reason if reason.contains("Picture size") => too_large(&name, &reason),
         _ if fault.is_io() => Error::unreadable(ErrorKind::Input, &name, fault),
-        _ if !begins_like_media(path, location) => error!(Input, "{name}: is not a media file"),
+        _ if !begins_like_media(path) => error!(Input, "{name}: is not a media file"),
         _ => error!(Input, "{name}: is damaged or incomplete ({fault})"),
     };
     let mut demuxer = opened.map_err(refusal)?;
@@ -304,8 +344,8 @@ fn open_demuxer(path: &Path, location: &Location, options: &InputOptions) -> Res
 }
 
 /// Whether the contents alone, without the name, look like some format.
-fn begins_like_media(path: &Path, location: &Location) -> bool {
-    matches!(location, Location::File) && Demuxer::recognises(&av::file_url(path))
+fn begins_like_media(path: &Path) -> bool {
+    path != Path::new(PIPE) && path.is_file() && Demuxer::recognises(&av::file_url(path))
 }
 
 fn check_sizes(name: &str, demuxer: &Demuxer) -> Result<()> {

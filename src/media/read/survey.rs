@@ -50,7 +50,7 @@ impl Source {
     /// output's zero, and `seeks_gaps` says that pauses in the sound matter.
     pub fn surveyed(&self, origin: i64, seeks_gaps: bool, stop: Stop) -> Result<Self> {
         let (mut source, origin) = (self.clone(), self.time_base.seconds(origin));
-        if !self.is_seekable() {
+        if !self.is_seekable() || self.album().is_some() {
             let is_late =
                 |stream: &Stream| stream.start.is_some_and(|at| stream.time_base.seconds(at) > origin + NOTICEABLE);
             let course = |stream: &Stream| (stream.index, Course { has_gaps: is_late(stream), ..Course::default() });

@@ -1,8 +1,14 @@
 //! What the muxers of GIF, APNG and WebP must be told, because they do not take it from the packets.
 
+use std::fs;
+use std::path::Path;
+
 use super::SECOND;
 use super::container::Container;
+use super::target::Target;
+use crate::error::Result;
 use crate::media::av::Muxer;
+use crate::media::picture;
 
 /// Before the header is written. 0 is for ever.
 pub fn set_plays(muxer: &mut Muxer, container: &Container, plays: u32) {
@@ -24,4 +30,13 @@ pub fn set_last_duration(muxer: &mut Muxer, container: &Container, nanoseconds: 
         "apng" => muxer.set("final_delay", format!("{}/1000", ticks(1000))),
         _ => {}
     }
+}
+
+/// Once an APNG or a WebP is complete.
+pub fn add_metadata(target: &Target, path: &Path) -> Result<()> {
+    let (container, format) = (&target.container, target.format());
+    let encoded = fs::read(path).map_err(|cause| container.write_fault(cause))?;
+    let bytes = picture::with_metadata(encoded.into(), format.size, &target.metadata(0, format)?);
+    let bytes = bytes.map_err(|failure| container.write_fault(failure.cause()))?;
+    fs::write(path, bytes).map_err(|cause| container.write_fault(cause))
 }

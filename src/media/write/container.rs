@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::error::{Error, Result, bail, ensure, error};
+use crate::error::{Error, Result, bail, error};
 use crate::media::av::sys::AVCodecID::{self, *};
 use crate::media::av::{self, Muxer, MuxerKind, Stream, Tags, sys};
 use crate::media::names::{self, PIPE, Pattern};
@@ -21,7 +21,7 @@ pub(crate) enum Layout {
 #[derive(Clone)]
 pub enum Wrapping {
     Muxed(MuxerKind),
-    /// The one packet is the file.
+    /// The packets are the parts of one file.
     Picture,
     /// Each packet is a file.
     Pictures(Pattern),
@@ -45,7 +45,10 @@ pub enum Content {
     Still,
     /// From a video or sequence that has just one frame.
     OneFrame,
-    AnimatedPng,
+    /// From so many pages or numbered pictures.
+    Pages(u64),
+    /// From an animated PNG, WebP or AVIF.
+    Animation,
     Video,
 }
 
@@ -59,7 +62,9 @@ impl Container {
             _ if name == Path::new(PIPE) => muxed("yuv4mpegpipe", AV_CODEC_ID_WRAPPED_AVFRAME),
             // FFmpeg takes this for the iPod's narrower kind of MP4.
             "m4v" => muxed("mp4", AV_CODEC_ID_H264),
-            "png" if content == Content::AnimatedPng && pattern.is_none() => muxed("apng", AV_CODEC_ID_APNG),
+            "png" if content == Content::Animation && pattern.is_none() => muxed("apng", AV_CODEC_ID_APNG),
+            // libavif writes these.
+            "avif" => muxed("image2", AV_CODEC_ID_AV1),
             _ => MuxerKind::for_extension(&extension),
         };
         let usable = |(kind, codec): &(MuxerKind, AVCodecID)| {
@@ -77,11 +82,15 @@ impl Container {
             _ if !is_picture => Wrapping::Muxed(kind),
             Some(pattern) => Wrapping::Pictures(pattern),
             None => {
-                ensure!(
-                    single,
-                    Usage,
-                    "{shown}: a picture cannot hold a video; for numbered pictures, use a name like %06d.{extension}"
-                );
+                let advice = format!("for numbered pictures, use a name like %06d.{extension}");
+                match content {
+                    _ if single || usual_codec == AV_CODEC_ID_AV1 && !matches!(content, Content::Pages(_)) => {}
+                    Content::Pages(_) if usual_codec == AV_CODEC_ID_TIFF => {}
+                    Content::Pages(count) => {
+                        bail!(Usage, "{shown}: .{extension} cannot hold {count} pages; write a .tif or, {advice}")
+                    }
+                    _ => bail!(Usage, "{shown}: a picture cannot hold a video; {advice}"),
+                }
                 Wrapping::Picture
             }
         };
@@ -108,6 +117,10 @@ impl Container {
     /// Pictures, still or animated.
     pub fn is_pictures(&self) -> bool {
         self.is(&["", "gif", "apng", "webp"])
+    }
+
+    pub fn is_avif(&self) -> bool {
+        self.muxer().is_none() && self.usual_codec == AV_CODEC_ID_AV1
     }
 
     pub fn is_matroska(&self) -> bool {

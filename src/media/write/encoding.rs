@@ -64,7 +64,7 @@ impl Encoding {
             return Err(no_choice(&codecs, asked, container));
         };
 
-        let size = if fits(layout, codec, size) { size } else { round_up(size, layout) };
+        let size = if container.is_avif() || fits(layout, codec, size) { size } else { round_up(size, layout) };
         let format = format(original.format, codec, layout, container, size);
         let look = look(original, format, container);
         overrides::check_names(codec, &options.encoder_options)?;
@@ -83,7 +83,10 @@ impl Encoding {
         let holder = if options.codec.is_some() { codec.clone() } else { kind };
         let other = if container.is_pictures() { "a .png output" } else { "a .mkv output with -c ffv1" };
         if source.alpha && !self.format.alpha && options.pix_fmt.is_none() {
-            log::warn!("{name}: the alpha channel is dropped, because {holder} has none; {other} keeps it");
+            let behind = if self.format.full_range { "white" } else { "black" };
+            log::warn!(
+                "{name}: the alpha channel is dropped and {behind} shows through, because {holder} has none; {other} keeps it"
+            );
         }
         if self.format.depth < source.depth && options.pix_fmt.is_none() {
             let (from, to) = (source.depth, self.format.depth);
@@ -99,13 +102,6 @@ impl Encoding {
         }
         if !container.is_pictures() && !holds_tags(self.codec, container) && self.look.is_hdr() {
             log::warn!("{name}: {holder} has no colour tags, so whatever reads it must be told that it is HDR");
-        }
-        let holds_profile = [AV_CODEC_ID_PNG, AV_CODEC_ID_APNG, AV_CODEC_ID_MJPEG].contains(&self.codec.id());
-        if self.look.profile().is_some()
-            && !holds_profile
-            && !(self.codec.id() == AV_CODEC_ID_WEBP && container.muxer().is_none())
-        {
-            log::warn!("{name}: the ICC profile is dropped, because {holder} is written without one");
         }
     }
 }
@@ -177,6 +173,12 @@ fn layouts(codec: Codec, container: &Container) -> Vec<PixelFormat> {
     let mut layouts: Vec<_> = match codec.pixel_formats() {
         // The palettes are made from these.
         _ if codec.id() == AV_CODEC_ID_GIF => named(&["rgb24", "bgra"]),
+        _ if container.is_avif() => {
+            let has_depth = |layout: &PixelFormat| layout.is_plain() && [8, 10, 12].contains(&layout.depth());
+            let has_planes =
+                |layout: &PixelFormat| !layout.is_rgb() && [[0, 0], [1, 0], [1, 1]].contains(&layout.subsampling());
+            PixelFormat::all().filter(has_depth).filter(has_planes).collect()
+        }
         listed if listed.is_empty() => PixelFormat::all().filter(|layout| layout.is_plain()).collect(),
         listed if listed.iter().all(|layout| layout.is_hardware()) => named(&["nv12", "p010le"]),
         listed => listed,
@@ -249,7 +251,7 @@ fn format(source: Format, codec: Codec, layout: PixelFormat, container: &Contain
     if layout.is_rgb() || layout.is_grey() {
         return Format { channels: if layout.is_rgb() { Channels::Rgb } else { Channels::Grey }, ..rgb };
     }
-    let always_601 = ALWAYS_601.contains(&codec.id());
+    let always_601 = ALWAYS_601.contains(&codec.id()) || container.is_avif();
     let own = if let Channels::Yuv { matrix, .. } = source.channels { Some(matrix) } else { None };
     let matrix = match own {
         _ if always_601 => Matrix::Bt601,
@@ -262,6 +264,7 @@ fn format(source: Format, codec: Codec, layout: PixelFormat, container: &Contain
         container.is_y4m() || SELF_DESCRIBING.contains(&codec.id()) || container.is_matroska() && is_lossless(codec);
     let full_range = layout.implies_full_range()
         || codec.id() == AV_CODEC_ID_MJPEG
+        || container.is_avif()
         || own.is_some() && source.full_range && holds_range;
     let siting = if always_601 { [Siting::Centre; 2] } else { colour::LEFT };
     Format { channels: Channels::Yuv { matrix, subsampling: layout.subsampling(), siting }, full_range, ..rgb }
@@ -276,11 +279,6 @@ fn look(original: Original, format: Format, container: &Container) -> Look {
         Channels::Rgb | Channels::WideRgb => AVCOL_SPC_RGB,
         Channels::Grey => AVCOL_SPC_UNSPECIFIED,
     };
-    // A profile is for grey, RGB or inks, and readers refuse the wrong kind.
-    let kind = look.profile().and_then(|profile| profile.get(16..20));
-    if kind == Some(b"CMYK") || (kind == Some(b"GRAY")) != (format.channels == Channels::Grey) {
-        look.forget_profile();
-    }
     if !container.is_pictures() || look.aspect != Rational::new(1, 1) {
         look.aspect = aspect(look.aspect, source.size, format.size);
     }

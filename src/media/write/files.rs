@@ -1,24 +1,20 @@
-//! Writing pictures, where each of the encoder's packets is a whole file.
+//! Writing picture files.
 
-use std::borrow::Cow;
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use super::container::{Container, Wrapping};
-use super::encoding::Encoding;
 use super::target::Target;
-use super::webp;
 use crate::error::Result;
 use crate::media::av::Packet;
-use crate::media::av::sys::AVCodecID;
 
-/// One picture, or numbered ones in a folder.
+/// One file whose parts are the packets, or numbered files in a folder, one for each packet.
 pub struct Files {
     container: Container,
-    encoding: Encoding,
     path: PathBuf,
     numbering: Numbering,
+    file: Option<File>,
 }
 
 /// The numbers that pictures get.
@@ -48,29 +44,32 @@ impl Numbering {
 }
 
 impl Files {
-    pub fn create(container: &Container, encoding: &Encoding, path: &Path, numbering: Numbering) -> Result<Self> {
-        if let Wrapping::Pictures(_) = container.wrapping {
-            fs::create_dir_all(path).map_err(|cause| container.write_fault(cause))?;
-        }
-        Ok(Self { container: container.clone(), encoding: encoding.clone(), path: path.to_owned(), numbering })
+    pub fn create(container: &Container, path: &Path, numbering: Numbering) -> Result<Self> {
+        let file = match container.wrapping {
+            Wrapping::Pictures(_) => fs::create_dir_all(path).map(|()| None),
+            _ => File::create(path).map(Some),
+        };
+        let file = file.map_err(|cause| container.write_fault(cause))?;
+        Ok(Self { container: container.clone(), path: path.to_owned(), numbering, file })
     }
 
     pub fn write(&mut self, packet: &Packet) -> Result<()> {
-        let path = match &self.container.wrapping {
-            Wrapping::Pictures(pattern) => self.path.join(pattern.name(self.numbering.take(packet.pts))),
-            _ => self.path.clone(),
+        let written = match (&mut self.file, &self.container.wrapping) {
+            (None, Wrapping::Pictures(pattern)) => {
+                let file = File::create(self.path.join(pattern.name(self.numbering.take(packet.pts))));
+                file.and_then(|mut file| file.write_all(packet.bytes()).and_then(|()| sync(&file)))
+            }
+            (file, _) => file.iter_mut().try_for_each(|file| file.write_all(packet.bytes())),
         };
-        let Encoding { codec, format, look, .. } = &self.encoding;
-        let bytes = match look.profile().filter(|_| codec.id() == AVCodecID::AV_CODEC_ID_WEBP) {
-            Some(profile) => Cow::Owned(webp::with_profile(packet.bytes(), format.size, profile)),
-            None => Cow::Borrowed(packet.bytes()),
-        };
-        write_synced(&path, &bytes).map_err(|cause| self.container.write_fault(cause))
+        written.map_err(|cause| self.container.write_fault(cause))
+    }
+
+    pub fn finish(self) -> Result<()> {
+        self.file.iter().try_for_each(sync).map_err(|cause| self.container.write_fault(cause))
     }
 }
 
-fn write_synced(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    let mut file = File::create(path)?;
-    file.write_all(bytes)?;
-    if file.metadata()?.is_file() { crate::storage::sync(&file) } else { Ok(()) }
+/// A named pipe has nothing to sync.
+fn sync(file: &File) -> io::Result<()> {
+    if file.metadata()?.is_file() { crate::storage::sync(file) } else { Ok(()) }
 }

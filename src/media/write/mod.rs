@@ -17,6 +17,7 @@ mod lanes;
 mod output;
 mod overlaps;
 mod overrides;
+mod pictures;
 mod rehearsal;
 mod settings;
 mod subtitles;
@@ -24,12 +25,11 @@ mod tags;
 mod target;
 mod tracks;
 mod verify;
-mod webp;
 mod writer;
 
 pub(crate) use chunk::check_chunk;
 pub(crate) use container::Layout;
-pub(crate) use target::{Target, Timing};
+pub(crate) use target::{Sizing, Target, Timing};
 pub(crate) use writer::{Writer, join, write_picture};
 
 /// The time base of all packets on their way to the muxer.

@@ -10,7 +10,7 @@ use super::container::Layout;
 use super::feed::Feed;
 use super::tags::FileTags;
 use super::target::Target;
-use super::{NANOSECOND, animation, verify, webp};
+use super::{NANOSECOND, animation, verify};
 use crate::error::Result;
 use crate::media::av::sys::{self, AVCodecID};
 use crate::media::av::{self, Chapter, Muxer, MuxerKind, Packet, Parameters, Stream};
@@ -135,12 +135,12 @@ impl Output {
         self.muxer.finish().map_err(|fault| container.fault(fault))?;
         // A named pipe or a device has nothing to sync, and opening it again could wait for ever.
         let Some(path) = self.path.filter(|path| path.is_file()) else { return Ok(()) };
+        if container.is(&["apng", "webp"]) {
+            animation::add_metadata(&self.target, &path)?;
+        }
         let complete = || {
             let mut file = File::options().read(true).write(true).open(&path)?;
             FileTags::of(&self.target).append_free_form(&mut file)?;
-            if container.format == "webp" {
-                webp::replace_rather_than_blend(&mut file)?;
-            }
             crate::storage::sync(&file)
         };
         complete().map_err(|cause| container.write_fault(cause))?;

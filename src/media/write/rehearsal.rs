@@ -54,7 +54,7 @@ fn write(target: &Target, kind: MuxerKind, video: &Stream, packets: Vec<Packet>,
 
 fn read(written: &Stream, path: &Path) -> av::Result<()> {
     let unreadable = || Fault::new("what is written does not read back");
-    let mut demuxer = Demuxer::open(&av::file_url(path), &names::extension(path), &[]).map_err(|_| unreadable())?;
+    let mut demuxer = Demuxer::open(&av::file_url(path), &names::extension(path)).map_err(|_| unreadable())?;
     demuxer.probe().map_err(|_| unreadable())?;
     let stream = demuxer.streams().into_iter().find(|stream| stream.codec() == written.codec());
     let stream = stream.ok_or_else(unreadable)?;

@@ -43,15 +43,26 @@ pub fn for_encoder(
 ) -> Result<Vec<(String, String)>> {
     let mut settings = Settings::default();
     let name = codec.name();
+    if container.is_avif() {
+        let given = options.encoder_options.iter().map(|(key, value)| (&**key, value.clone()));
+        options
+            .crf
+            .map(|crf| ("crf", crf.to_string()))
+            .into_iter()
+            .chain(given)
+            .for_each(|(key, value)| settings.set(key, value));
+        return Ok(settings.0);
+    }
     speed(&mut settings, &name, format);
     hdr(&mut settings, &name, look);
     // AVI has no place for the times of frames that are stored out of order.
     if container.format == "avi" && av::codec_properties(codec.id()) & sys::AV_CODEC_PROP_REORDER != 0 {
         settings.set("bf", 0);
     }
+    let is_lossy = look.lossy || matches!(source.channels, Channels::Yuv { .. });
     let user_decides = options.encoder_options.iter().any(|(key, _)| RATE_CONTROLS.contains(&&**key));
     if (options.crf.is_some() || !user_decides)
-        && !quality(&mut settings, codec, format, source, options.crf)
+        && !quality(&mut settings, codec, format, is_lossy, options.crf)
         && options.crf.is_some()
     {
         bail!(Usage, "--crf: {name} has no such setting; leave it out, or pass the encoder's own with -e");
@@ -89,13 +100,14 @@ fn speed(settings: &mut Settings, name: &str, format: Format) {
             settings.extend(&[("level", "3"), ("slices", "24"), ("g", "1")])
         }
         "ffv1" => settings.set("g", 1),
+        "tiff" => settings.set("compression_algo", "deflate"),
         "png" | "apng" => settings.extend(&[("pred", "paeth"), ("compression_level", "3")]),
         _ => {}
     }
 }
 
 /// Sets a constant quality, by default one whose loss is hard to see. Says whether `crf` had a place.
-fn quality(settings: &mut Settings, codec: Codec, format: Format, source: Format, crf: Option<f32>) -> bool {
+fn quality(settings: &mut Settings, codec: Codec, format: Format, is_lossy: bool, crf: Option<f32>) -> bool {
     let name = codec.name();
     let (key, default) = match &*name {
         "libx264" | "libx264rgb" => ("crf", 16.0),
@@ -107,7 +119,7 @@ fn quality(settings: &mut Settings, codec: Codec, format: Format, source: Format
         _ if name.ends_with("_qsv") || name.ends_with("_vaapi") => ("global_quality", 19.0),
         "libwebp" => {
             // A photograph stays lossy, or it would grow many times over.
-            let lossless = !matches!(source.channels, Channels::Yuv { .. }) && format.channels == Channels::Rgb;
+            let lossless = !is_lossy && format.channels == Channels::Rgb;
             settings.extend(if lossless { &[("lossless", "1")] } else { &[("quality", "95")] });
             return false;
         }

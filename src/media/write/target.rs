@@ -11,12 +11,13 @@ use super::encoder::Encoder;
 use super::encoding::{Encoding, Original};
 use super::tracks::{self, STATISTICS, Track};
 use super::{captions, grid, rehearsal};
-use crate::error::{Result, bail, error};
-use crate::frame::{Format, Size};
+use crate::error::{Result, bail, ensure, error};
+use crate::frame::{Format, Pixels, Size};
 use crate::media::av::sys::AVPacketSideDataType::*;
 use crate::media::av::sys::{self, AVMediaType};
 use crate::media::av::{self, Parameters, Stream};
-use crate::media::look::CARRIED;
+use crate::media::look::{CARRIED, Look};
+use crate::media::picture::{AvifWriter, Metadata};
 use crate::media::read::Captions;
 use crate::media::{Input, OutputOptions, Rational, Stop, colour};
 
@@ -31,12 +32,16 @@ pub(crate) struct Timing {
     pub frame_rate: Rational,
 }
 
+/// From a picture's size to the size that it is to get.
+pub(crate) type Sizing = Arc<dyn Fn(Size) -> Result<Size> + Send + Sync>;
+
 /// An output's container, encoder, pixel format and other streams.
 #[derive(Clone)]
 pub(crate) struct Target {
     pub(super) input: Input,
     pub(super) container: Container,
     pub(super) encoding: Encoding,
+    sizing: Sizing,
     pub(super) timing: Timing,
     pub(super) options: OutputOptions,
     pub(super) tracks: Vec<Track>,
@@ -44,12 +49,16 @@ pub(crate) struct Target {
 
 impl Target {
     /// `name` decides the container, and is what messages mention. Logs what cannot be kept.
-    pub fn new(input: &Input, name: &Path, size: Size, timing: Timing, options: &OutputOptions) -> Result<Self> {
+    pub fn new(input: &Input, name: &Path, sizing: Sizing, timing: Timing, options: &OutputOptions) -> Result<Self> {
         let (source, video) = (&input.source, input.video());
+        let size = sizing(video.format.size)?;
         let content = match () {
             _ if video.still => Content::Still,
             _ if input.single && timing.frame_rate == video.frame_rate => Content::OneFrame,
-            _ if source.format == "apng" => Content::AnimatedPng,
+            _ if source.album().is_some_and(|album| album.animation.is_some()) => Content::Animation,
+            _ if source.album().is_some() && timing.frame_rate == video.frame_rate => {
+                Content::Pages(video.frames.unwrap_or(0))
+            }
             _ => Content::Video,
         };
         let container = Container::new(name, content)?;
@@ -61,8 +70,15 @@ impl Target {
         }
         let original = Original { format: video.format, look: &input.look, codec: source.video().codec() };
         let encoding = Encoding::choose(original, &container, size, options)?;
-        let mut target =
-            Self { input: input.clone(), container, encoding, timing, options: options.clone(), tracks: Vec::new() };
+        let mut target = Self {
+            input: input.clone(),
+            container,
+            encoding,
+            sizing,
+            timing,
+            options: options.clone(),
+            tracks: Vec::new(),
+        };
         let known: Vec<_> = target.streams().filter(|stream| !source.awaits(stream)).collect();
         target.tracks = tracks::plan(&target, &known)?;
         let container = &target.container;
@@ -73,13 +89,6 @@ impl Target {
         }
 
         target.encoding.warn_of_losses(video.format, size, &target.container, options);
-        if input.look.profile().is_some() && target.encoding.look.profile().is_none() {
-            log::warn!(
-                "{}: the ICC profile is dropped, because it does not suit {}",
-                target.container.name(),
-                target.encoding.layout
-            );
-        }
         if input.look.slant.is_some() && !target.container.is_quicktime() {
             log::warn!("{}: the input is shown at a slant, which only .mp4 and .mov can say", target.container.name());
         }
@@ -88,12 +97,12 @@ impl Target {
 
     /// Opens the encoder. The result is the same wherever chunks can be joined with this machine's.
     pub fn signature(&self) -> Result<String> {
-        Ok(Header::new(self, &self.encoder()?.parameters()).signature())
+        Ok(Header::new(self, &self.parameters()?).signature())
     }
 
     /// Tries the encoder and the container, so that a job fails before its first frame. Gives the [`Self::signature`].
     pub fn check(&self) -> Result<String> {
-        let (container, parameters) = (&self.container, self.encoder()?.parameters());
+        let (container, parameters) = (&self.container, self.parameters()?);
         let signature = Header::new(self, &parameters).signature();
         let video = self.video_stream(parameters);
         let (name, kind) = (container.name(), container.kind());
@@ -123,6 +132,53 @@ impl Target {
     /// The format of the frames to write.
     pub fn format(&self) -> Format {
         self.encoding.format
+    }
+
+    /// The format to write a frame in that comes in this one. Only pages have formats of their own.
+    pub fn format_for(&self, source: Format) -> Result<Format> {
+        let (expected, own) = (self.input.video().format, self.format());
+        let choose = |format, size| Ok(self.choose(format, size, self.input.look.lossy)?.format);
+        if self.input.has_pages() {
+            return choose(source, (self.sizing)(source.size)?);
+        }
+        if expected.widened(source) != expected {
+            let (name, better): (_, Format) = (self.input.source.name(), choose(expected.widened(source), own.size)?);
+            ensure!(
+                better.planes() <= own.planes(),
+                Input,
+                "{name}: gains colour or alpha on the way, which the output was begun without; choose a --pix-fmt that has it"
+            );
+            if better.depth > own.depth {
+                log::warn!(
+                    "{name}: gains depth on the way, which is dithered to {} bits; --pix-fmt keeps it",
+                    own.depth
+                );
+            }
+        }
+        Ok(own)
+    }
+
+    /// The encoding for frames that come from [`Self::format_for`].
+    pub(super) fn encoding_of(&self, format: Format, metadata: &Metadata) -> Result<Encoding> {
+        if self.input.has_pages() {
+            self.choose(format, format.size, metadata.lossy)
+        } else {
+            Ok(self.encoding.clone())
+        }
+    }
+
+    fn choose(&self, format: Format, size: Size, lossy: bool) -> Result<Encoding> {
+        let look = Look { lossy, ..(*self.input.look).clone() };
+        let original = Original { format, look: &look, codec: self.input.source.video().codec() };
+        Encoding::choose(original, &self.container, size, &self.options)
+    }
+
+    /// For the picture at this time of the output, once it is in this format.
+    pub(super) fn metadata(&self, time: i64, format: Format) -> Result<Metadata> {
+        let time = self.timing.time_base.rescale(time, self.input.video().time_base);
+        let mut metadata = self.input.page(time)?.resized(format.size);
+        metadata.colour.drop_unfit_profile(format.colour_planes() == 1);
+        Ok(metadata)
     }
 
     pub fn layout(&self) -> Layout {
@@ -188,6 +244,19 @@ impl Target {
 
     pub(super) fn encoder(&self) -> Result<Encoder> {
         Encoder::open(&self.encoding, &self.container, self.timing.frame_rate)
+    }
+
+    /// What the encoder says of its packets. Opening it also tries its options.
+    pub(super) fn parameters(&self) -> Result<Parameters> {
+        if !self.container.is_avif() {
+            return Ok(self.encoder()?.parameters());
+        }
+        let format = Format { size: Size::new(64, 64), ..self.format() };
+        let blank = Pixels::from_planes(format, vec![vec![0; 64 * 64 * 2]; format.planes()]);
+        let writer = AvifWriter::new(&self.encoding.codec.name(), &self.encoding.settings);
+        let tried = writer.and_then(|mut writer| writer.add(&blank, &Metadata::default(), None));
+        tried.map_err(|failure| error!(Usage, "{}: {}", self.container.name(), failure.cause()))?;
+        Ok(self.bare_parameters())
     }
 
     /// What is known of the video without its encoder.

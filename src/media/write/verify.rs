@@ -16,7 +16,7 @@ pub fn check_tracks(path: &Path, container: &Container, tracks: &[&Track], stop:
         return Ok(());
     }
     let unreadable = |fault| container.write_fault(format_args!("it does not read back ({fault})"));
-    let mut demuxer = Demuxer::open(&av::file_url(path), &container.extension(), &[]).map_err(unreadable)?;
+    let mut demuxer = Demuxer::open(&av::file_url(path), &container.extension()).map_err(unreadable)?;
     let (mut missing, mut seen, mut has_video) = (tracks.to_vec(), BTreeSet::new(), false);
     while let Some(track) = missing.last() {
         check_stop(stop)?;
@@ -51,7 +51,7 @@ mod tests {
 
     #[test]
     fn a_track_that_is_not_in_the_file_fails_it() {
-        let (source, _) = Source::open(&case("tracks.mkv"), &InputOptions::default()).unwrap();
+        let (source, _) = Source::open(&case("tracks.mkv"), &InputOptions::default(), Default::default()).unwrap();
         let track = |index: usize| Track { index, stream: source.streams[index].clone(), convert: None };
         let check = |name: &str| {
             let container = Container::new(Path::new(name), Content::Video).unwrap();

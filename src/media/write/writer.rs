@@ -9,6 +9,7 @@ use super::encoding::{Encoding, Original};
 use super::files::{Files, Numbering};
 use super::grid::Grid;
 use super::output::Output;
+use super::pictures::PictureEncoder;
 use super::target::Target;
 use crate::error::{Result, bail, ensure};
 use crate::frame::Pixels;
@@ -36,7 +37,7 @@ impl Sink {
             }
             None => {
                 source.tap.iter().chain(&source.caption_tap).for_each(|tap| tap.close());
-                Self::Files(Box::new(Files::create(&target.container, &target.encoding, path, Numbering::of(target))?))
+                Self::Files(Box::new(Files::create(&target.container, path, Numbering::of(target))?))
             }
         })
     }
@@ -52,15 +53,33 @@ impl Sink {
     fn finish(self, stop: Stop) -> Result<()> {
         match self {
             Self::Muxed(output) => output.finish(stop),
-            Self::Files(_) => Ok(()),
+            Self::Files(files) => files.finish(),
             Self::Chunk(chunk) => chunk.finish(),
         }
     }
 }
 
+/// What makes packets of frames.
+enum Encoders {
+    Video(Box<Encoder>),
+    Pictures(Box<PictureEncoder>),
+}
+
+impl Encoders {
+    /// Also gives what it says of its packets.
+    fn open(target: &Target) -> Result<(Self, Parameters)> {
+        if target.container.muxer().is_none() {
+            return Ok((Self::Pictures(PictureEncoder::new(target).into()), target.parameters()?));
+        }
+        let encoder = target.encoder()?;
+        let parameters = encoder.parameters();
+        Ok((Self::Video(encoder.into()), parameters))
+    }
+}
+
 /// Encodes frames into an output or a chunk.
 pub(crate) struct Writer {
-    encoder: Encoder,
+    encoder: Encoders,
     sink: Sink,
     grid: Option<Grid>,
 }
@@ -68,8 +87,8 @@ pub(crate) struct Writer {
 impl Writer {
     /// The whole output, with the input's other streams.
     pub fn create(target: &Target, path: &Path) -> Result<Self> {
-        let encoder = target.encoder()?;
-        Ok(Self { sink: Sink::whole(target, path, encoder.parameters(), NEVER)?, encoder, grid: Grid::new(target) })
+        let (encoder, parameters) = Encoders::open(target)?;
+        Ok(Self { sink: Sink::whole(target, path, parameters, NEVER)?, encoder, grid: Grid::new(target) })
     }
 
     /// Some consecutive frames, for [`join`].
@@ -81,9 +100,9 @@ impl Writer {
             target.container.name(),
             target.container.kind()
         );
-        let encoder = target.encoder()?;
+        let (encoder, parameters) = Encoders::open(target)?;
         Ok(Self {
-            sink: Sink::Chunk(ChunkWriter::create(path, &Header::new(target, &encoder.parameters()))?),
+            sink: Sink::Chunk(ChunkWriter::create(path, &Header::new(target, &parameters))?),
             encoder,
             grid: None,
         })
@@ -100,7 +119,10 @@ impl Writer {
     }
 
     fn encode(&mut self, pixels: &Pixels, time: i64, duration: i64) -> Result<()> {
-        let packets = self.encoder.encode(pixels, time, duration)?;
+        let packets = match &mut self.encoder {
+            Encoders::Video(encoder) => encoder.encode(pixels, time, duration),
+            Encoders::Pictures(encoder) => encoder.encode(pixels, time, duration),
+        }?;
         self.pass_on(packets)
     }
 
@@ -109,13 +131,16 @@ impl Writer {
         if let Some((pixels, time, duration)) = self.grid.take().and_then(Grid::finish) {
             self.encode(&pixels, time, duration)?;
         }
-        let packets = self.encoder.finish()?;
+        let packets = match &mut self.encoder {
+            Encoders::Video(encoder) => encoder.finish(),
+            Encoders::Pictures(encoder) => encoder.finish(),
+        }?;
         self.pass_on(packets)?;
         self.sink.finish(NEVER)
     }
 
     fn pass_on(&mut self, packets: Vec<Packet>) -> Result<()> {
-        let reordering = self.encoder.reordering.unwrap_or(0);
+        let reordering = if let Encoders::Video(encoder) = &self.encoder { encoder.reordering.unwrap_or(0) } else { 0 };
         packets.into_iter().try_for_each(|packet| self.sink.write(packet, reordering, NEVER))
     }
 }
@@ -157,7 +182,7 @@ pub(crate) fn join(target: &Target, chunks: &[PathBuf], path: &Path, stop: Stop)
 pub(crate) fn write_picture(pixels: &Pixels, name: &Path, path: &Path) -> Result<()> {
     let container = Container::new(name, Content::Still)?;
     ensure!(
-        matches!(container.wrapping, Wrapping::Picture),
+        matches!(container.wrapping, Wrapping::Picture) && !container.is_avif(),
         Usage,
         "{}: is not a picture's name; use .png",
         name.display()
@@ -174,12 +199,8 @@ pub(crate) fn write_picture(pixels: &Pixels, name: &Path, path: &Path) -> Result
     } else {
         convert().map_err(|fault| container.fault(fault))?
     };
-    let encoder = Encoder::open(&encoding, &container, Rational::new(1, 1))?;
-    let mut writer = Writer {
-        encoder,
-        grid: None,
-        sink: Sink::Files(Box::new(Files::create(&container, &encoding, path, Numbering::default())?)),
-    };
-    writer.write(&pixels, 0, 1)?;
-    writer.finish()
+    let mut encoder = Encoder::open(&encoding, &container, Rational::new(1, 1))?;
+    let mut file = Files::create(&container, path, Numbering::default())?;
+    [encoder.encode(&pixels, 0, 1)?, encoder.finish()?].concat().iter().try_for_each(|packet| file.write(packet))?;
+    file.finish()
 }

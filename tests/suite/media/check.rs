@@ -158,13 +158,16 @@ impl<'a> Check<'a> {
     fn picture(&mut self) {
         let mut visible = [Vec::new(), Vec::new()];
         let [mut alpha, mut colour, mut region] = [0.0f64; 3];
+        // An output without alpha shows the input over black if it is video, and otherwise over white.
+        let background = if self.after.colour("color_range") == Some("tv") { 0.0 } else { 255.0 };
         for (before, after) in self.before.regions.iter().zip(&self.after.regions) {
             let mut means = [0.0; 3];
             for (before, after) in before.iter().zip(after) {
                 alpha = alpha.max((after[3] - before[3]).abs());
                 for (channel, mean) in means.iter_mut().enumerate() {
                     // The colour of what is transparent does not matter.
-                    let [old, new] = [before, after].map(|pixel| pixel[channel] * before[3] / 255.0);
+                    let [old, new] =
+                        [before, after].map(|pixel| background + (pixel[channel] - background) * pixel[3] / 255.0);
                     visible[0].push(old);
                     visible[1].push(new);
                     *mean += (new - old) / 16.0;

@@ -1,0 +1,81 @@
+//! The formats that FFmpeg decodes: BMP, TGA, DDS, PNM, DPX, OpenEXR, JPEG 2000 and more.
+
+use std::path::Path;
+
+use super::samples::{self, Planes};
+use super::{Bytes, Colour, Failure, File, Metadata, Page, Result, check_size};
+use crate::frame::Pixels;
+use crate::media::av::sys::{self, AVCodecID, AVFrameSideDataType, AVMediaType};
+use crate::media::av::{self, Codec, Context, Demuxer, Packet, Parameters, Stream};
+use crate::media::{Rational, names, planes};
+
+/// The codec, if FFmpeg takes the file for a picture.
+pub fn identify(path: &Path) -> Option<AVCodecID> {
+    let demuxer = Demuxer::open(&av::file_url(path), &names::extension(path)).ok()?;
+    let format = demuxer.format();
+    let codec = demuxer.streams().first().filter(|_| format == "image2" || format.ends_with("_pipe"))?.codec();
+    // For these it has gone by the name alone, or by a signature that is spoilt.
+    let is_ours = ["png", "mjpeg", "tiff", "webp", "gif", "none"].contains(&&*av::codec_name(codec));
+    (!is_ours).then_some(codec)
+}
+
+pub fn open(codec: AVCodecID, bytes: &[u8]) -> Result<File> {
+    let (mut pixels, frame) = decode(codec, bytes)?;
+    let icc = frame.side_data(AVFrameSideDataType::AV_FRAME_DATA_ICC_PROFILE).map(Bytes::copy_from_slice);
+    let is_exr = codec == AVCodecID::AV_CODEC_ID_EXR;
+    // OpenEXR holds linear light, multiplied by its alpha.
+    let linear = is_exr.then(|| Colour { gamma: Some(100_000), ..Colour::default() });
+    let mut colour =
+        linear.unwrap_or_else(|| Colour::described(icc, frame.color_primaries as u8, frame.color_trc as u8));
+    colour.drop_unfit_profile(pixels.format.colour_planes() == 1);
+    if is_exr && pixels.format.alpha {
+        let mut planes = Planes::new(pixels.format);
+        for plane in 0..pixels.format.planes() {
+            let rows = pixels.rows(plane).map(|row| samples::wide_row(row, pixels.format.depth));
+            rows.enumerate().for_each(|(y, row)| planes.set_row(plane, y, row.into_iter()));
+        }
+        planes.unpremultiply();
+        pixels = planes.finish();
+    }
+    let aspect = av::rational(frame.sample_aspect_ratio).filter(|aspect| aspect.num != aspect.den);
+    let page = Page { size: pixels.format.size, metadata: Metadata { colour, aspect, ..Metadata::default() } };
+    Ok(File::still(page, move || Ok(pixels.clone())))
+}
+
+/// Also gives the frame, for its tags.
+pub fn decode(id: AVCodecID, bytes: &[u8]) -> Result<(Pixels, av::Frame)> {
+    let name = av::codec_name(id);
+    let codec =
+        Codec::decoder(id).ok_or_else(|| Failure::unsupported(format_args!("this FFmpeg cannot decode {name}")))?;
+    let stream = Stream::new(Parameters::new(AVMediaType::AVMEDIA_TYPE_VIDEO, id), Rational::new(1, 1));
+    let decode = || {
+        let mut decoder = Context::decoding(codec, &stream)?;
+        // On one thread, what the decoder logs is this thread's to read.
+        (decoder.thread_count, decoder.err_recognition) = (1, sys::AV_EF_EXPLODE);
+        decoder.open(&[])?;
+        decoder.send_packet(&mut Packet::new(bytes)?, 0)?;
+        // Decoders log some failures and go on, with a blank picture or part of one. JPEG's logs harmless things too.
+        let is_overread = av::last_warnings().iter().any(|line| line.starts_with("overread "));
+        if let Some(complaint) = av::last_error().filter(|_| id != AVCodecID::AV_CODEC_ID_MJPEG) {
+            return Err(av::Fault::new(complaint));
+        }
+        decoder.end_packets()?;
+        decoder.receive_frame()?.filter(|_| !is_overread).ok_or_else(|| av::Fault::new("it stops early"))
+    };
+    let frame = decode().map_err(failure)?;
+    check_size(frame.width as u32, frame.height as u32)?;
+    // A palette always decodes with alpha.
+    let opaque = frame.pixel_format().is_ok_and(av::PixelFormat::has_palette) && !planes::has_transparency(&frame);
+    Ok((planes::read(frame.clone(), opaque).map_err(Failure::unsupported)?, frame))
+}
+
+/// FFmpeg has one error code for damage and for most of what it lacks, so its words decide.
+fn failure(fault: av::Fault) -> Failure {
+    let reason = fault.to_string();
+    let lacks = ["implemented", "support", "unhandled", "unknown", "picture size"];
+    if lacks.iter().any(|word| reason.to_lowercase().contains(word)) {
+        Failure::Unsupported(reason)
+    } else {
+        Failure::Damaged(reason)
+    }
+}
