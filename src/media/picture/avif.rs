@@ -2,7 +2,7 @@
 
 use super::native::libavif::{Decoder, Description, Encoder, Properties};
 use super::samples::{self, Planes};
-use super::{Animation, Bytes, Colour, Failure, File, Metadata, Page, Result, boxes, check_size};
+use super::{Animation, Bytes, Colour, Failure, File, Metadata, Page, Result, boxes, check_size, heic};
 use crate::frame::{Pixels, Size};
 use crate::media::Rational;
 
@@ -16,6 +16,13 @@ const BT601: u8 = 6;
 const TIMESCALE: u64 = 90_000;
 
 pub fn open(bytes: Bytes) -> Result<File> {
+    if boxes::has_sound(&bytes) {
+        return Err(Failure::unsupported("it is an AVIF with sound; copy its streams into an .mp4 first"));
+    }
+    if boxes::has_irregular_grid(&bytes) {
+        return heic::open(bytes);
+    }
+    let has_false_alpha = boxes::has_other_auxiliary_track(&bytes)?;
     let mut decoder = Decoder::open(bytes.clone()).map_err(|failure| boxes::explain(&bytes, failure))?;
     let Size { width, height } = decoder.properties().size;
     check_size(width, height)?;
@@ -44,13 +51,12 @@ pub fn open(bytes: Bytes) -> Result<File> {
         plays: boxes::plays(&bytes, durations.iter().sum()),
         durations,
         may_be_opaque: false,
-        has_sound: boxes::has_sound(&bytes),
     });
     let decode = move |frame| {
         decoder.decode(frame)?;
         let Properties { size, depth, grey, alpha, aperture, .. } = decoder.properties();
         let ([left, top], shown) = aperture.and_then(|aperture| cropped(size, aperture)).unwrap_or(([0, 0], size));
-        let format = samples::format(shown, if grey { 1 } else { 3 } + usize::from(alpha), depth);
+        let format = samples::format(shown, if grey { 1 } else { 3 } + usize::from(alpha && !has_false_alpha), depth);
         let (rgba, pixel) = (decoder.rgba()?, 4 * format.sample_bytes());
         let rows = rgba.chunks_exact(size.width as usize * pixel).skip(top).map(|row| &row[left * pixel..]);
         Ok(Planes::deinterleave(format, 4, rows).finish())

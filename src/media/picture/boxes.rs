@@ -1,6 +1,6 @@
 //! The few facts about an AVIF's or HEIC's boxes that their libraries do not tell.
 
-use super::Failure;
+use super::{Failure, Result};
 
 /// Each box's name and contents; `None` for one that reaches past the end.
 fn boxes(mut bytes: &[u8]) -> impl Iterator<Item = (&[u8], Option<&[u8]>)> {
@@ -36,6 +36,36 @@ pub fn explain(file: &[u8], failure: Failure) -> Failure {
 
 pub fn has_sound(file: &[u8]) -> bool {
     find(file, &[b"moov", b"trak", b"mdia", b"hdlr"]).iter().any(|handler| handler.get(8..12) == Some(b"soun"))
+}
+
+/// Whether a grid's tiles are out of order or have alpha of their own. Before version 1, libavif overlooks both.
+pub fn has_irregular_grid(file: &[u8]) -> bool {
+    // Each list is an item, a count, and the items that it refers to.
+    let lists = |name: &[u8; 4]| -> Vec<Vec<u64>> {
+        let meta = find(file, &[b"meta"]).first().and_then(|meta| meta.get(4..)).unwrap_or_default();
+        let Some(&[version, _, _, _, ref references @ ..]) = find(meta, &[b"iref"]).first().copied() else { return Vec::new() };
+        let width = if version == 0 { 2 } else { 4 };
+        let items = |list: &[u8]| (width + 2..).step_by(width).map_while(|at| number(list, at, width)).collect();
+        find(references, &[name]).into_iter().map(items).collect()
+    };
+    let (grids, masked) = (lists(b"dimg"), lists(b"auxl").concat());
+    // A gain map is derived from two items in any order, of which the first may have alpha.
+    let has_gain_map = file.get(..64).is_some_and(|brands| brands.as_chunks().0.contains(b"tmap"));
+    let mut grids = grids.iter().filter(|tiles| tiles.len() > if has_gain_map { 2 } else { 1 });
+    grids.any(|tiles| !tiles.is_sorted() || tiles.iter().all(|tile| masked.contains(tile)))
+}
+
+/// Whether an animation has a track such as a depth map, and no alpha. Before version 1, libavif takes any
+/// auxiliary track for alpha.
+pub fn has_other_auxiliary_track(file: &[u8]) -> Result<bool> {
+    let descriptions = find(file, &[b"moov", b"trak", b"mdia", b"minf", b"stbl", b"stsd"]);
+    let has = |description: &[u8], mark: &[u8]| memchr::memmem::find(description, mark).is_some();
+    let auxiliary = descriptions.iter().filter(|description| has(description, b"auxi"));
+    match auxiliary.map(|description| has(description, b"auxiliary:alpha")).collect::<Vec<_>>()[..] {
+        [false, ref rest @ ..] if rest.contains(&true) => Err(Failure::unsupported("its alpha follows another auxiliary track")),
+        [false, ..] => Ok(true),
+        _ => Ok(false),
+    }
 }
 
 /// How often an animation of so many seconds plays, where 0 is for ever. An edit list may repeat it to fill its track.

@@ -189,7 +189,6 @@ pub struct Animation {
     pub plays: u32,
     /// Its alpha may be there only to let earlier frames show through.
     pub may_be_opaque: bool,
-    pub has_sound: bool,
 }
 
 /// An encoded PNG, APNG, JPEG or WebP with this metadata. Other formats have no place for any.

@@ -107,7 +107,7 @@ fn animation(reader: &mut Reader<Cursor<Bytes>>) -> Result<Option<Animation>> {
         f64::from(frame.delay_num) / if frame.delay_den == 0 { 100.0 } else { frame.delay_den.into() }
     };
     let durations = frames.iter().map(seconds).collect();
-    Ok(Some(Animation { durations, plays: control.num_plays, may_be_opaque, has_sound: false }))
+    Ok(Some(Animation { durations, plays: control.num_plays, may_be_opaque }))
 }
 
 /// What an animation shows so far.

@@ -34,6 +34,7 @@ const LOG_LUV: u16 = 32845;
 
 const OLD_JPEG: u16 = 6;
 const JPEG: u16 = 7;
+const FAX_AND_OLD_JPEG: [u16; 4] = [2, 3, 4, OLD_JPEG];
 
 const SIGNED: u16 = 2;
 const FLOAT: u16 = 3;
@@ -68,7 +69,13 @@ pub fn open(bytes: Bytes) -> Result<File> {
     let decode = move |page: usize| {
         let offset = found[page].0;
         tiff.go_to(offset)?;
-        decode(&mut tiff, &directory(offset))
+        decode(&mut tiff, &directory(offset)).map_err(|failure| match failure {
+            // These have many dialects, and libtiff refuses those that it does not know as it does damage.
+            Failure::Damaged(cause) if FAX_AND_OLD_JPEG.contains(&found[page].1.compression) && !cause.contains("Read error") => {
+                Failure::unsupported(format_args!("libtiff cannot decode its fax or old JPEG coding ({cause})"))
+            }
+            failure => failure,
+        })
     };
     Ok(File { pages, animation: None, decode: Box::new(decode) })
 }

@@ -54,7 +54,7 @@ pub fn open(bytes: Bytes) -> Result<File> {
         };
         let plays = if let LoopCount::Times(times) = decoder.loop_count() { times.get().into() } else { 0 };
         let durations = webp.chunks_by_id(*b"ANMF").filter_map(seconds).collect();
-        Animation { durations, plays, may_be_opaque: true, has_sound: false }
+        Animation { durations, plays, may_be_opaque: true }
     });
     let decode = move |_| {
         let mut bytes = vec![0; decoder.output_buffer_size().unwrap_or(0)];

@@ -217,9 +217,6 @@ fn warn_of_losses(source: &Source, look: &Look) {
     if look.is_hdr() {
         log::warn!("{name}: is HDR, and the networks, which were trained on SDR, may shift its colours");
     }
-    if source.album().and_then(|album| album.animation.as_ref()).is_some_and(|animation| animation.has_sound) {
-        log::warn!("{name}: the sound of an animated AVIF cannot be read, and is left out");
-    }
     for what in &look.dropped {
         log::warn!("{name}: its {what} cannot be carried over to the new frames");
     }
