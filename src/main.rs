@@ -13,5 +13,28 @@ fn main() -> std::process::ExitCode {
         // SAFETY: as above.
         unsafe { env::set_var("SVT_LOG", "1") };
     }
+    // Mesa maps its cache's index into memory, which on a full disk ends the process with SIGBUS.
+    if shader_cache_is_full() {
+        // SAFETY: as above.
+        unsafe { env::set_var("MESA_SHADER_CACHE_DISABLE", "true") };
+    }
     upframe::command_line()
+}
+
+#[cfg(unix)]
+fn shader_cache_is_full() -> bool {
+    use std::path::{Path, PathBuf};
+    const ROOM: u64 = 16 << 20;
+    let named = |name| env::var_os(name).map(PathBuf::from);
+    let cache =
+        named("MESA_SHADER_CACHE_DIR").or(named("XDG_CACHE_HOME")).or(env::home_dir().map(|home| home.join(".cache")));
+    let cache = Path::new(".").join(cache.unwrap_or_default()).join("mesa_shader_cache");
+    let disk = cache.ancestors().find_map(|folder| rustix::fs::statvfs(folder).ok());
+    // Some file systems give no size at all.
+    disk.is_some_and(|disk| disk.f_blocks > 0 && disk.f_bavail.saturating_mul(disk.f_frsize) < ROOM)
+}
+
+#[cfg(not(unix))]
+fn shader_cache_is_full() -> bool {
+    false
 }

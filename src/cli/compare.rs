@@ -89,11 +89,8 @@ pub(super) fn run(args: Args) -> Result<()> {
         Options { size: scale.or(size), deinterlace, offline, overwrite, gpu: gpu.into(), ..Options::default() };
     let comparison = Comparison { input, output, models, at, crop, options };
     let Shown { at, crop, from, to } = comparison.run(&signals::cancel(), &|event| display.show(event), &report)?;
-    log::info!(
-        "{}: {from} to {to}, with --at {} --crop {crop}\nThe times leave out encoding, which can be the slower part.",
-        comparison.output.display(),
-        at.as_secs_f64()
-    );
+    log::info!("{}: {from} to {to}, with --at {} --crop {crop}", comparison.output.display(), at.as_secs_f64());
+    log::info!("The times leave out encoding, which can be the slower part.");
     Ok(())
 }
 

@@ -16,12 +16,12 @@ pub(super) struct Args {
 
 pub(super) fn run(args: Args) -> Result<()> {
     let devices = gpu::devices();
-    ensure!(!devices.is_empty(), Gpu, "no device was found.\n{}", why_no_gpu());
+    ensure!(!devices.is_empty(), Gpu, "no device was found. {}", why_no_gpu());
     for (number, device) in devices.iter().enumerate() {
         super::print(if args.json { as_json(number, device) } else { as_text(number, device) })?;
     }
     if devices.iter().all(|device| device.software) {
-        log::warn!("no GPU was found, only the slow software device.\n{}", why_no_gpu());
+        log::warn!("no GPU was found, only the slow software device. {}", why_no_gpu());
     }
     Ok(())
 }

@@ -34,7 +34,7 @@ pub(super) fn run(args: Args) -> Result<()> {
 pub(super) fn unjoined(job: &Path) -> Result<Option<PlannedJob>> {
     let found = PlannedJob::find(job)?;
     if found.is_none() {
-        log::info!("{}: the output exists and the work folder is gone, so nothing is left to do", job.display());
+        log::info!("{}: the job has been joined, so nothing is left to do", job.display());
     }
     Ok(found)
 }

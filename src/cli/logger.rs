@@ -5,8 +5,11 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use indicatif::ProgressBar;
 use log::{Level, LevelFilter, Log, Metadata, Record};
+use serde_json::{Value, json};
 
-use crate::error::Error;
+use super::capture;
+use crate::error::{Error, ErrorKind};
+use crate::job::shell::is_unprintable;
 
 /// How messages are shown.
 pub(super) enum Style {
@@ -25,6 +28,12 @@ fn style() -> MutexGuard<'static, Style> {
 
 pub(super) fn set_style(new: Style) {
     *style() = new;
+}
+
+/// From now on every line on standard error is JSON.
+pub(super) fn use_json() {
+    set_style(Style::Json);
+    capture::start();
 }
 
 struct Logger {
@@ -57,7 +66,31 @@ impl Log for Logger {
 
 /// Shows the error that ends the program, whatever the level.
 pub(super) fn failure(error: &Error) {
-    show(Level::Error, &error.to_string());
+    let is_json = matches!(*style(), Style::Json);
+    if is_json { write_json(&error_event("error", error)) } else { show(Level::Error, &error.to_string()) }
+}
+
+/// Some encoders and drivers give their reason only on standard error, so it is added from there.
+pub(super) fn error_event(event: &str, error: &Error) -> Value {
+    let kind = match error.kind() {
+        ErrorKind::Usage => "usage",
+        ErrorKind::Input => "input",
+        ErrorKind::Model => "model",
+        ErrorKind::Output => "output",
+        ErrorKind::Gpu => "gpu",
+        ErrorKind::OutOfMemory => "out_of_memory",
+        ErrorKind::DeviceLost => "device_lost",
+        ErrorKind::Cancelled => "cancelled",
+        ErrorKind::Internal => "internal",
+    };
+    let mut reasons = capture::take_lines();
+    let is_error = |line: &String| line.to_lowercase().contains("error");
+    if reasons.iter().any(is_error) {
+        reasons.retain(is_error);
+    }
+    let is_ours = matches!(error.kind(), ErrorKind::Input | ErrorKind::Model | ErrorKind::Cancelled);
+    let reasons = if is_ours || reasons.is_empty() { String::new() } else { format!(" ({})", reasons.join("; ")) };
+    json!({ "event": event, "kind": kind, "message": format!("{error}{reasons}") })
 }
 
 fn show(level: Level, message: &str) {
@@ -68,26 +101,36 @@ fn show(level: Level, message: &str) {
         Level::Debug | Level::Trace => ("debug", 2),
     };
     let text = || match level {
-        Level::Info => printable(message),
+        // Many begin with a file's name, which must not pass for a label.
+        Level::Info if !message.starts_with("error:") && !message.starts_with("warning:") => printable(message),
         _ if in_colour() => format!("\x1b[1;{colour}m{label}:\x1b[0m {}", printable(message)),
         _ => format!("{label}: {}", printable(message)),
     };
     match &*style() {
         Style::Text => write_line(&text()),
         Style::AboveBar(bar) => bar.suspend(|| write_line(&text())),
-        Style::Json => write_line(&serde_json::json!({ "event": label, "message": message }).to_string()),
+        Style::Json => write_json(&json!({ "event": label, "message": message })),
     }
 }
 
-/// Messages quote file names and tags, which may hold escape codes.
+/// Messages quote file names and tags, which may hold line breaks and escape codes.
 pub(super) fn printable(message: &str) -> String {
-    message.replace(|c: char| c.is_control() && c != '\n', "\u{fffd}")
+    message.replace(is_unprintable, "\u{fffd}")
+}
+
+pub(super) fn write_json(event: &Value) {
+    let escape = |c: char| if is_unprintable(c) { format!("\\u{:04x}", u32::from(c)) } else { c.into() };
+    write_line(&event.to_string().chars().map(escape).collect::<String>());
 }
 
 /// One write, so that lines from several threads or processes do not mix. A closed standard
 /// error must not end a job.
-pub(super) fn write_line(line: &str) {
-    let _ = io::stderr().write_all(format!("{line}\n").as_bytes());
+fn write_line(line: &str) {
+    let line = format!("{line}\n");
+    let _ = match capture::real_stderr() {
+        Some(mut file) => file.write_all(line.as_bytes()),
+        None => io::stderr().write_all(line.as_bytes()),
+    };
 }
 
 pub(super) fn on_terminal() -> bool {

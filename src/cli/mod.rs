@@ -1,6 +1,7 @@
 //! The command line: arguments, progress bars, messages and exit statuses.
 
 mod bench;
+mod capture;
 mod compare;
 mod completions;
 mod convert;
@@ -27,12 +28,13 @@ mod without_cluster;
 #[cfg(feature = "cluster")]
 mod worker;
 
+use std::ffi::OsString;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
 use clap::Parser;
 
-use crate::error::{ErrorKind, Result, bail};
+use crate::error::{ErrorKind, Result, bail, error};
 
 /// Each subcommand is a module with a clap `Args`, whose doc comment is its help, and a
 /// `run(Args) -> Result<()>`.
@@ -117,14 +119,26 @@ impl Cli {
 ///
 /// It installs a logger and signal handlers, so it suits only a `main` function.
 pub fn command_line() -> ExitCode {
-    let cli = Cli::try_parse_from(video2x::arguments()).unwrap_or_else(|error| explained(error).exit());
+    let (arguments, _flush) = (video2x::arguments(), capture::Flush);
     logger::install();
-    let Err(error) = cli.run() else { return ExitCode::SUCCESS };
+    let outcome = match Cli::try_parse_from(&arguments).map_err(explained) {
+        Ok(cli) => cli.run(),
+        Err(error) if error.use_stderr() && asks_for_json(&arguments) => {
+            logger::use_json();
+            Err(error!(Usage, "{}", error.to_string().trim_start_matches("error: ").trim_end()))
+        }
+        Err(error) => error.exit(),
+    };
+    let Err(error) = outcome else { return ExitCode::SUCCESS };
     logger::failure(&error);
     ExitCode::from(match error.kind() {
         ErrorKind::Usage => 2,
         _ => signals::exit_status().unwrap_or(1),
     })
+}
+
+fn asks_for_json(arguments: &[OsString]) -> bool {
+    arguments.windows(2).any(|pair| pair == ["--progress", "json"] || pair[1] == "--progress=json")
 }
 
 /// clap takes any word too many for a command.

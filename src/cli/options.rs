@@ -6,6 +6,7 @@ use std::time::Duration;
 use clap::builder::{PossibleValuesParser, RangedU64ValueParser, TypedValueParser};
 
 use super::values;
+use crate::error::{Result, ensure};
 use crate::gpu::{Kernels, Precision};
 use crate::job::options::{Devices, GpuOptions, Options, OutputSize};
 use crate::media::Deinterlace;
@@ -143,9 +144,9 @@ pub(super) struct GpuArgs {
     #[arg(long, value_name = "SIZE", value_parser = values::bytes)]
     vram: Option<u64>,
 
-    /// Arithmetic inside the networks; f32 is slower and more exact
-    #[arg(long, default_value = "f16", value_parser = one_of(&[("f16", Precision::F16), ("f32", Precision::F32)]))]
-    precision: Precision,
+    /// Arithmetic inside the networks; f32 is slower and more exact [default: f16]
+    #[arg(long, value_parser = one_of(&[("f16", Precision::F16), ("f32", Precision::F32)]))]
+    precision: Option<Precision>,
 
     /// "matrix" insists on the GPU's matrix units, "portable" avoids them
     #[arg(long, default_value = "auto", value_parser = one_of(&[
@@ -156,8 +157,33 @@ pub(super) struct GpuArgs {
 
 impl From<GpuArgs> for GpuOptions {
     fn from(GpuArgs { device, workers, tile, vram, precision, kernels }: GpuArgs) -> Self {
-        Self { devices: device.unwrap_or_default(), workers, tile, vram, precision, kernels }
+        Self {
+            devices: device.unwrap_or_default(),
+            workers,
+            tile,
+            vram,
+            precision: precision.unwrap_or_default(),
+            kernels,
+        }
     }
+}
+
+impl GpuArgs {
+    /// For a command that makes the chunks of planned jobs.
+    pub fn for_chunks(self) -> Result<GpuOptions> {
+        ensure!(self.precision.is_none(), Usage, "--precision is part of a job; give it to `plan` or `submit`");
+        Ok(self.into())
+    }
+}
+
+/// Keeps the options that a planning command refuses out of its help.
+pub(super) fn hide_devices(arg: clap::Arg) -> clap::Arg {
+    if arg.get_help_heading() == Some("GPU") && arg.get_id() != "precision" { arg.hide(true) } else { arg }
+}
+
+/// The same for a command that makes chunks.
+pub(super) fn hide_precision(arg: clap::Arg) -> clap::Arg {
+    if arg.get_id() == "precision" { arg.hide(true) } else { arg }
 }
 
 // Everything that decides what the frames are.

@@ -37,7 +37,7 @@ pub(super) struct Display {
 impl Display {
     pub fn new(args: &ProgressArgs) -> Self {
         if args.progress == Mode::Json {
-            logger::set_style(Style::Json);
+            logger::use_json();
         }
         if args.progress == Mode::None && log::max_level() == log::LevelFilter::Info {
             log::set_max_level(log::LevelFilter::Warn);
@@ -60,12 +60,14 @@ impl Display {
     }
 
     fn show_as_json(&self, event: &Event<'_>) {
-        let write = |event: &Event<'_>| logger::write_line(&as_json(event).to_string());
+        let write = |event: &Event<'_>| logger::write_json(&as_json(event));
         match event {
             Event::Progress(progress) if !self.line_is_due(1) => return self.unsaid.set(Some(*progress)),
             Event::Download(_) if !self.line_is_due(1) => return,
             Event::Progress(_) => self.unsaid.set(None),
             Event::Join | Event::Done { .. } => {
+                // What the libraries said of this file is not the reason that a later one fails.
+                super::capture::take_lines();
                 self.unsaid.take().into_iter().for_each(|last| write(&Event::Progress(last)))
             }
             _ => {}
@@ -90,7 +92,7 @@ impl Display {
             Event::Join => self.update(0, None, "joining the chunks".to_owned()),
             Event::Done { output, summary, tally, encoder } => {
                 self.clear();
-                log::info!("{}", summary::text(output, summary, tally, encoder));
+                summary::lines(output, summary, tally, encoder).iter().for_each(|line| log::info!("{line}"));
             }
             Event::Chunk { .. } | Event::Failed { .. } => {}
         }
@@ -171,6 +173,10 @@ fn as_json(event: &Event<'_>) -> Value {
             // Only the process that made the frames knows these.
             "reused_frames": (tally.frames > 0).then_some(summary.reused_frames),
             "scene_cuts": (tally.frames > 0).then_some(tally.cuts),
+            "damage": summary.damage.iter().map(|place| json!({
+                "start_seconds": round(place.start), "end_seconds": round(place.end),
+                "packets": place.packets, "lost_frames": place.lost_frames,
+            })).collect::<Value>(),
             "seconds": round(summary.elapsed.as_secs_f64()),
             "pace": (tally.frames > 0).then(|| match tally.pace() {
                 Stage::Decode => "decode",
@@ -179,7 +185,9 @@ fn as_json(event: &Event<'_>) -> Value {
             }),
         }),
         Event::Failed { input, error } => {
-            json!({ "event": "failed", "input": input.to_string_lossy(), "message": error.to_string() })
+            let mut event = logger::error_event("failed", error);
+            event["input"] = input.to_string_lossy().into();
+            event
         }
     }
 }

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use signal_hook::consts::{SIGINT, SIGTERM};
 
+use crate::error::error;
 use crate::pipeline::Cancel;
 
 /// How long a job has to tidy up. A driver or an encoder can block for longer, and since nothing
@@ -36,7 +37,8 @@ fn watch() -> Cancel {
             if let Some(status) = exit_status() {
                 handle.cancel();
                 thread::sleep(GRACE);
-                log::error!("interrupted; any finished chunks are kept, and the same command resumes from them");
+                let advice = "any finished chunks are kept, and the same command resumes from them";
+                super::logger::failure(&error!(Cancelled, "interrupted; {advice}"));
                 signal_hook::low_level::exit(status.into());
             }
         }

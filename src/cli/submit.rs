@@ -9,8 +9,9 @@ use super::options::JobArgs;
 use super::progress::{Display, ProgressArgs};
 use super::signals;
 use super::temporal::TemporalArgs;
-use crate::error::Result;
+use crate::error::{Result, ensure};
 use crate::job::cluster::client::{Cluster, JobId, Submission};
+use crate::job::options::Options;
 use crate::job::report::Event;
 
 const EXAMPLES: &str = "\
@@ -25,6 +26,7 @@ Examples:
 /// Plans the job as `upframe plan` does, hands it to the machines that run `upframe worker`, and prints one line
 /// of JSON with its ID. Submitting a job again resumes it. Needs no GPU.
 #[derive(clap::Args)]
+#[command(mut_args(super::options::hide_devices))]
 #[command(after_help = EXAMPLES, group = ArgGroup::new("action").args(["output", "follow", "cancel"]).required(true).multiple(true))]
 pub(super) struct Args {
     /// A video that every worker can read under this path; without -o, a job's output or ID
@@ -44,11 +46,11 @@ pub(super) struct Args {
     cancel: bool,
 
     /// The most workers that the job takes at once
-    #[arg(long, value_name = "N", default_value = "100", value_parser = RangedU64ValueParser::<usize>::new().range(1..=500))]
+    #[arg(long, value_name = "N", default_value = "100", requires = "output", value_parser = RangedU64ValueParser::<usize>::new().range(1..=500))]
     parallel: usize,
 
     /// How long a worker may be silent before its chunk goes to another
-    #[arg(long, value_name = "SECONDS", default_value = "60", value_parser = clap::value_parser!(u64).range(2..=86400))]
+    #[arg(long, value_name = "SECONDS", default_value = "60", requires = "output", value_parser = clap::value_parser!(u64).range(2..=86400))]
     worker_timeout: u64,
 
     #[command(flatten)]
@@ -65,20 +67,26 @@ pub(super) fn run(args: Args) -> Result<()> {
     let display = Display::new(&args.progress);
     let observer = |event: Event<'_>| display.show(event);
     let task_queue = args.temporal.task_queue.clone();
+    let options = Options::from(args.job);
+    let is_given = args.output.is_some() || options == Options::default();
+    ensure!(
+        is_given,
+        Usage,
+        "a job's options cannot be changed by following or cancelling it; submit it again with -o"
+    );
     let cluster = Cluster::connect(&args.temporal.into(), &signals::cancel())?;
     let id = match args.output {
         Some(output) => {
             let submission = Submission {
                 input: args.subject,
                 output,
-                options: args.job.into(),
+                options,
                 task_queue,
                 parallel: args.parallel,
                 worker_timeout_seconds: args.worker_timeout,
             };
             let (id, job) = cluster.submit(&submission, &observer)?;
-            let line =
-                serde_json::json!({ "id": id.to_string(), "job": job.folder.to_string_lossy(), "chunks": job.chunks });
+            let line = serde_json::json!({ "id": id.to_string(), "job": super::plan::folder_name(&job), "chunks": job.chunks });
             super::print(format!("{line}\n"))?;
             id
         }

@@ -12,7 +12,7 @@ use crate::pipeline::{Stage, Tally};
 const IDLE_GPU: f64 = 0.8;
 const LONG_ENOUGH: Duration = Duration::from_secs(2);
 
-pub(super) fn text(output: &Path, summary: &Summary, tally: &Tally, encoder: &str) -> String {
+pub(super) fn lines(output: &Path, summary: &Summary, tally: &Tally, encoder: &str) -> Vec<String> {
     let time = match summary.elapsed.as_secs_f64() {
         seconds @ ..60.0 => format!("{seconds:.1} s"),
         _ => FormattedDuration(summary.elapsed).to_string(),
@@ -30,10 +30,11 @@ pub(super) fn text(output: &Path, summary: &Summary, tally: &Tally, encoder: &st
     if tally.cuts > 0 {
         text += &format!(", {}", count(tally.cuts, "scene cut"));
     }
+    let mut lines = vec![text];
     if tally.frames > 1 {
-        text += &format!("\n{}", pace(tally, encoder));
+        lines.extend(pace(tally, encoder).lines().map(String::from));
     }
-    text
+    lines
 }
 
 fn pace(tally: &Tally, encoder: &str) -> String {

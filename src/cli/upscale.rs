@@ -24,7 +24,7 @@ pub(super) struct Args {
     #[command(flatten)]
     job: JobArgs,
 
-    /// For a folder: the extension, and so the format, of the files written [default: each file's own]
+    /// For a folder: the extension, and so the format, of its videos (mkv) or of its pictures (png) [default: each file's own]
     #[arg(long, value_name = "EXT", help_heading = "Encoding")]
     extension: Option<String>,
 

@@ -14,6 +14,7 @@ use crate::job::cluster::worker;
 /// Makes and joins the chunks of jobs from `upframe submit`, one at a time, until it is stopped. On SIGINT or
 /// SIGTERM the chunk in hand goes to another worker. The precision is that of each job.
 #[derive(clap::Args)]
+#[command(mut_args(super::options::hide_precision))]
 pub(super) struct Args {
     /// The shared folder; jobs whose input or output is outside it are refused
     #[arg(long, value_name = "FOLDER")]
@@ -32,6 +33,6 @@ pub(super) struct Args {
 pub(super) fn run(args: Args) -> Result<()> {
     let display = Display::new(&args.progress);
     let task_queue = args.temporal.task_queue.clone();
-    let (settings, gpu) = (args.temporal.into(), args.gpu.into());
+    let (settings, gpu) = (args.temporal.into(), args.gpu.for_chunks()?);
     worker::serve(&settings, &task_queue, &args.root, &gpu, &signals::cancel(), &|event| display.show(event))
 }

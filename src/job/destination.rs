@@ -1,13 +1,22 @@
 //! Giving a finished output its name, without harming what is already there.
 
 use std::collections::HashSet;
-use std::ffi::OsString;
-use std::fs::{self, File};
+use std::ffi::OsStr;
+use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
+use super::access::{self, Access};
+use super::provenance::Provenance;
 use crate::error::{Error, Result, bail, ensure, error};
 use crate::media::{Layout, Pattern};
+use crate::storage;
+
+/// The longest name that common file systems take, in bytes.
+const LONGEST_NAME: usize = 255;
+/// As in Linux.
+const MOST_LINKS: usize = 40;
 
 /// A file, or numbered pictures, to be made elsewhere and then renamed.
 #[derive(Clone, Debug)]
@@ -15,7 +24,12 @@ pub(super) struct Destination {
     /// With a symbolic link followed, so that the link stays.
     pub path: PathBuf,
     pub overwrite: bool,
-    numbered: bool,
+    pub numbered: bool,
+    /// What the output is marked with.
+    pub provenance: Option<Provenance>,
+    /// The outputs of the other files of a folder, whose names a partial output must not take.
+    pub reserved: Arc<HashSet<PathBuf>>,
+    pub input: PathBuf,
 }
 
 impl Destination {
@@ -26,16 +40,23 @@ impl Destination {
             return Ok(None);
         }
         ensure!(!output.is_dir(), Output, "{} is a folder; give a file's name", output.display());
-        let path = followed(output);
-        let folder = folder_of(&path);
-        if numbered && !folder.exists() {
-            fs::create_dir(folder).map_err(|cause| cannot("create", folder, &cause))?;
+        let (path, input) = (followed(output), if input == "-" { Path::new("/dev/stdin") } else { input });
+        let (folder, inputs) = (folder_of(&path), files_named(input));
+        if numbered && folder_of(folder).is_dir() {
+            Access::of(&inputs).create_folder(folder).map_err(|cause| cannot("create", folder, &cause))?;
         }
         ensure!(folder.is_dir(), Output, "{}: the folder {} does not exist", output.display(), folder.display());
+        // A name that is too long, or a loop of links, would otherwise fail only after the last frame.
+        let longest = Pattern::of(&path).filter(|_| numbered).map(|pattern| folder.join(pattern.name(999_999)));
+        if let Err(cause) = fs::metadata(longest.as_ref().unwrap_or(&path))
+            && cause.kind() != io::ErrorKind::NotFound
+        {
+            return Err(cannot("write", output, &cause));
+        }
 
-        let destination = Self { path, overwrite, numbered };
-        let input = if input == "-" { Path::new("/dev/stdin") } else { input };
-        let inputs: HashSet<_> = files_named(input).iter().filter_map(|file| identity(file)).collect();
+        let destination =
+            Self { path, overwrite, numbered, provenance: None, reserved: Arc::default(), input: input.into() };
+        let inputs: HashSet<_> = inputs.iter().filter_map(|file| identity(file)).collect();
         let is_input = |file: &PathBuf| identity(file).is_some_and(|file| inputs.contains(&file));
         if let Some(file) = destination.existing().into_iter().find(is_input) {
             bail!(Usage, "{} is the input, which is never replaced; choose another output", file.display());
@@ -58,74 +79,102 @@ impl Destination {
         }
     }
 
+    /// Who may read both the input and what the output replaces.
+    pub fn access(&self) -> Access {
+        Access::of(files_named(&self.input).into_iter().chain(self.existing()))
+    }
+
     /// Moves a complete, synced output into place. If the input ended early, it gets a name that
     /// says so, and the error is passed on.
     pub fn publish(&self, made: &Path, ended_early: Option<Error>) -> Result<()> {
-        if let Some(error) = ended_early {
-            let name = self.partial_name();
-            rename(made, &name)?;
-            let message = format!("{error}. The frames up to there are in {}", name.display());
-            return Err(Error::new(error.kind(), message));
+        let Some(error) = ended_early else { return self.prepare(made).and_then(|()| self.commit(made)) };
+        let name = self.partial_names().find(|name| name.symlink_metadata().is_err()).unwrap_or_default();
+        if let Some(Provenance::Folder(source)) = &self.provenance {
+            Provenance::Partial(source.clone()).mark(made, &name);
         }
+        self.limit_access(self.files_in(made)?.iter().map(PathBuf::as_path).chain([made]));
+        rename(made, &name)?;
+        Err(Error::new(error.kind(), format!("{error}. The frames up to there are in {}", name.display())))
+    }
+
+    /// The first half of [`Self::publish`]. Older numbered pictures are removed here, all of them, so that
+    /// they are never mixed with new ones.
+    pub fn prepare(&self, made: &Path) -> Result<()> {
         // It may have appeared during the job.
         self.check_free()?;
+        let (files, older) = (self.files_in(made)?, self.existing());
+        if let (Some(provenance), Some(first)) = (&self.provenance, files.first()) {
+            provenance.mark(first, &self.name_of(first));
+        }
+        if let Some(old) = older.first() {
+            files.iter().for_each(|file| access::inherit(old, file));
+        }
+        self.limit_access(files.iter().map(PathBuf::as_path));
+        let remove = |old: &PathBuf| fs::remove_file(old).map_err(|cause| cannot("remove", old, &cause));
+        older.iter().filter(|_| self.numbered).try_for_each(remove)
+    }
+
+    /// The second half of [`Self::publish`]. If it is interrupted, it can be done again.
+    pub fn commit(&self, made: &Path) -> Result<()> {
+        for file in self.files_in(made)? {
+            let name = self.name_of(&file);
+            storage::rename(&file, &name).map_err(|cause| cannot("write", &name, &cause))?;
+        }
+        storage::sync_folder(folder_of(&self.path));
+        if self.numbered { fs::remove_dir(made).map_err(|cause| cannot("remove", made, &cause)) } else { Ok(()) }
+    }
+
+    fn files_in(&self, made: &Path) -> Result<Vec<PathBuf>> {
         if !self.numbered {
-            return rename(made, &self.path);
+            return Ok(vec![made.into()]);
         }
-        let is_left = |old: &PathBuf| !made.join(old.file_name().unwrap_or_default()).exists();
-        let left: Vec<_> = self.existing().into_iter().filter(is_left).collect();
-        if let Some(first) = left.first() {
-            let (count, name) = (left.len(), first.display());
-            log::warn!("{count} older pictures, from {name} on, have numbers that this job does not make, and remain");
-        }
-        self.move_pictures(made)
+        let files = fs::read_dir(made).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
+        let mut files: Vec<PathBuf> = files.map_err(|cause| cannot("read", made, &cause))?;
+        files.sort();
+        Ok(files)
     }
 
-    /// Empties and removes a folder of numbered pictures. If it is interrupted, it can be done again.
-    pub fn move_pictures(&self, made: &Path) -> Result<()> {
-        let folder = folder_of(&self.path);
-        for entry in fs::read_dir(made).map_err(|cause| cannot("read", made, &cause))? {
-            let entry = entry.map_err(|cause| cannot("read", made, &cause))?;
-            let name = folder.join(entry.file_name());
-            fs::rename(entry.path(), &name).map_err(|cause| cannot("write", &name, &cause))?;
-        }
-        sync_folder(folder);
-        fs::remove_dir(made).map_err(|cause| cannot("remove", made, &cause))
+    fn name_of(&self, made: &Path) -> PathBuf {
+        if self.numbered { self.path.with_file_name(made.file_name().unwrap_or_default()) } else { self.path.clone() }
     }
 
-    /// `out.partial.mkv`, or for numbered pictures a folder `partial`; never a name that is taken.
-    fn partial_name(&self) -> PathBuf {
+    fn limit_access<'a>(&self, mut made: impl Iterator<Item = &'a Path>) {
+        let access = self.access();
+        if let Err(cause) = made.try_for_each(|file| access.limit(file)) {
+            log::warn!("{}: its file system cannot make it as private as the input: {cause}", self.path.display());
+        }
+    }
+
+    /// `out.partial.mkv`, `out.partial-2.mkv` and so on, or for numbered pictures folders such as `partial`.
+    pub fn partial_names(&self) -> impl Iterator<Item = PathBuf> {
         let name = |attempt: u32| {
-            if self.numbered {
-                self.path.with_file_name(partial_mark(attempt))
-            } else {
-                partial_file(&self.path, attempt)
-            }
+            let mark = if attempt == 1 { "partial".to_owned() } else { format!("partial-{attempt}") };
+            if self.numbered { self.path.with_file_name(mark) } else { with_mark(&self.path, &mark) }
         };
-        (1..).map(name).find(|name| name.symlink_metadata().is_err()).unwrap_or_default()
+        (1..).map(name).filter(|name| !self.reserved.contains(name))
     }
 }
 
-fn partial_mark(attempt: u32) -> OsString {
-    if attempt == 1 { "partial".into() } else { format!("partial-{attempt}").into() }
+/// `STEM.MARK.EXTENSION`, with the stem shortened if the name would be too long.
+fn with_mark(path: &Path, mark: &str) -> PathBuf {
+    let (stem, extension) = (path.file_stem().unwrap_or_default(), path.extension().unwrap_or_default());
+    let room = LONGEST_NAME.saturating_sub(mark.len() + extension.len() + 2);
+    let mut short = stem.to_string_lossy().into_owned();
+    while short.len() > room {
+        short.pop();
+    }
+    let stem = if stem.len() > room { short.as_ref() } else { stem };
+    path.with_file_name([stem, mark.as_ref(), extension].join(OsStr::new(".")))
 }
 
-fn partial_file(output: &Path, attempt: u32) -> PathBuf {
-    let mut mark = partial_mark(attempt);
-    mark.extend(output.extension().into_iter().flat_map(|extension| [".".as_ref(), extension]));
-    output.with_extension(mark)
-}
-
-/// What an earlier run made of this very input before it ended early, if one did.
-pub(super) fn earlier_partial(input: &Path, output: &Path) -> Option<PathBuf> {
-    let changed = |path: &Path| path.metadata().and_then(|file| file.modified()).ok();
-    let latest = (1..).map(|attempt| partial_file(output, attempt)).take_while(|path| path.exists()).last()?;
-    (changed(&latest)? >= changed(input)?).then_some(latest)
-}
-
-/// Where a symbolic link leads; any other path as it is.
+/// Where a symbolic link leads, even if nothing is there yet; any other path as it is.
 pub(super) fn followed(path: &Path) -> PathBuf {
-    if path.is_symlink() { path.canonicalize().unwrap_or(path.into()) } else { path.into() }
+    if !path.is_symlink() {
+        return path.into();
+    }
+    let hops = std::iter::successors(Some(path.to_owned()), |link| Some(folder_of(link).join(link.read_link().ok()?)));
+    let end = hops.take(MOST_LINKS).last().unwrap_or_default();
+    folder_of(&end).canonicalize().ok().zip(end.file_name()).map_or(end.clone(), |(folder, name)| folder.join(name))
 }
 
 /// The file of this name or, if there is none, the numbered files that `%d` or `%04d` in it stands for.
@@ -159,14 +208,9 @@ pub(super) fn folder_of(path: &Path) -> &Path {
 
 /// Renames so that the new name outlasts a power cut.
 pub(super) fn rename(from: &Path, to: &Path) -> Result<()> {
-    fs::rename(from, to).map_err(|cause| cannot("write", to, &cause))?;
-    sync_folder(folder_of(to));
+    storage::rename(from, to).map_err(|cause| cannot("write", to, &cause))?;
+    storage::sync_folder(folder_of(to));
     Ok(())
-}
-
-/// Windows and some network file systems cannot do this, and nothing better can be done there.
-fn sync_folder(folder: &Path) {
-    let _ = File::open(folder).and_then(|folder| folder.sync_all());
 }
 
 pub(super) fn cannot(verb: &str, path: &Path, cause: &io::Error) -> Error {

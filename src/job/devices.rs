@@ -22,7 +22,7 @@ pub(super) fn warn_of_software(choice: &Devices, contexts: &[Context]) {
         && context.info().software
     {
         log::warn!(
-            "NO GPU WAS FOUND, so this runs on the CPU ({}), hundreds of times more slowly.\n{}\n\
+            "NO GPU WAS FOUND, so this runs on the CPU ({}), hundreds of times more slowly. {} \
              Pass --device cpu to use the CPU without this warning.",
             context.info().name,
             why_no_gpu()
@@ -46,17 +46,16 @@ fn choose(choice: &Devices, found: &[DeviceInfo]) -> Result<Vec<usize>> {
         Gpu,
         "no software device was found; install Mesa's lavapipe (Debian and Ubuntu: mesa-vulkan-drivers)"
     );
-    ensure!(!numbers.is_empty(), Gpu, "no GPU was found.\n{}", why_no_gpu());
+    ensure!(!numbers.is_empty(), Gpu, "no GPU was found. {}", why_no_gpu());
     Ok(numbers)
 }
 
-/// The likely reasons that no hardware GPU shows up, each with its remedy, one a line.
+/// The likely reasons that no hardware GPU shows up, each with its remedy.
 pub(crate) fn why_no_gpu() -> String {
     if !cfg!(target_os = "linux") {
-        return "- Install the current driver from the GPU's maker.".to_owned();
+        return "Install the current driver from the GPU's maker.".to_owned();
     }
-    let reasons = Machine::inspect().reasons();
-    reasons.iter().map(|reason| format!("- {reason}")).collect::<Vec<_>>().join("\n")
+    Machine::inspect().reasons().join(" ")
 }
 
 /// What a Linux machine has of the things that Vulkan needs.

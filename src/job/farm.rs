@@ -6,13 +6,16 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use super::chunks::{self, Cut, END, Earlier, Manifest, Planned, Role, Stretch, WorkFolder};
-use super::destination::{Destination, files_named, followed};
+use super::destination::{Destination, cannot, files_named, folder_of, followed};
+use super::fingerprint::Witness;
 use super::networks::Loader;
 use super::options::{GpuOptions, Options};
+use super::provenance::Provenance;
 use super::report::{Event, Observer, Progress, Summary};
 use super::rig::Rig;
 use super::run::Run;
 use super::session::set_up;
+use super::shell::quote;
 use super::spec::Setup;
 use crate::error::{Error, ErrorKind, Result, bail, ensure, error};
 use crate::media::{Index, Input, Target};
@@ -33,27 +36,50 @@ pub(crate) struct PlannedJob {
 }
 
 impl PlannedJob {
-    /// Reads a work folder, given it or its output. `None` if it has been joined and is gone.
+    /// Reads a work folder, given it or its output. `None` if the job has been joined, and its output is there.
     pub fn find(job: &Path) -> Result<Option<Self>> {
-        let (folder, output) = match job.components().as_path() {
-            folder if WorkFolder::is_named(folder) => (folder.to_owned(), folder.with_extension("")),
-            output => (WorkFolder::beside(&followed(output)), output.to_owned()),
+        let (folder, output) = match unmangled(job.components().as_path()) {
+            folder if WorkFolder::is_named(&folder) => (folder.clone(), folder.with_extension("")),
+            output => (WorkFolder::beside(&followed(&output)), followed(&output)),
         };
-        match WorkFolder::manifest(&folder)? {
-            Some(manifest) => Ok(Some(Self::new(folder, &manifest))),
-            None if files_named(&output).first().is_some_and(|file| file.is_file()) => Ok(None),
-            None => bail!(Usage, "{} is not a planned job; `upframe plan` makes one", folder.display()),
+        if let Some(manifest) = WorkFolder::manifest(&folder)? {
+            return Ok(Some(Self::new(folder, &manifest)));
         }
+        let Some(first) = files_named(&output).into_iter().next() else {
+            bail!(Usage, "{} is not a planned job; `upframe plan` makes one", folder.display())
+        };
+        ensure!(
+            Provenance::of(&first) == Some(Provenance::Plan),
+            Input,
+            "{} holds no plan, and {} is not known to be a planned job's output; `upframe plan -y` starts afresh",
+            folder.display(),
+            output.display()
+        );
+        Ok(None)
     }
 
     fn new(folder: PathBuf, manifest: &Manifest) -> Self {
-        Self { input: manifest.input().into(), output: manifest.output(&folder), chunks: manifest.plan.len(), folder }
+        Self { input: manifest.input().into(), output: manifest.output(&folder), chunks: manifest.chunks, folder }
     }
 
     fn open(&self, role: Role) -> Result<(WorkFolder, Manifest)> {
         let folder = WorkFolder::open(&self.folder, role)?;
         let manifest = WorkFolder::manifest(&self.folder)?;
         Ok((folder, manifest.ok_or_else(|| error!(Output, "{} has been removed", self.folder.display()))?))
+    }
+}
+
+/// JSON cannot hold a name that is not Unicode, so `plan` prints U+FFFD for such bytes. This finds the one
+/// path that is printed so.
+fn unmangled(path: &Path) -> PathBuf {
+    if path.exists() || !path.to_str().is_some_and(|text| text.contains(char::REPLACEMENT_CHARACTER)) {
+        return path.into();
+    }
+    let (folder, name) = (unmangled(folder_of(path)), path.file_name().unwrap_or_default());
+    let names = fs::read_dir(&folder).into_iter().flatten().flatten().map(|entry| entry.file_name());
+    match &names.filter(|found| *found.to_string_lossy() == *name).collect::<Vec<_>>()[..] {
+        [only] => folder.join(only),
+        _ => folder.join(name),
     }
 }
 
@@ -69,9 +95,12 @@ pub(crate) fn plan(
     let chunk_frames = options.chunk_frames.unwrap_or(DEFAULT_CHUNK_FRAMES);
     ensure!(chunk_frames > 0, Usage, "a planned job needs --chunk-frames above 0");
     ensure!(!input.is_dir(), Usage, "{} is a folder; plan each of its files", input.display());
-    if options.gpu != (GpuOptions { precision: options.gpu.precision, ..GpuOptions::default() }) {
-        log::warn!("of the GPU options only --precision is part of a plan; give the others to `run-chunk` or `worker`");
-    }
+    ensure!(
+        options.gpu == GpuOptions { precision: options.gpu.precision, ..GpuOptions::default() },
+        Usage,
+        "of the GPU options only --precision is part of a plan; give the others to `run-chunk` or `worker`"
+    );
+    let witness = Witness::new(input, &options.reading()?, &WorkFolder::memo(output), cancel);
     let setup = set_up(input, options, &mut Loader::default(), cancel, observer)?;
     let target = setup.spec.target(&setup.input, output)?;
     let signature = target.check()?;
@@ -80,21 +109,24 @@ pub(crate) fn plan(
     else {
         bail!(Usage, "only a job from a video file to a video file can be split into chunks")
     };
-    let mut manifest = Manifest::new(input, &destination, &setup, &target, &signature)?;
+    let mut manifest = Manifest::new(input, &witness, &destination, &setup, &target, &signature)?;
     let folder = WorkFolder::claim(&destination)?;
-    if folder.adopt(Some(&manifest), &destination)? != Earlier::Unfinished {
+    if folder.adopt(Some(&manifest), &destination, false)? != Earlier::Unfinished {
         // The folder is empty now, and planning anew needs leave to replace the output.
-        folder.adopt(Some(&manifest), &destination)?;
+        folder.adopt(Some(&manifest), &destination, false)?;
+    }
+    if let Some(old) = destination.existing().first() {
+        Provenance::forget_plan(old).map_err(|cause| cannot("write", old, &cause))?;
     }
 
     let index = Index::scan(&setup.input, &|| cancel.is_cancelled())?;
     let groups: Vec<&[i64]> = index.times().chunks(chunk_frames.try_into().unwrap_or(usize::MAX)).collect();
     ensure!(!groups.is_empty(), Input, "{} has no frames", input.display());
-    let mut start = setup.input.video().first_time;
+    let (mut start, mut plan) = (setup.input.video().first_time, Vec::new());
     for (number, group) in groups.iter().enumerate() {
         let end = groups.get(number + 1).map_or(END, |next| next[0]);
         let position = chunks::position(&setup, &index, start);
-        manifest.plan.push(Planned { span: start..end, source_frames: group.len() as u64, position });
+        plan.push(Planned { span: start..end, source_frames: group.len() as u64, position });
         start = end;
     }
     let Networks { upscaler, interpolator, .. } = &setup.networks;
@@ -103,7 +135,9 @@ pub(crate) fn plan(
     {
         folder.write(&WorkFolder::model_name(sha256), &model::file::to_bytes(model)?)?;
     }
-    folder.save(&manifest)?;
+    witness.check()?;
+    folder.save_memo(&witness)?;
+    folder.save_plan(&mut manifest, &plan)?;
     let path = std::path::absolute(&folder.path).unwrap_or_else(|_| folder.path.clone());
     Ok(PlannedJob::new(path, &manifest))
 }
@@ -131,18 +165,17 @@ impl Runner {
     ) -> Result<Summary> {
         let began = Instant::now();
         let (folder, manifest) = job.open(Role::Chunks)?;
-        let Some(planned) = manifest.plan.get(number) else {
-            let count = manifest.plan.len();
-            bail!(Usage, "{} has no chunk {number}: its plan has {count}, numbered from 0", job.folder.display())
-        };
+        let (name, count) = (job.folder.display(), manifest.chunks);
+        ensure!(number < count, Usage, "{name} has no chunk {number}: its plan has {count}, numbered from 0");
+        let planned = &folder.planned(&manifest, number..number + 1)?[0];
         let finished = folder.finished(&planned.span, cancel)?;
         // One from an earlier plan may span several of this one's, and counts where it begins.
         let resumed =
             finished.iter().filter(|chunk| chunk.span.start >= planned.span.start).map(|chunk| chunk.frames).sum();
         let gaps = chunks::gaps(&planned.span, &finished);
-        let (mut tally, mut encoder, mut damaged) = (Tally::default(), String::new(), false);
+        let (mut tally, mut encoder) = (Tally::default(), String::new());
         if !gaps.is_empty() {
-            let (input, target) = reopen(&manifest, job)?;
+            let (input, witness, target) = reopen(&manifest, &folder, job, cancel)?;
             manifest.check_encoder(&target)?;
             let setup = Setup::new(input, manifest.spec.clone(), self.networks(&manifest, &folder)?)?;
             let run = Run::new(&setup, self.rig.pool(&setup.networks, setup.spec.precision)?, target.format(), cancel);
@@ -150,16 +183,17 @@ impl Runner {
             let progress = Progress { frames: resumed, total_frames, fps: 0.0 };
             let (from, to) = (setup.input.video().format.size, target.format().size);
             observer(Event::Start { input: &job.input, output: &job.folder, from, to, progress });
-            run.watch(progress, observer, |events| {
-                let make =
-                    |gap| Stretch::new(gap).make(&run, Some(&planned.position), (&target, &folder), Cut::Never, events);
+            let made = run.watch(progress, observer, |events| {
+                let from = Some(&planned.position);
+                let make = |gap| Stretch::new(gap).make(&run, from, (&target, &folder), &witness, Cut::Never, events);
                 gaps.into_iter().try_for_each(make)
-            })?;
-            run.faults.warn_of_damage(&job.input);
-            damaged = run.faults.has_damage();
+            });
+            made.map_err(|error| witness.check().err().unwrap_or(error))?;
             (tally, encoder) = (run.order.meter.read(), chunks::encoder_name(&target));
         }
-        let summary = Summary { damaged, ..Summary::new(&tally, resumed, began) };
+        let faults = folder.faults(&folder.listed(&planned.span)?)?;
+        faults.warn_of_damage(&job.input);
+        let summary = Summary::new(&tally, resumed, &faults, began);
         observer(Event::Done { output: &job.folder, summary: &summary, tally: &tally, encoder: &encoder });
         Ok(summary)
     }
@@ -193,36 +227,45 @@ impl Runner {
 #[cfg(feature = "cluster")]
 pub(crate) fn missing_chunks(job: &PlannedJob, cancel: &Cancel) -> Result<Vec<usize>> {
     let (folder, manifest) = job.open(Role::Chunks)?;
-    Ok(missing(&manifest, &folder.finished(&(0..END), cancel)?))
+    missing(&manifest, &folder, &folder.finished(&(0..END), cancel)?)
 }
 
-fn missing(manifest: &Manifest, finished: &[chunks::Chunk]) -> Vec<usize> {
+fn missing(manifest: &Manifest, folder: &WorkFolder, finished: &[chunks::Chunk]) -> Result<Vec<usize>> {
+    let plan = folder.planned(manifest, 0..manifest.chunks)?;
     let gaps = chunks::gaps(&(0..END), finished);
     let touches_a_gap = |planned: &Planned| {
         let next_gap = gaps.get(gaps.partition_point(|gap| gap.end <= planned.span.start));
         next_gap.is_some_and(|gap| gap.start < planned.span.end)
     };
-    (0..manifest.plan.len()).filter(|&number| touches_a_gap(&manifest.plan[number])).collect()
+    Ok((0..plan.len()).filter(|&number| touches_a_gap(&plan[number])).collect())
 }
 
 /// Writes the output and removes the work folder. It needs no GPU.
 pub(crate) fn join(job: &PlannedJob, overwrite: bool, cancel: &Cancel, observer: Observer<'_>) -> Result<Summary> {
     let began = Instant::now();
     let (folder, manifest) = job.open(Role::Join)?;
-    let (input, target) = reopen(&manifest, job)?;
+    let (input, witness, target) = reopen(&manifest, &folder, job, cancel)?;
     let destination = Destination::new(&job.input, &job.output, target.layout(), overwrite || manifest.overwrite)?;
     let destination = destination.ok_or_else(|| error!(Output, "{} is not a plain file", job.output.display()))?;
     let mut summary = Summary::default();
     if !folder.complete_join(&destination)? {
         destination.check_free()?;
         let finished = folder.finished(&(0..END), cancel)?;
-        let numbers: Vec<String> = missing(&manifest, &finished).iter().map(usize::to_string).collect();
-        let name = job.folder.display();
-        ensure!(numbers.is_empty(), Output, "chunks are missing: run `upframe run-chunk {name} {}`", numbers.join(" "));
-        let complete = chunks::gaps(&chunks::whole_job(&input), &finished).is_empty();
-        ensure!(complete, Output, "{name} is unfinished and has no plan; run the command that made it again");
+        if !chunks::gaps(&chunks::whole_job(&input), &finished).is_empty() {
+            let numbers: Vec<String> = missing(&manifest, &folder, &finished)?.iter().map(usize::to_string).collect();
+            let name = job.folder.display();
+            ensure!(
+                !numbers.is_empty(),
+                Output,
+                "{name} is unfinished and has no plan; run the command that made it again"
+            );
+            let is_like_option = job.folder.as_os_str().as_encoded_bytes().starts_with(b"-");
+            let word = quote(Path::new(if is_like_option { "." } else { "" }).join(&job.folder).as_os_str());
+            bail!(Output, "chunks are missing: run `upframe run-chunk {word} {}`", numbers.join(" "));
+        }
         observer(Event::Join);
-        folder.join(&target, &finished, &destination, &|| cancel.is_cancelled())?;
+        summary.damage =
+            folder.join((&input, &witness), (&target, &destination), &finished, &|| cancel.is_cancelled())?.damage;
         summary.frames = finished.iter().map(|chunk| chunk.frames).sum();
     }
     summary.elapsed = began.elapsed();
@@ -230,13 +273,20 @@ pub(crate) fn join(job: &PlannedJob, overwrite: bool, cancel: &Cancel, observer:
     Ok(summary)
 }
 
-fn reopen(manifest: &Manifest, job: &PlannedJob) -> Result<(Input, Target)> {
+fn reopen(
+    manifest: &Manifest,
+    folder: &WorkFolder,
+    job: &PlannedJob,
+    cancel: &Cancel,
+) -> Result<(Input, Witness, Target)> {
+    let witness = Witness::new(manifest.input(), &manifest.spec.reading, &WorkFolder::memo(&job.output), cancel);
     // First, because FFmpeg can take failing storage for a damaged file. A missing one gets a better message below.
     if !files_named(manifest.input()).is_empty() {
-        manifest.check_input()?;
+        manifest.check_input(&witness)?;
+        folder.save_memo(&witness)?;
     }
     let input = Input::open(manifest.input(), &manifest.spec.reading)?;
     let target = manifest.spec.target(&input, &job.output)?;
     manifest.check_target(&target)?;
-    Ok((input, target))
+    Ok((input, witness, target))
 }

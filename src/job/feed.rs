@@ -1,61 +1,99 @@
-//! A decoder as the start of a lane.
+//! A decoder as the start of a lane, and what it finds wrong with the input.
 
 use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use crate::error::{Error, Result};
-use crate::media::{Decoder, Frame, Report};
+use serde::{Deserialize, Serialize};
+
+use super::chunks::{END, Span};
+use super::fingerprint::Witness;
+use crate::error::{Error, Result, error};
+use crate::media::{Damage, Decoder, Frame};
 use crate::pipeline::lane::Feed;
 
-/// What was wrong with the input, gathered from all its decoders.
-#[derive(Clone, Default)]
-pub(super) struct Faults(Arc<Mutex<Report>>);
+/// A warning gives the times of this many damaged places.
+const PLACES_SHOWN: usize = 10;
+
+/// What was wrong with the input, or with one chunk's part of it.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub(super) struct Faults {
+    pub damage: Vec<Damage>,
+    /// The error's message.
+    pub ended_early: Option<String>,
+}
 
 impl Faults {
-    fn report(&self) -> MutexGuard<'_, Report> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    /// Adds those of a later part of the input. Damaged places that touch become one.
+    pub fn append(&mut self, later: Self) {
+        for next in later.damage {
+            match self.damage.last_mut().filter(|last| next.start <= last.end + 1e-3) {
+                Some(last) => {
+                    (last.start, last.end) = (last.start.min(next.start), last.end.max(next.end));
+                    last.packets += next.packets;
+                    last.lost_frames += next.lost_frames;
+                }
+                None => self.damage.push(next),
+            }
+        }
+        self.ended_early = self.ended_early.take().or(later.ended_early);
     }
 
-    pub fn ended_early(&self) -> Option<Error> {
-        self.report().ended_early.clone()
-    }
-
-    pub fn has_damage(&self) -> bool {
-        self.report().damaged_packets > 0
+    pub fn early_end(&self) -> Option<Error> {
+        self.ended_early.as_ref().map(|message| error!(Input, "{message}"))
     }
 
     pub fn warn_of_damage(&self, input: &Path) {
-        match self.report().damaged_packets {
-            0 => {}
-            1 => log::warn!("{}: 1 packet is damaged; frames may be spoilt or missing there", input.display()),
-            count => {
-                log::warn!("{}: {count} packets are damaged; frames may be spoilt or missing there", input.display())
-            }
+        if self.damage.is_empty() {
+            return;
         }
+        let count = |thing: &str, number: fn(&Damage) -> u64| match self.damage.iter().map(number).sum() {
+            1u64 => format!("1 {thing} is"),
+            total => format!("{total} {thing}s are"),
+        };
+        let (packets, frames) = (count("packet", |place| place.packets), count("frame", |place| place.lost_frames));
+        let times = |place: &Damage| format!("{:.2} to {:.2} s", place.start, place.end);
+        let mut places: Vec<_> = self.damage.iter().take(PLACES_SHOWN).map(times).collect();
+        if self.damage.len() > PLACES_SHOWN {
+            places.push(format!("and {} more", self.damage.len() - PLACES_SHOWN));
+        }
+        log::warn!("{}: {packets} damaged and {frames} lost, at {}", input.display(), places.join(", "));
     }
 }
 
-/// Gives every frame of a decoder, and notes its faults.
+/// The faults that one decoder has met, each with the time of the frame that it came with. Clones share it.
+#[derive(Clone, Default)]
+pub(super) struct FaultLog(Arc<Mutex<Vec<(i64, Faults)>>>);
+
+impl FaultLog {
+    fn entries(&self) -> MutexGuard<'_, Vec<(i64, Faults)>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Takes those of a span that has been read. A decoder also reads a little of the chunks on either side.
+    pub fn take(&self, span: &Span) -> Faults {
+        let mut faults = Faults::default();
+        let mut entries = self.entries();
+        entries.extract_if(.., |(time, _)| span.contains(time)).for_each(|(_, later)| faults.append(later));
+        faults
+    }
+}
+
+/// Gives every frame of a decoder, and logs its faults. It fails when the input changes.
 pub(super) struct Reader {
-    decoder: Decoder,
-    faults: Faults,
-    damage_noted: u64,
-}
-
-impl Reader {
-    pub fn new(decoder: Decoder, faults: &Faults) -> Self {
-        Self { decoder, faults: faults.clone(), damage_noted: 0 }
-    }
+    pub decoder: Decoder,
+    pub witness: Witness,
+    pub log: FaultLog,
 }
 
 impl Feed for Reader {
     fn read(&mut self) -> Result<Option<Frame>> {
-        let frame = self.decoder.next_frame()?;
-        let Report { damaged_packets, ended_early } = self.decoder.report();
-        let mut faults = self.faults.report();
-        faults.damaged_packets += damaged_packets.saturating_sub(self.damage_noted);
-        self.damage_noted = damaged_packets;
-        faults.ended_early = faults.ended_early.take().or(ended_early);
+        let frame = self.decoder.next_frame();
+        let frame = self.witness.poll().and(frame)?;
+        let ended_early = self.decoder.ended_early().map(|error| error.to_string());
+        let faults = Faults { damage: self.decoder.take_damage(), ended_early };
+        if faults != Faults::default() {
+            self.log.entries().push((frame.as_ref().map_or(END - 1, |frame| frame.time), faults));
+        }
         Ok(frame)
     }
 }

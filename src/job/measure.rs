@@ -36,8 +36,8 @@ pub(crate) fn measure(
     observer: Observer<'_>,
 ) -> Result<Measurement> {
     let began = Instant::now();
-    let mut session = Session::new(options, cancel, observer);
-    let setup = session.set_up(input)?;
+    let mut session = Session::new(&options.gpu, cancel, observer);
+    let setup = session.set_up(input, options)?;
     let source = setup.input.video().format;
     let target = Format { size: setup.spec.size, ..source };
     let decoder = setup.input.decoder()?;

@@ -1,5 +1,7 @@
 //! A whole job: options, files, chunks and resuming.
 
+mod access;
+mod attributes;
 mod batch;
 pub(crate) mod bench;
 mod chunks;
@@ -10,14 +12,17 @@ mod destination;
 pub(crate) mod devices;
 pub(crate) mod farm;
 mod feed;
+mod fingerprint;
 pub(crate) mod measure;
 pub(crate) mod networks;
 pub(crate) mod options;
 pub(crate) mod processor;
+mod provenance;
 pub(crate) mod report;
 mod rig;
 mod run;
 mod session;
+pub(crate) mod shell;
 mod spec;
 
 use std::cell::RefCell;
@@ -60,12 +65,13 @@ impl Job {
     }
 
     pub(crate) fn run_observed(&self, cancel: &Cancel, observer: Observer<'_>) -> Result<Summary> {
-        batch::check_extension(&self.options)?;
-        let mut session = Session::new(&self.options, cancel, observer);
-        if self.input.is_dir() {
-            batch::run(&mut session, &self.input, &self.output)
+        let Self { input, output, options } = self;
+        options.check()?;
+        let mut session = Session::new(&options.gpu, cancel, observer);
+        if input.is_dir() {
+            batch::run(&mut session, input, output, options)
         } else {
-            session.convert(&self.input, &batch::output_of_file(&self.input, &self.output, &self.options)?)
+            session.convert(input, &batch::output_of_file(input, output, options)?, options)
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use crate::error::{Result, ensure};
+use crate::error::{Result, bail, ensure};
 use crate::frame::{MAX_SIDE, Size};
 use crate::gpu::{Kernels, Precision, Settings};
 use crate::media::{Deinterlace, InputOptions, OutputOptions, Rational};
@@ -51,7 +51,7 @@ pub struct Options {
     pub no_audio: bool,
     /// Leaves the subtitles out.
     pub no_subtitles: bool,
-    /// The extension of the files written into a folder. By default each keeps its own.
+    /// The extension of the videos, or of the pictures, written into a folder. By default each keeps its own.
     pub extension: Option<String>,
     /// Which devices to use, and how.
     pub gpu: GpuOptions,
@@ -66,6 +66,61 @@ pub struct Options {
 }
 
 impl Options {
+    /// Fails if options contradict each other, whatever the input.
+    pub(crate) fn check(&self) -> Result<()> {
+        // `Path::with_extension` panics on a separator.
+        let is_plain = |extension: &str| !extension.is_empty() && extension.chars().all(|c| c.is_ascii_alphanumeric());
+        ensure!(
+            self.plain_extension().is_none_or(is_plain),
+            Usage,
+            "--extension must be letters and digits, such as mkv"
+        );
+        ensure!(self.encoders != Some(0), Usage, "--encoders must be more than 0");
+        if let Some(option) = self.chunk_option().filter(|_| self.chunk_frames == Some(0)) {
+            bail!(Usage, "{option} needs chunks, which --chunk-frames 0 turns off");
+        }
+        let interpolates = self.interp_model.is_some() || self.scene_threshold.is_some() || self.half_flow;
+        ensure!(
+            self.fps.is_some() || !interpolates,
+            Usage,
+            "--interp-model, --scene-threshold and --half-flow need --fps"
+        );
+        self.reading().map(drop)
+    }
+
+    pub(super) fn plain_extension(&self) -> Option<&str> {
+        self.extension.as_deref().map(|extension| extension.trim_start_matches('.'))
+    }
+
+    /// The name of an option that is given, and acts only on a job in chunks.
+    pub(super) fn chunk_option(&self) -> Option<&'static str> {
+        let chunk_frames = (self.chunk_frames > Some(0)).then_some("--chunk-frames");
+        chunk_frames.or((self.encoders > Some(1)).then_some("--encoders"))
+    }
+
+    /// The name of an option that is given, and cannot act on a single picture.
+    pub(super) fn video_option(&self) -> Option<&'static str> {
+        let options = [
+            (self.fps.is_some(), "--fps"),
+            (self.start.is_some(), "--start"),
+            (self.duration.is_some(), "--duration"),
+            (self.dedup, "--dedup"),
+            (self.deinterlace == Deinterlace::Ivtc, "--deinterlace ivtc"),
+        ];
+        options.into_iter().find_map(|(given, name)| given.then_some(name)).or(self.chunk_option())
+    }
+
+    /// Without the options that only a video has a use for.
+    pub(super) fn for_still(mut self) -> Self {
+        (self.fps, self.interp_model, self.scene_threshold, self.half_flow, self.dedup) = Default::default();
+        (self.start, self.duration, self.input_fps, self.hwaccel, self.chunk_frames, self.encoders) =
+            Default::default();
+        if self.deinterlace == Deinterlace::Ivtc {
+            self.deinterlace = Deinterlace::Auto;
+        }
+        self
+    }
+
     pub(crate) fn reading(&self) -> Result<InputOptions> {
         let Self { deinterlace, start, duration, input_fps, .. } = *self;
         ensure!(duration != Some(Duration::ZERO), Usage, "--duration must be more than 0");

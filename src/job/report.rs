@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use crate::error::Error;
 use crate::frame::Size;
+use crate::media::Damage;
 use crate::model::Download;
 use crate::pipeline::Tally;
 
@@ -39,8 +40,8 @@ pub struct Summary {
     pub reused_frames: u64,
     /// The time from start to end.
     pub elapsed: Duration,
-    /// For a planned chunk, whether its input had damaged packets.
-    pub(crate) damaged: bool,
+    /// The damaged places of one file's or one chunk's input.
+    pub(crate) damage: Vec<Damage>,
 }
 
 /// Something that happened, in more detail than the public interface gives.

@@ -24,14 +24,13 @@ pub(super) type Events = Sender<Event<'static>>;
 pub(super) struct Run<'a> {
     pub setup: &'a Setup,
     pub order: Order,
-    pub faults: Faults,
 }
 
 impl<'a> Run<'a> {
     pub fn new(setup: &'a Setup, pool: Arc<Pool>, target: Format, cancel: &Cancel) -> Self {
         let expected_frames = setup.total_frames();
         let order = Order { pool, target, expected_frames, stop: Stop::new(cancel), meter: Meter::default() };
-        Self { setup, order, faults: Faults::default() }
+        Self { setup, order }
     }
 
     pub fn scheduler(&self) -> Scheduler {
@@ -76,9 +75,15 @@ impl<'a> Run<'a> {
 }
 
 impl Summary {
-    pub(super) fn new(tally: &Tally, resumed_frames: u64, began: Instant) -> Self {
+    pub(super) fn new(tally: &Tally, resumed_frames: u64, faults: &Faults, began: Instant) -> Self {
         let frames = resumed_frames + tally.frames;
-        Self { frames, resumed_frames, reused_frames: tally.reused, elapsed: began.elapsed(), damaged: false }
+        Self {
+            frames,
+            resumed_frames,
+            reused_frames: tally.reused,
+            elapsed: began.elapsed(),
+            damage: faults.damage.clone(),
+        }
     }
 }
 

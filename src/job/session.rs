@@ -1,35 +1,57 @@
 //! From one input to one output, on devices and with models that several files can share.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Instant;
 
-use super::chunks::{self, Cutting, Earlier, Manifest, Witness, WorkFolder};
+use super::chunks::{self, Cutting, END, Earlier, Manifest, WorkFolder};
 use super::destination::Destination;
-use super::feed::Reader;
+use super::feed::{FaultLog, Faults, Reader};
+use super::fingerprint::Witness;
 use super::networks::Loader;
-use super::options::Options;
+use super::options::{GpuOptions, Options};
+use super::provenance::{Provenance, Source};
 use super::report::{Event, Observer, Progress, Summary};
 use super::rig::Rig;
 use super::run::Run;
 use super::spec::{Setup, Spec};
-use crate::error::{Error, Result};
+use crate::error::{Result, bail};
 use crate::frame::Format;
 use crate::media::{Frame, Input, Target, Video, Writer};
 use crate::pipeline::lane::{self, Sink};
 use crate::pipeline::{Cancel, Tally};
 
 pub(super) struct Session<'a> {
-    pub options: &'a Options,
     pub cancel: &'a Cancel,
     pub observer: Observer<'a>,
     rig: Rig,
     loader: Loader,
 }
 
+/// One file to convert.
+pub(super) struct Task<'a> {
+    pub input: &'a Path,
+    pub output: &'a Path,
+    pub options: &'a Options,
+    pub batched: Option<Batched>,
+}
+
+/// What a file of a folder comes with.
+pub(super) struct Batched {
+    /// Claimed already, since that is how processes share out the files.
+    pub folder: WorkFolder,
+    pub source: Source,
+    pub reserved: Arc<HashSet<PathBuf>>,
+}
+
 /// One file's way through a session.
 struct Conversion<'a> {
     input: &'a Path,
     output: &'a Path,
+    options: &'a Options,
+    in_batch: bool,
+    witness: Witness,
     setup: Setup,
     target: Target,
 }
@@ -38,9 +60,16 @@ struct Conversion<'a> {
 pub(super) struct Record {
     output: PathBuf,
     encoder: String,
-    tally: Tally,
-    resumed: u64,
+    work: Work,
     began: Instant,
+}
+
+#[derive(Default)]
+struct Work {
+    tally: Tally,
+    /// The frames that earlier runs made.
+    resumed: u64,
+    faults: Faults,
 }
 
 /// Encodes and publishes a picture. That takes one core far longer than the picture took the GPU, so a
@@ -48,66 +77,77 @@ pub(super) struct Record {
 pub(super) type Save = Box<dyn FnOnce() -> Result<()> + Send>;
 
 impl<'a> Session<'a> {
-    pub fn new(options: &'a Options, cancel: &'a Cancel, observer: Observer<'a>) -> Self {
-        Self { options, cancel, observer, rig: Rig::start(&options.gpu), loader: Loader::default() }
+    pub fn new(gpu: &GpuOptions, cancel: &'a Cancel, observer: Observer<'a>) -> Self {
+        Self { cancel, observer, rig: Rig::start(gpu), loader: Loader::default() }
     }
 
     /// Probes the input and loads the models, while the devices open.
-    pub fn set_up(&mut self, input: &Path) -> Result<Setup> {
-        set_up(input, self.options, &mut self.loader, self.cancel, self.observer)
+    pub fn set_up(&mut self, input: &Path, options: &Options) -> Result<Setup> {
+        set_up(input, options, &mut self.loader, self.cancel, self.observer)
     }
 
     pub fn start<'s>(&mut self, setup: &'s Setup, target: Format) -> Result<Run<'s>> {
         Ok(Run::new(setup, self.rig.pool(&setup.networks, setup.spec.precision)?, target, self.cancel))
     }
 
-    pub fn convert(&mut self, input: &Path, output: &Path) -> Result<Summary> {
-        let (record, save) = self.make(input, output)?;
+    pub fn convert(&mut self, input: &Path, output: &Path, options: &Options) -> Result<Summary> {
+        let (record, save) = self.make(Task { input, output, options, batched: None })?;
         save.map_or(Ok(()), |save| save())?;
         Ok(self.conclude(&record))
     }
 
     /// Does all of a file's work, except that a single picture is left to be saved.
-    pub fn make(&mut self, input: &Path, output: &Path) -> Result<(Record, Option<Save>)> {
-        let began = Instant::now();
-        let setup = self.set_up(input)?;
+    pub fn make(&mut self, Task { input, output, options, batched }: Task<'_>) -> Result<(Record, Option<Save>)> {
+        let (began, in_batch) = (Instant::now(), batched.is_some());
+        let witness = Witness::new(input, &options.reading()?, &WorkFolder::memo(output), self.cancel);
+        let setup = self.set_up(input, options)?;
         let target = setup.spec.target(&setup.input, output)?;
         let signature = target.check()?;
-        let destination = Destination::new(input, output, target.layout(), self.options.overwrite)?;
+        let destination = Destination::new(input, output, target.layout(), options.overwrite)?;
         let Video { seekable, still, .. } = *setup.input.video();
-        let chunked = seekable && target.can_chunk() && self.options.chunk_frames != Some(0);
-        let encoder = chunks::encoder_name(&target);
-        let record = |tally, resumed| Record { output: output.into(), encoder, tally, resumed, began };
-        let conversion = Conversion { input, output, setup, target };
-
-        let Some(destination) = destination else {
-            let (tally, ended_early) = self.in_one_piece(&conversion, output)?;
-            return ended_early.map_or(Ok((record(tally, 0), None)), Err);
-        };
-        if chunked {
-            let (tally, resumed) = self.in_chunks(&conversion, &destination, &signature)?;
-            return Ok((record(tally, resumed), None));
+        let can_chunk = seekable && target.can_chunk() && destination.is_some();
+        if let Some(option) = options.chunk_option().filter(|_| !can_chunk && !in_batch) {
+            bail!(Usage, "{option} cannot act: pipes, Y4M, single pictures and animations are made in one piece");
         }
-        let folder = WorkFolder::claim(&destination)?;
-        folder.adopt(None, &destination)?;
+        let encoder = chunks::encoder_name(&target);
+        let record = |work| Record { output: output.into(), encoder, work, began };
+        let conversion = Conversion { input, output, options, in_batch, witness, setup, target };
+
+        let Some(mut destination) = destination else {
+            let work = self.in_one_piece(&conversion, output)?;
+            return work.faults.early_end().map_or(Ok((record(work), None)), Err);
+        };
+        let folder = match batched {
+            Some(Batched { folder, source, reserved }) => {
+                (destination.provenance, destination.reserved) = (Some(Provenance::Folder(source)), reserved);
+                folder
+            }
+            None => WorkFolder::claim(&destination)?,
+        };
+        if can_chunk && options.chunk_frames != Some(0) {
+            return Ok((record(self.in_chunks(&conversion, &folder, &destination, &signature)?), None));
+        }
+        folder.adopt(None, &destination, in_batch)?;
+        let draft = folder.draft(&destination)?;
         if !still {
-            let (tally, ended_early) = self.in_one_piece(&conversion, &folder.whole())?;
-            destination.publish(&folder.whole(), ended_early)?;
-            return Ok((record(tally, 0), None));
+            let work = self.in_one_piece(&conversion, &draft)?;
+            folder.deliver(&draft, &destination, work.faults.early_end())?;
+            return Ok((record(work), None));
         }
         let mut frames = Vec::new();
-        let (tally, ended_early) = self.in_one_lane(&conversion, |fill| fill(&mut frames))?;
-        let target = conversion.target;
+        let work = self.in_one_lane(&conversion, |fill| fill(&mut frames))?;
+        let (Conversion { target, witness, .. }, ended_early) = (conversion, work.faults.early_end());
         let save = move || {
-            let mut writer = Writer::create(&target, &folder.whole())?;
+            let mut writer = Writer::create(&target, &draft)?;
             frames.into_iter().try_for_each(|frame| Sink::write(&mut writer, frame))?;
             writer.finish()?;
-            destination.publish(&folder.whole(), ended_early)
+            witness.check()?;
+            folder.deliver(&draft, &destination, ended_early)
         };
-        Ok((record(tally, 0), Some(Box::new(save))))
+        Ok((record(work), Some(Box::new(save))))
     }
 
-    fn in_one_piece(&mut self, conversion: &Conversion<'_>, path: &Path) -> Result<(Tally, Option<Error>)> {
+    fn in_one_piece(&mut self, conversion: &Conversion<'_>, path: &Path) -> Result<Work> {
         self.in_one_lane(conversion, |fill| {
             let mut writer = Writer::create(&conversion.target, path)?;
             fill(&mut writer)?;
@@ -115,52 +155,60 @@ impl<'a> Session<'a> {
         })
     }
 
-    /// `work` is given a function that sends all the frames to a sink. The error, if any, is that the
-    /// input ended early.
+    /// `work` is given a function that sends all the frames to a sink.
     fn in_one_lane(
         &mut self,
         conversion: &Conversion<'_>,
         work: impl FnOnce(&dyn Fn(&mut dyn Sink) -> Result<()>) -> Result<()> + Send,
-    ) -> Result<(Tally, Option<Error>)> {
-        let Conversion { input, setup, target, .. } = conversion;
-        let run = self.start(setup, target.format())?;
-        run.watch(self.announce(conversion, 0), self.observer, |_| {
-            work(&|sink| lane::run(&run.order, run.scheduler(), Reader::new(setup.input.decoder()?, &run.faults), sink))
-        })?;
-        run.faults.warn_of_damage(input);
-        Ok((run.order.meter.read(), run.faults.ended_early()))
+    ) -> Result<Work> {
+        let Conversion { input, witness, setup, target, .. } = conversion;
+        witness.check()?;
+        let (run, log) = (self.start(setup, target.format())?, FaultLog::default());
+        let outcome = run.watch(self.announce(conversion, 0), self.observer, |_| {
+            work(&|sink| {
+                let reader = Reader { decoder: setup.input.decoder()?, witness: witness.clone(), log: log.clone() };
+                lane::run(&run.order, run.scheduler(), reader, sink)
+            })
+        });
+        // A changed input explains any other failure.
+        witness.check().and(outcome)?;
+        let faults = log.take(&(0..END));
+        faults.warn_of_damage(input);
+        Ok(Work { tally: run.order.meter.read(), resumed: 0, faults })
     }
 
-    /// Also gives the number of frames that earlier runs made.
     fn in_chunks(
         &mut self,
         conversion: &Conversion<'_>,
+        folder: &WorkFolder,
         destination: &Destination,
         signature: &str,
-    ) -> Result<(Tally, u64)> {
-        let Conversion { input, setup, target, .. } = conversion;
-        let manifest = Manifest::new(input, destination, setup, target, signature)?;
-        let witness = Witness::of(input)?;
-        let folder = WorkFolder::claim(destination)?;
-        if let Earlier::Finished { frames } = folder.adopt(Some(&manifest), destination)? {
+    ) -> Result<Work> {
+        let Conversion { input, options, in_batch, witness, setup, target, .. } = conversion;
+        let manifest = Manifest::new(input, witness, destination, setup, target, signature)?;
+        if let Earlier::Finished { frames } = folder.adopt(Some(&manifest), destination, *in_batch)? {
             log::info!("an earlier run had completed the output, and only its work folder was left");
-            return Ok((Tally::default(), frames));
+            return Ok(Work { resumed: frames, ..Work::default() });
         }
+        folder.save_memo(witness)?;
         let whole_job = chunks::whole_job(&setup.input);
         let finished = folder.finished(&whole_job, self.cancel)?;
         let resumed = finished.iter().map(|chunk| chunk.frames).sum();
-        let cutting = Cutting { frames: self.options.chunk_frames, encoders: self.options.encoders };
+        let cutting = Cutting { frames: options.chunk_frames, encoders: options.encoders };
         let run = self.start(setup, target.format())?;
         let outcome = run.watch(self.announce(conversion, resumed), self.observer, |events| {
-            chunks::fill(&run, target, &folder, chunks::gaps(&whole_job, &finished), cutting, &witness, events)?;
-            witness.check()?;
+            let gaps = chunks::gaps(&whole_job, &finished);
+            let filled = chunks::fill(&run, target, folder, gaps, cutting, witness, events);
+            witness.check().and(filled)?;
             // Nobody listens once the job has been abandoned.
             let _ = events.send(Event::Join);
-            folder.join(target, &folder.listed(&whole_job)?, destination, &|| run.order.stop.check().is_err())
+            // The manifest may have been deleted meanwhile.
+            folder.describe(&manifest)?;
+            let stop = || run.order.stop.check().is_err();
+            folder.join((&setup.input, witness), (target, destination), &folder.listed(&whole_job)?, &stop)
         });
-        run.faults.warn_of_damage(input);
-        outcome.map_err(|error| folder.with_advice(error))?;
-        Ok((run.order.meter.read(), resumed))
+        let faults = outcome.map_err(|error| folder.with_advice(error))?;
+        Ok(Work { tally: run.order.meter.read(), resumed, faults })
     }
 
     fn announce(&self, conversion: &Conversion<'_>, resumed: u64) -> Progress {
@@ -173,8 +221,8 @@ impl<'a> Session<'a> {
     }
 
     pub fn conclude(&self, record: &Record) -> Summary {
-        let Record { output, encoder, tally, resumed, began } = record;
-        let summary = Summary::new(tally, *resumed, *began);
+        let Record { output, encoder, work: Work { tally, resumed, faults }, began } = record;
+        let summary = Summary::new(tally, *resumed, faults, *began);
         (self.observer)(Event::Done { output, summary: &summary, tally, encoder });
         summary
     }
@@ -188,11 +236,16 @@ pub(super) fn set_up(
     observer: Observer<'_>,
 ) -> Result<Setup> {
     let input = Input::open(path, &options.reading()?)?;
+    if let Some(option) = options.video_option().filter(|_| input.video().still) {
+        // An animation that is cut to its first frame looks like a single picture.
+        let is_cut = options.start.is_some() || options.duration.is_some();
+        if !is_cut || Input::open(path, &Default::default())?.video().still {
+            bail!(Usage, "{option} is for videos, but {} is a single picture", path.display());
+        }
+    }
     let (networks, size) = loader.load(options, input.video().format.size, cancel, observer)?;
     let mut spec = Spec::new(options, size)?;
-    if input.video().still && spec.fps.take().is_some() {
-        log::warn!("{} is a single picture, so --fps does nothing to it", path.display());
-    }
+    spec.fps.take_if(|_| input.video().still);
     Setup::new(input, spec, networks)
 }
 

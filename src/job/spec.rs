@@ -53,6 +53,11 @@ impl Spec {
         checks.into_iter().filter_map(|(differs, name)| differs.then_some(name)).collect()
     }
 
+    /// Whether only a part of the input is taken.
+    pub fn is_cut(&self) -> bool {
+        self.reading.start.is_some() || self.reading.duration.is_some()
+    }
+
     pub fn timing(&self, time_base: Rational, frame_rate: Rational, networks: &Networks) -> Result<Timing> {
         let clock = Clock::new(time_base, frame_rate, self.fps)?;
         let motion = match networks.interpolator.as_ref().filter(|_| self.fps.is_some()) {

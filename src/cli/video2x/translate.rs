@@ -4,7 +4,8 @@ use std::ffi::{OsStr, OsString};
 use std::fmt;
 
 use super::{Args, Encoding, Ignored, Interpolation, Processor, Upscaling};
-use crate::error::{Result, bail};
+use crate::error::{Result, bail, ensure};
+use crate::job::shell::quote;
 
 /// An upframe command line, and what its user should know of the options that it leaves out.
 pub(super) struct Translation {
@@ -24,8 +25,12 @@ pub(super) fn translate(args: Args) -> Result<Translation> {
     line.interpolation(processor, args.interpolation)?;
     line.option("--hwaccel", args.hwaccel.filter(|name| name != "none"));
     line.number("--device", args.device);
-    if !args.benchmark {
-        line.encoding(args.encoding);
+    let before_encoding = line.words.len();
+    line.encoding(args.encoding);
+    if args.benchmark {
+        let given = line.words.drain(before_encoding..).len() > 0 || args.output.is_some();
+        line.ignore("the output", given, "a benchmark encodes nothing, as in Video2X");
+    } else {
         line.option("--progress", args.no_progress.then_some("none"));
         line.flag("--overwrite", args.overwrite);
         line.option("--output", args.output);
@@ -57,38 +62,40 @@ impl Translation {
     fn upscaling(&mut self, processor: Processor, args: Upscaling) -> Result<()> {
         use Processor::{Libplacebo, Realcugan, Realesrgan, Rife};
         let sized = args.width.is_some() || args.height.is_some();
-        for (name, owner, given) in [
-            ("--libplacebo-shader", Libplacebo, args.libplacebo_shader.is_some()),
-            ("--realesrgan-model", Realesrgan, args.realesrgan_model.is_some()),
-            ("--realcugan-model", Realcugan, args.realcugan_model.is_some()),
+        // Front ends spell out the defaults of every processor.
+        for (name, owner, given, default) in [
+            ("--libplacebo-shader", Libplacebo, args.libplacebo_shader.as_deref(), SHADER),
+            ("--realesrgan-model", Realesrgan, args.realesrgan_model.as_deref(), ESRGAN),
+            ("--realcugan-model", Realcugan, args.realcugan_model.as_deref().map(OsStr::new), CUGAN),
         ] {
-            self.ignore(name, given && owner != processor, "it is for another processor");
+            refuse(
+                name,
+                owner != processor && given.is_some_and(|model| model != default),
+                "it is for another processor",
+            )?;
         }
 
         let noise = args.noise_level.unwrap_or(-1);
         let general = processor == Realesrgan && args.realesrgan_model.as_ref().is_some_and(|name| name == GENERAL);
-        self.ignore("-n", noise > 0 && !general && processor != Realcugan, "this model has no noise levels");
+        refuse("-n", processor != Realcugan && noise > i8::from(general), "this model has no such noise level")?;
         let model = match processor {
-            Libplacebo => args.libplacebo_shader.unwrap_or("anime4k-v4-a".into()),
+            Libplacebo => args.libplacebo_shader.unwrap_or(SHADER.into()),
             Realesrgan if general && noise > 0 => format!("{GENERAL}-wdn").into(),
-            Realesrgan => args.realesrgan_model.unwrap_or("realesr-animevideov3".into()),
-            Realcugan => realcugan(args.realcugan_model.as_deref().unwrap_or("models-se"), noise).into(),
+            Realesrgan => args.realesrgan_model.unwrap_or(ESRGAN.into()),
+            Realcugan => realcugan(args.realcugan_model.as_deref().unwrap_or(CUGAN), noise).into(),
             Rife => {
                 let reason = "rife keeps the size; upframe's own --fps and -m do both in one pass";
-                self.ignore("the size", sized || args.scaling_factor.is_some(), reason);
-                return Ok(());
+                return refuse("the size", sized || args.scaling_factor > Some(1), reason);
             }
         };
         self.option("--model", Some(model));
 
-        // Given both, Video2X sizes shaders by -w and -h, and networks by -s.
-        if sized && (processor == Libplacebo || args.scaling_factor.is_none()) {
+        ensure!(!sized || args.scaling_factor.is_none(), Usage, "-s and -w or -h both set the size; give only one");
+        if sized {
             let side = |pixels: Option<u32>| pixels.map(|pixels| pixels.to_string()).unwrap_or_default();
             self.option("--size", Some(format!("{}x{}", side(args.width), side(args.height))));
-            self.ignore("-s", args.scaling_factor.is_some(), "-w and -h set the size");
         } else if args.scaling_factor.is_some() {
             self.number("--scale", args.scaling_factor);
-            self.ignore("-w or -h", sized, "-s sets the size");
         } else {
             bail!(Usage, "no size is given; add a scaling factor such as -s 2, or -w and -h");
         }
@@ -99,17 +106,17 @@ impl Translation {
         if processor != Processor::Rife {
             for (name, given) in [
                 ("-m", args.frame_rate_mul.is_some()),
-                ("-t", args.scene_thresh.is_some()),
-                ("--rife-model", args.rife_model.is_some()),
+                ("-t", args.scene_thresh.is_some_and(|threshold| threshold < 100.0)),
+                ("--rife-model", args.rife_model.is_some_and(|model| model != RIFE)),
                 ("--rife-uhd", args.rife_uhd),
             ] {
-                self.ignore(name, given, "it is for -p rife; upframe's own --fps and -m do both in one pass");
+                refuse(name, given, "it is for -p rife; upframe's own --fps and -m do both in one pass")?;
             }
             return Ok(());
         }
         let Some(times) = args.frame_rate_mul else { bail!(Usage, "rife needs a multiplier; add one such as -m 2") };
         self.option("--fps", Some(format!("{times}x")));
-        self.option("--interp-model", Some(args.rife_model.unwrap_or("rife-v4.6".into())));
+        self.option("--interp-model", Some(args.rife_model.unwrap_or(RIFE.into())));
         self.number("--scene-threshold", args.scene_thresh);
         self.flag("--half-flow", args.rife_uhd);
         Ok(())
@@ -155,6 +162,18 @@ impl Translation {
     }
 }
 
+/// Fails if an option asks for a result that the job would not give.
+fn refuse(name: &str, given: bool, reason: &str) -> Result<()> {
+    ensure!(!given, Usage, "{name} cannot act: {reason}");
+    Ok(())
+}
+
+// Video2X's default models.
+const SHADER: &str = "anime4k-v4-a";
+const ESRGAN: &str = "realesr-animevideov3";
+const CUGAN: &str = "models-se";
+const RIFE: &str = "rife-v4.6";
+
 /// The one Real-ESRGAN that has a denoising twin.
 const GENERAL: &str = "realesr-generalv3";
 
@@ -170,12 +189,7 @@ fn realcugan(folder: &str, noise: i8) -> String {
 /// As it could be typed at a shell.
 impl fmt::Display for Translation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let quoted = self.words.iter().map(|word| {
-            let word = word.to_string_lossy();
-            let plain = word.chars().all(|c| c.is_alphanumeric() || "-_=+.,/:%".contains(c));
-            if plain { word.into_owned() } else { format!("'{}'", word.replace('\'', r"'\''")) }
-        });
-        f.write_str(&quoted.collect::<Vec<_>>().join(" "))
+        f.write_str(&self.words.iter().map(|word| quote(word)).collect::<Vec<_>>().join(" "))
     }
 }
 
@@ -233,17 +247,17 @@ mod tests {
     #[test]
     fn each_option_that_is_left_out_gets_a_note() {
         let line = translated(
-            "-i in -o out -p realesrgan -s 2 -w 99 -n 1 -m 2 --rife-uhd --realcugan-model models-se --delay 0 \
+            "-i in -o out -p realesrgan -s 2 -t 100 --rife-model rife-v4.6 --realcugan-model models-se --delay 0 \
              --no-recalculate-pts --realcugan-threads 2 --realcugan-syncgap 1",
         );
         assert_eq!(line.to_string(), "upframe --model=realesr-animevideov3 --scale=2 --output=out -- in");
-        assert_eq!(line.notes.len(), 9, "{:#?}", line.notes);
+        assert_eq!(line.notes.len(), 4, "{:#?}", line.notes);
     }
 
     #[test]
     fn odd_names_stay_names() {
         let line = translated("--input=devices --output=-it's.mkv -p rife -m 2");
         assert!(Cli::try_parse_from(&line.words).unwrap().command.is_none());
-        assert!(line.to_string().ends_with(r" '--output=-it'\''s.mkv' -- devices"), "{line}");
+        assert!(line.to_string().ends_with(r#" "--output=-it's.mkv" -- devices"#), "{line}");
     }
 }

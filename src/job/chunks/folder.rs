@@ -5,8 +5,11 @@
 //! | `lock` | Held exclusively by a whole job or a plan, and shared by those who run chunks or join them |
 //! | `join-lock` | Held exclusively by a join |
 //! | `job.json` | The [`Manifest`]; renamed `joined.json` just before the output gets its name |
-//! | `START_END_FRAMES.chunk` | A finished chunk |
-//! | `ended-early` | The message, if the input turned out to be cut short |
+//! | `joined-sample` | What the output is known by, from then on |
+//! | `plan` | A planned job's [chunks](super::plan) |
+//! | `input-stamp` | The input's [memo](Witness::memo) |
+//! | `*.chunk`, `*.faults` | [Finished chunks](super::store) |
+//! | `kept-*` | An output in one piece that could not be given its name |
 //! | `SHA256.safetensors` | A planned job's models |
 //! | `tmp-*` | Anything not yet complete |
 //!
@@ -19,21 +22,27 @@ use std::path::{Path, PathBuf};
 use tempfile::TempPath;
 
 use super::lock::lock;
-use super::{Chunk, END, Manifest, Span};
-use crate::error::{Error, ErrorKind, Result, bail, ensure, error};
-use crate::job::destination::{Destination, cannot, rename};
-use crate::media::{self, Target};
+use super::store::FAULTS;
+use super::{END, Manifest};
+use crate::error::{Error, ErrorKind, Result, ensure, error};
+use crate::job::access::Access;
+use crate::job::destination::{Destination, cannot, followed, rename};
+use crate::job::fingerprint::Witness;
 use crate::model::sha256_hex;
-use crate::pipeline::Cancel;
 
 const EXTENSION: &str = "upframe";
 const LOCK: &str = "lock";
 const JOIN_LOCK: &str = "join-lock";
-const MANIFEST: &str = "job.json";
-const JOINED: &str = "joined.json";
-const ENDED_EARLY: &str = "ended-early";
+pub(super) const MANIFEST: &str = "job.json";
+pub(super) const JOINED: &str = "joined.json";
+pub(super) const JOINED_SAMPLE: &str = "joined-sample";
+pub(super) const PLAN: &str = "plan";
+const INPUT_STAMP: &str = "input-stamp";
+/// The message, if the input turned out to be cut short.
+pub(super) const FORMAT_1_ENDED_EARLY: &str = "ended-early";
 const TEMPORARY: &str = "tmp-";
-const WHOLE: &str = "tmp-output";
+/// The joined output. While it is being written, its name goes on with random letters.
+pub(super) const WHOLE: &str = "tmp-output";
 
 /// File systems stop at 255 bytes.
 const LONGEST_NAME: usize = 240;
@@ -41,7 +50,7 @@ const LONGEST_NAME: usize = 240;
 /// A locked work folder. Dropping it removes whatever is its holder's and not worth keeping.
 pub(in crate::job) struct WorkFolder {
     pub path: PathBuf,
-    role: Role,
+    pub(super) role: Role,
     locks: Vec<File>,
 }
 
@@ -65,6 +74,15 @@ pub(in crate::job) enum Earlier {
     Finished { frames: u64 },
 }
 
+/// Why the work in a folder cannot be used.
+struct Conflict {
+    reason: String,
+    /// What would resume the work, if anything can.
+    remedy: Option<&'static str>,
+    /// The work is only a trial cut of what is now asked for.
+    is_trial: bool,
+}
+
 impl WorkFolder {
     pub fn beside(output: &Path) -> PathBuf {
         let mut name = output.file_name().unwrap_or_default().to_owned();
@@ -81,19 +99,40 @@ impl WorkFolder {
 
     /// Creates the folder if need be, and locks it exclusively.
     pub fn claim(destination: &Destination) -> Result<Self> {
-        let path = Self::beside(&destination.path);
-        match fs::create_dir(&path) {
-            Err(cause) if cause.kind() != IoKind::AlreadyExists => Err(cannot("write", &destination.path, &cause)),
-            _ => Self::open(&path, Role::Owner),
-        }
+        Self::try_claim(destination)?.ok_or_else(|| busy(&Self::beside(&destination.path)))
     }
 
+    /// The same, but `None` while another process has it.
+    pub fn try_claim(destination: &Destination) -> Result<Option<Self>> {
+        let path = Self::beside(&destination.path);
+        if let Err(cause) = fs::create_dir(&path)
+            && cause.kind() != IoKind::AlreadyExists
+        {
+            return Err(cannot("write", &destination.path, &cause));
+        }
+        // A file system without modes is reported when the output gets its name.
+        let _ = destination.access().limit(&path);
+        Ok(lock(&path, LOCK, true)?.map(|lock| Self { path, role: Role::Owner, locks: vec![lock] }))
+    }
+
+    /// Opens a planned job's folder, which other processes share.
     pub fn open(path: &Path, role: Role) -> Result<Self> {
-        let mut locks = vec![lock(path, LOCK, role == Role::Owner)?];
+        ensure!(path.exists(), Output, "{} has been removed", path.display());
+        let mut locks = vec![lock(path, LOCK, false)?.ok_or_else(|| busy(path))?];
         if role == Role::Join {
-            locks.push(lock(path, JOIN_LOCK, true)?);
+            locks.push(lock(path, JOIN_LOCK, true)?.ok_or_else(|| busy(path))?);
         }
         Ok(Self { path: path.into(), role, locks })
+    }
+
+    /// The memo of the input that an earlier run left beside this output, if any.
+    pub fn memo(output: &Path) -> String {
+        fs::read_to_string(Self::beside(&followed(output)).join(INPUT_STAMP)).unwrap_or_default()
+    }
+
+    pub fn save_memo(&self, witness: &Witness) -> Result<()> {
+        let memo = witness.memo().into_bytes();
+        if self.read(INPUT_STAMP)?.as_ref() == Some(&memo) { Ok(()) } else { self.write(INPUT_STAMP, &memo) }
     }
 
     /// Reads a folder's manifest without locking it. `None` if there is none.
@@ -108,50 +147,58 @@ impl WorkFolder {
         Ok(None)
     }
 
-    /// Clears up after a join that was killed when the output had its name, and says whether there was one.
-    /// Numbered pictures get their names one by one, so some may still be waiting.
-    pub fn complete_join(&self, destination: &Destination) -> Result<bool> {
-        if self.has(JOINED) && self.whole().is_dir() {
-            destination.move_pictures(&self.whole())?;
-        }
-        let joined = self.has(JOINED) && !self.has(WHOLE) && !destination.existing().is_empty();
-        if joined {
-            self.clear();
-        }
-        Ok(joined)
-    }
-
-    /// Makes the folder serve this job, or one without chunks. Chunks of another job are never used,
-    /// and are discarded only with leave to overwrite.
-    pub fn adopt(&self, job: Option<&Manifest>, destination: &Destination) -> Result<Earlier> {
-        let stored = Self::manifest(&self.path);
-        let conflict = match (&stored, job) {
-            (Ok(Some(stored)), Some(job)) => Some(stored.differences(job).join(" and "))
-                .filter(|differences| !differences.is_empty())
-                .map(|differences| format!("{differences} changed since")),
-            (Ok(Some(_)), None) => Some("this run would not use chunks".to_owned()),
-            (Ok(None), _) => Some("its description is missing".to_owned()),
-            (Err(error), _) => Some(error.to_string()),
-        };
+    /// Makes the folder serve this job, or one without chunks. Chunks of another job are never used, and are
+    /// discarded only with leave to overwrite. `in_batch` also discards a trial, and what nothing can resume,
+    /// because there -y would redo every other file too.
+    pub fn adopt(&self, job: Option<&Manifest>, destination: &Destination, in_batch: bool) -> Result<Earlier> {
+        let conflict = self.conflict(job)?;
         let frames = self.listed(&(0..END))?.iter().map(|chunk| chunk.frames).sum();
         if self.complete_join(destination)? && conflict.is_none() {
             return Ok(Earlier::Finished { frames });
         }
         destination.check_free()?;
         match conflict {
-            Some(conflict) => self.discard(&conflict, destination.overwrite)?,
+            Some(conflict) => {
+                let is_useless = conflict.remedy.is_none() || conflict.is_trial;
+                self.discard(conflict, destination.overwrite || in_batch && is_useless)?;
+            }
             None => self.reopen()?,
         }
-        if let Some(job) = job.filter(|_| !self.has(MANIFEST)) {
-            self.save(job)?;
-        }
+        job.map_or(Ok(()), |job| self.describe(job))?;
         Ok(Earlier::Unfinished)
     }
 
-    fn discard(&self, conflict: &str, overwrite: bool) -> Result<()> {
+    fn conflict(&self, job: Option<&Manifest>) -> Result<Option<Conflict>> {
+        let earlier_command = Some("Run the earlier command");
+        let (stored, mut is_trial) = (Self::manifest(&self.path), false);
+        if let (Ok(Some(stored)), Some(job)) = (&stored, job) {
+            is_trial = stored.spec.is_cut() && !job.spec.is_cut() && !stored.is_planned();
+        }
+        let (reason, remedy) = match (stored, job) {
+            (Ok(Some(stored)), Some(job)) => match &stored.differences(job)?[..] {
+                [] => return Ok(None),
+                [only @ ("the input" | "the encoder's version")] => {
+                    (format!("{only} changed since"), Some("Put the earlier one back"))
+                }
+                all => (format!("{} changed since", all.join(" and ")), earlier_command),
+            },
+            (Ok(Some(_)), None) => ("this run would not use chunks".to_owned(), earlier_command),
+            (Ok(None), _) => ("its description is missing".to_owned(), None),
+            (Err(error), _) if error.kind() == ErrorKind::Output => return Err(error),
+            (Err(error), _) => {
+                let reason = error.to_string();
+                let remedy = reason.contains(Manifest::NEWER).then_some("Use the release that began it");
+                (reason, remedy)
+            }
+        };
+        Ok(Some(Conflict { reason, remedy, is_trial }))
+    }
+
+    fn discard(&self, Conflict { reason, remedy, .. }: Conflict, allowed: bool) -> Result<()> {
         if self.has_chunks() || Self::manifest(&self.path).is_ok_and(|job| job.is_some_and(|job| job.is_planned())) {
-            let situation = format!("{} holds unfinished work, but {conflict}", self.path.display());
-            ensure!(overwrite, Output, "{situation}. Run the earlier command to resume it, or pass -y to start afresh");
+            let situation = format!("{} holds unfinished work, but {reason}", self.path.display());
+            let resuming = remedy.map(|remedy| format!(" {remedy} to resume it.")).unwrap_or_default();
+            ensure!(allowed, Output, "{situation}.{resuming} To start afresh, delete that folder or pass -y");
             log::warn!("{situation}, so it is discarded");
         }
         self.clear();
@@ -160,15 +207,21 @@ impl WorkFolder {
     }
 
     /// Takes back a join that did not get as far as naming the output.
-    fn reopen(&self) -> Result<()> {
+    pub(super) fn reopen(&self) -> Result<()> {
         if self.has(JOINED) {
             rename(&self.path.join(JOINED), &self.path.join(MANIFEST))?;
         }
-        self.remove(|name| name.starts_with(TEMPORARY));
+        self.remove(|name| name.starts_with(TEMPORARY) || name == JOINED_SAMPLE);
         Ok(())
     }
 
-    pub fn save(&self, job: &Manifest) -> Result<()> {
+    /// Saves the manifest of the job that the folder serves, unless the one that is there holds a plan or is as good.
+    pub fn describe(&self, job: &Manifest) -> Result<()> {
+        let stays = |stored: Manifest| stored.is_planned() || stored.version == job.version;
+        if Self::manifest(&self.path).ok().flatten().is_some_and(stays) { Ok(()) } else { self.save(job) }
+    }
+
+    pub(super) fn save(&self, job: &Manifest) -> Result<()> {
         self.write(MANIFEST, &job.to_bytes()?)
     }
 
@@ -176,8 +229,12 @@ impl WorkFolder {
         format!("{sha256}.safetensors")
     }
 
-    pub fn note_early_end(&self, error: &Error) -> Result<()> {
-        self.write(ENDED_EARLY, error.to_string().as_bytes())
+    /// `None` if there is no such file.
+    pub(super) fn read(&self, name: &str) -> Result<Option<Vec<u8>>> {
+        match fs::read(self.path.join(name)) {
+            Err(cause) if cause.kind() == IoKind::NotFound => Ok(None),
+            bytes => bytes.map(Some).map_err(|cause| cannot("read", &self.path.join(name), &cause)),
+        }
     }
 
     pub fn write(&self, name: &str, bytes: &[u8]) -> Result<()> {
@@ -188,92 +245,23 @@ impl WorkFolder {
         rename(&temporary, &path)
     }
 
-    /// A name that no other process has, on any machine. The file is made by its writer, so that it
-    /// gets the usual permissions.
+    /// An empty file that no other process has, on any machine.
     pub fn temporary(&self) -> Result<TempPath> {
-        let name = tempfile::Builder::new().prefix(TEMPORARY).rand_bytes(16).make_in(&self.path, |_| Ok(()));
-        Ok(name.map_err(|cause| cannot("write in", &self.path, &cause))?.into_temp_path())
+        self.create(TEMPORARY, false)
     }
 
-    /// Where the complete output is made.
-    pub fn whole(&self) -> PathBuf {
-        self.path.join(WHOLE)
+    /// Where the complete output is made. It is removed when the folder is dropped.
+    pub fn draft(&self, destination: &Destination) -> Result<PathBuf> {
+        self.create(WHOLE, destination.numbered)?.keep().map_err(|cause| cannot("write in", &self.path, &cause.error))
     }
 
-    /// Checks a chunk that has been written and synced, and gives it its name.
-    pub fn publish(&self, written: &Path, span: &Span, frames: u64) -> Result<()> {
-        let name = self.path.display();
-        let found = media::check_chunk(written)?;
-        let found = found.ok_or_else(|| error!(Output, "{name}: a chunk does not read back as it was written"))?;
-        ensure!(
-            found == frames,
-            Output,
-            "{name}: the encoder kept only {found} of {frames} frames; change its options, or accept that with --chunk-frames 0"
-        );
-        let end = if span.end == END { "end".to_owned() } else { format!("{:012}", span.end) };
-        rename(written, &self.path.join(format!("{:012}_{end}_{frames}.chunk", span.start)))
-    }
-
-    /// The chunks that reach into a span, in order and without overlaps, going by their names.
-    pub fn listed(&self, within: &Span) -> Result<Vec<Chunk>> {
-        let names = self.names().map_err(|cause| cannot("read", &self.path, &cause))?;
-        let mut chunks: Vec<Chunk> = names.iter().filter_map(|name| self.chunk_named(name)).collect();
-        chunks.sort_by_key(|chunk| (chunk.span.start, chunk.span.end));
-        chunks.dedup_by(|later, earlier| later.span.start < earlier.span.end);
-        chunks.retain(|chunk| chunk.span.start < within.end && within.start < chunk.span.end);
-        Ok(chunks)
-    }
-
-    /// The same, each read through. Those that are cut short or damaged are removed; one that merely cannot
-    /// be read is an error.
-    pub fn finished(&self, within: &Span, cancel: &Cancel) -> Result<Vec<Chunk>> {
-        let mut sound = Vec::new();
-        for chunk in self.listed(within)? {
-            cancel.check()?;
-            if media::check_chunk(&chunk.path)? == Some(chunk.frames) {
-                sound.push(chunk);
-            } else {
-                log::warn!("{} is incomplete or damaged, and has to be made again", chunk.path.display());
-                match fs::remove_file(&chunk.path) {
-                    Err(cause) if cause.kind() != IoKind::NotFound => {
-                        return Err(cannot("remove", &chunk.path, &cause));
-                    }
-                    _ => {}
-                }
-            }
-        }
-        Ok(sound)
-    }
-
-    fn chunk_named(&self, name: &str) -> Option<Chunk> {
-        let [start, end, frames] = name.strip_suffix(".chunk")?.split('_').collect::<Vec<_>>()[..] else { return None };
-        let span = start.parse().ok()?..if end == "end" { END } else { end.parse().ok()? };
-        Some(Chunk { span, frames: frames.parse().ok()?, path: self.path.join(name) })
-    }
-
-    /// Makes the output from chunks that cover the whole job, and empties the folder.
-    pub fn join(&self, target: &Target, chunks: &[Chunk], destination: &Destination, stop: media::Stop) -> Result<()> {
-        let seamless = chunks.windows(2).all(|pair| pair[0].span.end == pair[1].span.start);
-        if !seamless || chunks.last().is_none_or(|last| last.span.end != END) {
-            bail!(Output, "chunks are missing from {}", self.path.display());
-        }
-        self.reopen()?;
-        let paths: Vec<PathBuf> = chunks.iter().map(|chunk| chunk.path.clone()).collect();
-        media::join(target, &paths, &self.whole(), stop)?;
-        let ended_early = match fs::read(self.path.join(ENDED_EARLY)) {
-            Ok(message) => Some(error!(Input, "{}", String::from_utf8_lossy(&message))),
-            Err(cause) if cause.kind() == IoKind::NotFound => None,
-            Err(cause) => return Err(cannot("read", &self.path.join(ENDED_EARLY), &cause)),
-        };
-        if ended_early.is_none() {
-            destination.check_free()?;
-            rename(&self.path.join(MANIFEST), &self.path.join(JOINED))?;
-        }
-        let published = destination.publish(&self.whole(), ended_early);
-        if !self.has(WHOLE) {
-            self.clear();
-        }
-        published
+    fn create(&self, prefix: &str, is_folder: bool) -> Result<TempPath> {
+        let create = |path: &Path| if is_folder { fs::create_dir(path) } else { File::create_new(path).map(drop) };
+        let name = tempfile::Builder::new().prefix(prefix).rand_bytes(16).make_in(&self.path, create);
+        let path = name.map_err(|cause| cannot("write in", &self.path, &cause))?.into_temp_path();
+        // The folder's own mode already keeps others out.
+        let _ = Access::of([&self.path]).limit(&path);
+        Ok(path)
     }
 
     /// Tells the user that a failed job's work is not lost.
@@ -287,27 +275,29 @@ impl WorkFolder {
     }
 
     /// Removes our files but the locks, and the manifest last, since it explains the others.
-    fn clear(&self) {
+    pub(super) fn clear(&self) {
         let is_model = |name: &str| name.strip_suffix(".safetensors").is_some_and(|sha256| sha256.len() == 64);
         self.remove(|name| self.chunk_named(name).is_some());
-        self.remove(|name| name.starts_with(TEMPORARY) || name == ENDED_EARLY || is_model(name));
+        self.remove(|name| name.starts_with(TEMPORARY) || name.ends_with(FAULTS) || is_model(name));
+        self.remove(|name| [PLAN, INPUT_STAMP, JOINED_SAMPLE, FORMAT_1_ENDED_EARLY].contains(&name));
         self.remove(|name| name == MANIFEST || name == JOINED);
     }
 
     fn remove(&self, chosen: impl Fn(&str) -> bool) {
         for path in self.names().into_iter().flatten().filter(|name| chosen(name)).map(|name| self.path.join(name)) {
-            let is_pictures = path.ends_with(WHOLE) && path.is_dir();
+            let is_pictures =
+                path.file_name().is_some_and(|name| name.to_string_lossy().starts_with(WHOLE)) && path.is_dir();
             if let Err(cause) = if is_pictures { fs::remove_dir_all(&path) } else { fs::remove_file(&path) } {
                 log::warn!("{}", cannot("remove", &path, &cause));
             }
         }
     }
 
-    fn names(&self) -> std::io::Result<Vec<String>> {
+    pub(super) fn names(&self) -> std::io::Result<Vec<String>> {
         fs::read_dir(&self.path)?.map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned())).collect()
     }
 
-    fn has(&self, name: &str) -> bool {
+    pub(super) fn has(&self, name: &str) -> bool {
         self.path.join(name).exists()
     }
 
@@ -316,13 +306,17 @@ impl WorkFolder {
     }
 }
 
+fn busy(folder: &Path) -> Error {
+    error!(Output, "another upframe is already working on {}; wait for it, or stop it", folder.display())
+}
+
 impl Drop for WorkFolder {
     fn drop(&mut self) {
         // With `joined.json`, whether the joined file is still here tells how far the join got.
         if self.role == Role::Chunks || self.has(JOINED) {
             return;
         }
-        self.remove(|name| name == WHOLE || self.role == Role::Owner && name.starts_with(TEMPORARY));
+        self.remove(|name| name.starts_with(WHOLE) || self.role == Role::Owner && name.starts_with(TEMPORARY));
         let planned = Self::manifest(&self.path).map_or(true, |job| job.is_some_and(|job| job.is_planned()));
         if !planned && !self.has_chunks() {
             self.clear();

@@ -6,8 +6,9 @@ use std::time::{Duration, Instant};
 
 use cpu_time::ProcessTime;
 
-use super::{Cut, Span, Stretch, Witness, WorkFolder, encoder_name, position};
+use super::{Cut, Span, Stretch, WorkFolder, encoder_name, position};
 use crate::error::Result;
+use crate::job::fingerprint::Witness;
 use crate::job::run::{Events, Run};
 use crate::media::{Index, Target};
 use crate::pipeline::{Stage, Tally};
@@ -53,11 +54,10 @@ pub(in crate::job) fn fill(
                     let from_first = stretch.start() == run.setup.input.video().first_time;
                     let from =
                         if from_first { None } else { Some(position(run.setup, work.index()?, stretch.start())) };
-                    witness.check()?;
                     work.active.push(stretch.clone());
                     let done = done.clone();
                     scope.spawn(move || {
-                        let make = || stretch.make(run, from.as_ref(), (target, folder), cut, events);
+                        let make = || stretch.make(run, from.as_ref(), (target, folder), witness, cut, events);
                         // A failure is recorded in `stop`.
                         let _ = stop.guard("job", make).and_then(|()| stop.send(&done, stretch.start()));
                     });

@@ -4,25 +4,30 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
-use super::fingerprint::{fingerprint, unreadable};
-use super::{Span, encoder_name};
+use super::{Planned, encoder_name};
 use crate::error::{Result, ensure, error};
 use crate::frame::Format;
 use crate::job::destination::Destination;
+use crate::job::fingerprint::{Witness, format_1_fingerprint, unreadable};
 use crate::job::spec::{Setup, Spec};
-use crate::media::{Position, Target};
+use crate::media::Target;
 use crate::model::{self, Model};
 
 /// Of the whole work folder. Every later release must go on reading every version.
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 
 /// A field that this release does not know may change the frames, so it is refused.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(in crate::job) struct Manifest {
-    version: u32,
+    pub(super) version: u32,
+    /// Covers the other fields. Format 1 has none.
+    #[serde(default, skip_serializing)]
+    checksum: Option<u32>,
     input: Name,
+    /// The input's digest. Format 1 has a hash of samples and times.
     input_fingerprint: String,
     /// A name in the folder that holds the work folder.
     output: Name,
@@ -36,16 +41,13 @@ pub(in crate::job) struct Manifest {
     format: Format,
     /// [`Target::check`]'s. Chunks with different ones cannot be joined.
     encoder_signature: Option<String>,
-    /// The chunks that `upframe plan` laid out, if it did.
-    pub plan: Vec<Planned>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(in crate::job) struct Planned {
-    pub span: Span,
+    /// How many chunks `upframe plan` laid out, if it did, and the source frames in them.
+    #[serde(default)]
+    pub chunks: usize,
+    #[serde(default)]
     pub source_frames: u64,
-    /// Where to begin decoding.
-    pub position: Position,
+    #[serde(default, rename = "plan", skip_serializing)]
+    pub(super) format_1_plan: Vec<Planned>,
 }
 
 /// A path, as text unless it is no valid Unicode.
@@ -70,8 +72,12 @@ impl Name {
 }
 
 impl Manifest {
+    /// What the error says of a manifest that is in a later format.
+    pub(super) const NEWER: &str = "which needs a newer upframe";
+
     pub fn new(
         input: &Path,
+        witness: &Witness,
         destination: &Destination,
         setup: &Setup,
         target: &Target,
@@ -82,8 +88,9 @@ impl Manifest {
         };
         Ok(Self {
             version: VERSION,
+            checksum: None,
             input: Name::new(std::path::absolute(input).map_err(|cause| unreadable(input, &cause))?),
-            input_fingerprint: fingerprint(input)?,
+            input_fingerprint: witness.digest()?,
             output: Name::new(destination.path.file_name().unwrap_or_default()),
             overwrite: destination.overwrite,
             spec: setup.spec.clone(),
@@ -92,7 +99,9 @@ impl Manifest {
             encoder: encoder_name(target),
             format: target.format(),
             encoder_signature: Some(encoder_signature.into()),
-            plan: Vec::new(),
+            chunks: 0,
+            source_frames: 0,
+            format_1_plan: Vec::new(),
         })
     }
 
@@ -103,20 +112,33 @@ impl Manifest {
         }
         let damaged = |cause| error!(Input, "is damaged: {cause}");
         let Versioned { version } = serde_json::from_slice(bytes).map_err(damaged)?;
-        ensure!(version <= VERSION, Input, "has format version {version}, which needs a newer upframe");
-        let manifest: Self = serde_json::from_slice(bytes)
+        ensure!(version <= VERSION, Input, "has format version {version}, {}", Self::NEWER);
+        let mut manifest: Self = serde_json::from_slice(bytes)
             .map_err(|cause| error!(Input, "is damaged, or needs a newer upframe: {cause}"))?;
+        if version > 1 || manifest.checksum.is_some() {
+            let is_whole = manifest.checksum == Some(checksum(serde_json::from_slice(bytes).map_err(damaged)?));
+            ensure!(is_whole, Input, "is damaged: its checksum is wrong");
+        } else {
+            manifest.chunks = manifest.format_1_plan.len();
+            manifest.source_frames = manifest.format_1_plan.iter().map(|chunk| chunk.source_frames).sum();
+        }
         let output = manifest.output.path();
         ensure!(output.file_name() == Some(output.as_os_str()), Input, "is damaged: its output is not a plain name");
         Ok(manifest)
     }
 
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
-        serde_json::to_vec_pretty(self).map_err(|cause| error!(Internal, "cannot describe the job: {cause}"))
+        let write = || {
+            // Through text, so that the checksum is of the numbers as they will be read.
+            let mut fields: Value = serde_json::from_slice(&serde_json::to_vec(self)?)?;
+            fields["checksum"] = checksum(fields.clone()).into();
+            serde_json::to_vec_pretty(&fields)
+        };
+        write().map_err(|cause| error!(Internal, "cannot describe the job: {cause}"))
     }
 
     pub fn is_planned(&self) -> bool {
-        !self.plan.is_empty()
+        self.chunks > 0
     }
 
     pub fn input(&self) -> &Path {
@@ -128,9 +150,9 @@ impl Manifest {
     }
 
     /// What keeps the chunks of one from being used for the other.
-    pub fn differences(&self, other: &Self) -> Vec<&'static str> {
+    pub fn differences(&self, other: &Self) -> Result<Vec<&'static str>> {
         let mut differences = self.spec.differences(&other.spec);
-        if self.input_fingerprint != other.input_fingerprint {
+        if !self.is_of(other.input(), &other.input_fingerprint)? {
             differences.push("the input");
         }
         if (&self.upscaler, &self.interpolator) != (&other.upscaler, &other.interpolator) {
@@ -142,7 +164,11 @@ impl Manifest {
         if differences.is_empty() && other.encoder_signature.as_ref().is_some_and(|other| !self.is_signed(other)) {
             differences.push("the encoder's version");
         }
-        differences
+        Ok(differences)
+    }
+
+    fn is_of(&self, input: &Path, digest: &str) -> Result<bool> {
+        Ok(self.input_fingerprint == if self.version == 1 { format_1_fingerprint(input)? } else { digest.to_owned() })
     }
 
     fn is_signed(&self, signature: &str) -> bool {
@@ -160,8 +186,8 @@ impl Manifest {
         Ok(())
     }
 
-    pub fn check_input(&self) -> Result<()> {
-        let same = fingerprint(self.input())? == self.input_fingerprint;
+    pub fn check_input(&self, witness: &Witness) -> Result<()> {
+        let same = self.is_of(self.input(), &witness.digest()?)?;
         ensure!(same, Input, "{} has changed since the job was planned; plan it again with -y", self.input().display());
         Ok(())
     }
@@ -178,4 +204,13 @@ impl Manifest {
         );
         Ok(())
     }
+}
+
+/// The encoder's signature is left out: it is compared with the encoder's own, so damage to it is noticed there.
+fn checksum(mut fields: Value) -> u32 {
+    if let Some(fields) = fields.as_object_mut() {
+        fields.retain(|name, _| name != "checksum" && name != "encoder_signature");
+    }
+    fields.sort_all_objects();
+    crc32fast::hash(fields.to_string().as_bytes())
 }

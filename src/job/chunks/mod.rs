@@ -4,22 +4,24 @@
 //! chunks cover all of time, however it came to be divided, so a run may cut where it likes and the
 //! next run only has to fill the gaps.
 
-mod fingerprint;
+mod finish;
 mod folder;
 mod lanes;
 mod lock;
 mod manifest;
+mod plan;
+mod store;
 mod stretch;
 
 use std::ops::Range;
 use std::path::PathBuf;
 
-pub(super) use fingerprint::Witness;
 pub(super) use folder::{Earlier, Role, WorkFolder};
 pub(super) use lanes::{Cutting, fill};
+pub(super) use manifest::Manifest;
 #[cfg(feature = "cluster")]
 pub(super) use manifest::Name;
-pub(super) use manifest::{Manifest, Planned};
+pub(super) use plan::Planned;
 pub(super) use stretch::{Cut, Stretch, position};
 
 use crate::media::{Input, Target};
@@ -35,6 +37,8 @@ pub(super) const END: i64 = i64::MAX;
 pub(super) struct Chunk {
     pub span: Span,
     pub frames: u64,
+    /// The hash of the file that describes the input's faults there, if it had any.
+    faults: Option<String>,
     pub path: PathBuf,
 }
 
@@ -63,7 +67,7 @@ mod tests {
 
     #[test]
     fn gaps_are_what_is_left() {
-        let chunks = [0..10, 10..20, 30..45].map(|span| Chunk { span, frames: 1, path: PathBuf::new() });
+        let chunks = [0..10, 10..20, 30..45].map(|span| Chunk { span, frames: 1, faults: None, path: PathBuf::new() });
         assert_eq!(gaps(&(0..END), &chunks), [20..30, 45..END]);
         assert_eq!(gaps(&(25..50), &chunks), [25..30, 45..50]);
         assert!(gaps(&(5..15), &chunks).is_empty());

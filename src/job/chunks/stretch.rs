@@ -8,7 +8,8 @@ use tempfile::TempPath;
 
 use super::{Span, WorkFolder};
 use crate::error::{Result, error};
-use crate::job::feed::Reader;
+use crate::job::feed::{FaultLog, Reader};
+use crate::job::fingerprint::Witness;
 use crate::job::report::Event;
 use crate::job::run::{Events, Run};
 use crate::job::spec::Setup;
@@ -62,17 +63,21 @@ impl Stretch {
         run: &Run<'_>,
         position: Option<&Position>,
         (target, folder): (&Target, &WorkFolder),
+        witness: &Witness,
         cut: Cut,
         events: &Events,
     ) -> Result<()> {
         let input = &run.setup.input;
+        witness.check()?;
         let decoder = match position {
             Some(position) => input.decoder_at(position, &|| run.order.stop.check().is_err())?,
             None => input.decoder()?,
         };
-        let feed = Bounded { reader: Reader::new(decoder, &run.faults), stretch: self.clone() };
+        let log = &FaultLog::default();
+        let feed =
+            Bounded { reader: Reader { decoder, witness: witness.clone(), log: log.clone() }, stretch: self.clone() };
         thread::scope(|scope| {
-            let shop = Shop { run, target, folder, events };
+            let shop = Shop { run, target, folder, witness, log, events };
             let mut cutter = Cutter { shop, scope, cut, open: shop.open(self.start)?, closing: None };
             lane::run(&run.order, run.scheduler(), feed, &mut cutter)?;
             let end = {
@@ -80,10 +85,6 @@ impl Stretch {
                 rest.start = rest.end;
                 rest.end
             };
-            // Before the chunk that completes the job, so that no crash can make it a silent success.
-            if let Some(error) = run.faults.ended_early() {
-                folder.note_early_end(&error)?;
-            }
             shop.close(cutter.open, end)?;
             wait(cutter.closing)
         })
@@ -116,6 +117,8 @@ struct Shop<'a> {
     run: &'a Run<'a>,
     target: &'a Target,
     folder: &'a WorkFolder,
+    witness: &'a Witness,
+    log: &'a FaultLog,
     events: &'a Events,
 }
 
@@ -138,7 +141,8 @@ impl Shop<'_> {
     fn close(self, chunk: OpenChunk, end: i64) -> Result<()> {
         let OpenChunk { writer, path, start, frames, .. } = chunk;
         writer.finish()?;
-        self.folder.publish(&path, &(start..end), frames)?;
+        self.witness.check()?;
+        self.folder.publish(&path, &(start..end), frames, &self.log.take(&(start..end)))?;
         // Nobody listens once the job has been abandoned.
         let _ = self.events.send(Event::Chunk { start: self.run.setup.input.video().time_base.seconds(start), frames });
         Ok(())

@@ -17,6 +17,7 @@ use super::workflow::JobWorkflow;
 use super::{runtime, unless_cancelled};
 use crate::error::{Error, ErrorKind, Result, bail, error};
 use crate::job::chunks::{Name, WorkFolder};
+use crate::job::destination::followed;
 use crate::job::farm::{self, PlannedJob};
 use crate::job::options::Options;
 use crate::job::report::Observer;
@@ -46,7 +47,7 @@ impl JobId {
         if let Some(id) = job.to_str().filter(is_id) {
             return Self(id.to_owned());
         }
-        let path = std::path::absolute(job).unwrap_or_else(|_| job.into());
+        let path = std::path::absolute(followed(job)).unwrap_or_else(|_| job.into());
         let path = resolve(&path).unwrap_or(path);
         let folder = if WorkFolder::is_named(&path) { path } else { WorkFolder::beside(&path) };
         let name = folder.file_stem().unwrap_or_default().to_string_lossy();
@@ -229,7 +230,6 @@ fn total_frames(job: &PlannedJob) -> Result<u64> {
     let Some(manifest) = WorkFolder::manifest(&job.folder)? else {
         bail!(Output, "{} has been removed", job.folder.display())
     };
-    let source_frames = manifest.plan.iter().map(|chunk| chunk.source_frames).sum();
     let input = Input::open(&job.input, &manifest.spec.reading)?;
-    Ok(Setup::new(input, manifest.spec, Networks::default())?.output_frames(source_frames))
+    Ok(Setup::new(input, manifest.spec, Networks::default())?.output_frames(manifest.source_frames))
 }

@@ -28,8 +28,8 @@ impl Root {
         std::env::set_current_dir(&self.0).map_err(|cause| cannot("enter", &self.0, &cause))
     }
 
-    /// Reads a work folder, if it and all that it names are inside the root. `None` if it is gone
-    /// and its output is there.
+    /// Reads a work folder, if it and all that it names are inside the root. `None` if it has
+    /// been joined.
     pub fn job(&self, folder: &Path) -> Result<Option<PlannedJob>> {
         self.admit(folder)?;
         ensure!(WorkFolder::is_named(folder), Usage, "{} is not a work folder", folder.display());

@@ -137,7 +137,7 @@ impl Workshop<'_> {
             (self.observer)(event);
         };
         let summary = self.runner.run_chunk(&job, order.number, &ticket.cancel, &observer)?;
-        Ok(Made { frames: summary.frames, resumed_frames: summary.resumed_frames, damaged: summary.damaged })
+        Ok(Made { frames: summary.frames, resumed_frames: summary.resumed_frames, damaged: !summary.damage.is_empty() })
     }
 
     fn join(&self, folder: &Name, ticket: &Ticket<Joined>) -> Result<Joined> {

@@ -96,6 +96,7 @@ impl Comparison {
         let input = Input::open(&self.input, &reading)?;
         let video = input.video();
         ensure!(video.seekable, Usage, "{name} can be read only once; compare needs a file");
+        ensure!(!video.still || self.at.is_none(), Usage, "--at is for videos, but {name} is a single picture");
         let frames = video.frames.filter(|_| !video.still);
         let a_third = frames.map_or(0.0, |frames| (frames as f64 / video.frame_rate.value() / 3.0).floor());
         let at = self.at.unwrap_or(Duration::try_from_secs_f64(a_third).unwrap_or_default());
@@ -142,6 +143,8 @@ impl PictureFile {
         destination.check_free()?;
         let scratch = tempfile::Builder::new().prefix(".upframe-").tempdir_in(folder_of(&destination.path));
         let file = Self { scratch: scratch.map_err(|cause| cannot("write", output, &cause))?, destination };
+        // A file system without modes is reported when the picture gets its name.
+        let _ = file.destination.access().limit(file.scratch.path());
         file.write(&sheet::draw(&[]), "trial")?;
         Ok(file)
     }

@@ -172,7 +172,9 @@ impl ChunkReader {
         let mut bytes = Bytes { file: BufReader::new(file), checksum: crc32fast::Hasher::new(), left };
         match (bytes.array()?, u32::from_le_bytes(bytes.array()?)) {
             (MAGIC, VERSION) => {}
-            (MAGIC, later) if later > VERSION => return Err(io::Error::other("a later release of upframe wrote it")),
+            (MAGIC, later) if later > VERSION && bytes.rest_is_whole()? => {
+                return Err(io::Error::other("a later release of upframe wrote it"));
+            }
             _ => return Err(damage("it is no chunk")),
         }
         let header = serde_json::from_slice(&bytes.block()?)?;
@@ -205,6 +207,17 @@ impl Bytes {
             }
         }
         Ok(Some(packet))
+    }
+
+    /// Whether the file ends in its checksum, as that of every version must.
+    fn rest_is_whole(&mut self) -> io::Result<bool> {
+        let mut buffer = vec![0; 1 << 16];
+        while self.left > 4 {
+            let length = (self.left - 4).min(buffer.len() as u64);
+            self.fill(&mut buffer[..length as usize])?;
+        }
+        let expected = self.checksum.clone().finalize();
+        Ok(u32::from_le_bytes(self.array()?) == expected)
     }
 
     fn fill(&mut self, bytes: &mut [u8]) -> io::Result<()> {

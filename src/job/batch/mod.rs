@@ -1,0 +1,204 @@
+//! A folder in, a folder out.
+
+mod existing;
+mod kinds;
+mod list;
+mod names;
+
+use std::collections::{HashSet, VecDeque};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::thread::{self, ScopedJoinHandle};
+use std::time::{Duration, Instant, SystemTime};
+
+pub(super) use names::output_of_file;
+
+use super::access::Access;
+use super::chunks::WorkFolder;
+use super::destination::{Destination, cannot, folder_of, followed, identity};
+use super::options::Options;
+use super::provenance::Provenance;
+use super::report::{Event, Summary};
+use super::session::{Batched, Record, Save, Session, Task};
+use crate::error::{Error, ErrorKind, Result, ensure, error};
+use crate::media::{self, Layout};
+use kinds::Shares;
+use list::Listing;
+
+/// Pictures that are encoded at once; each waits in memory meanwhile.
+const MOST_SAVERS: usize = 8;
+/// How often files that another process is making are looked at again.
+const POLL: Duration = Duration::from_millis(200);
+
+/// Converts every video and picture under `input` to the same place under `output`.
+pub(super) fn run(session: &mut Session<'_>, input: &Path, output: &Path, options: &Options) -> Result<Summary> {
+    let began = Instant::now();
+    ensure!(
+        output.is_dir() || !(output.exists() || output == "-" || media::has_media_extension(output)),
+        Usage,
+        "{} is a folder, so the output must be a folder too, not {}",
+        input.display(),
+        output.display()
+    );
+    ensure!(identity(input) != identity(output), Usage, "the output folder must not be the input folder");
+    let Listing { files, unreadable } = Listing::of(input, output)?;
+    let shares = Shares::new(input, &files, options)?;
+    let plain: Vec<_> = files.iter().map(|file| file.path.with_extension(shares.extension(file))).collect();
+    let outputs = names::of_outputs((input, output), &files, &plain, options.overwrite)?;
+    let reserved = Arc::new(outputs.iter().map(|output| followed(&output.path)).collect());
+    let batch = Batch { input, output, shares, reserved };
+
+    let mut ledger = Ledger::default();
+    for (folder, error) in &unreadable {
+        (session.observer)(Event::Failed { input: folder, error });
+    }
+    let savers = thread::available_parallelism().map_or(1, usize::from).min(MOST_SAVERS);
+    let mut left: Vec<_> = files.iter().zip(&outputs).collect();
+    for round in 0.. {
+        let mut busy = Vec::new();
+        thread::scope(|scope| {
+            let mut saving = VecDeque::<Saving<'_>>::new();
+            for (file, to) in left {
+                session.cancel.check()?;
+                let from = input.join(&file.path);
+                match batch.convert(session, file, to) {
+                    Ok(Outcome::Busy) => busy.push((file, to)),
+                    Ok(Outcome::Kept) => {}
+                    Ok(Outcome::Made(record, Some(save))) => {
+                        saving.push_back((from, scope.spawn(|| save().map(|()| *record))));
+                    }
+                    Ok(Outcome::Made(record, None)) => ledger.enter(session, &from, Ok(*record))?,
+                    Err(error) => ledger.enter(session, &from, Err(error))?,
+                }
+                while saving.len() >= savers || saving.front().is_some_and(|(_, thread)| thread.is_finished()) {
+                    saving.pop_front().map_or(Ok(()), |oldest| ledger.wait_for(session, oldest))?;
+                }
+            }
+            saving.into_iter().try_for_each(|picture| ledger.wait_for(session, picture))
+        })?;
+        let Some((_, first)) = busy.first() else { break };
+        if round == 0 {
+            log::info!("waiting for another upframe, which is making {}", first.path.display());
+        }
+        thread::sleep(POLL);
+        left = busy;
+    }
+
+    let Ledger { sum, failures, misuses } = ledger;
+    let (name, count) = (input.display(), files.len());
+    ensure!(misuses == 0 || misuses < count, Usage, "the options suit none of the {count} files in {name}");
+    ensure!(failures == 0, Input, "{failures} of the {count} files in {name} failed");
+    ensure!(unreadable.is_empty(), Input, "{} of the folders in {name} could not be read", unreadable.len());
+    if files.is_empty() {
+        log::warn!("{name} holds no videos or pictures");
+    }
+    Ok(Summary { elapsed: began.elapsed(), ..sum })
+}
+
+struct Batch<'a> {
+    input: &'a Path,
+    output: &'a Path,
+    shares: Shares<'a>,
+    /// Every file's output.
+    reserved: Arc<HashSet<PathBuf>>,
+}
+
+enum Outcome {
+    Made(Box<Record>, Option<Save>),
+    /// Its output is there already. This is what lets a folder resume.
+    Kept,
+    /// Another process is making it.
+    Busy,
+}
+
+impl Batch<'_> {
+    fn convert(&self, session: &mut Session<'_>, file: &list::File, output: &names::Output) -> Result<Outcome> {
+        let (from, to, cancel) = (self.input.join(&file.path), &*output.path, session.cancel);
+        let options = self.shares.options(&from, file);
+        let keep = || existing::check(&from, output, &options, cancel).map(|()| Outcome::Kept);
+        if !options.overwrite && to.is_file() && !WorkFolder::beside(&followed(to)).exists() {
+            return keep();
+        }
+        self.create_folders(folder_of(&file.path))?;
+        let mut batched = None;
+        if let Some(mut destination) = Destination::new(&from, to, Layout::File, options.overwrite)? {
+            // Another process may finish the file at any time before this.
+            let Some(folder) = WorkFolder::try_claim(&destination)? else { return Ok(Outcome::Busy) };
+            let source = existing::source(&from, &options)?;
+            destination.reserved = self.reserved.clone();
+            if !options.overwrite && to.is_file() {
+                return folder.complete_join(&destination).and_then(|_| keep());
+            } else if !options.overwrite {
+                existing::check_partial(&destination, &source)?;
+            } else if modified(to) != output.modified && Provenance::of(to) == Some(Provenance::Folder(source.clone()))
+            {
+                log::info!("another upframe has just made {}", to.display());
+                return Ok(Outcome::Kept);
+            }
+            batched = Some(Batched { folder, source, reserved: destination.reserved });
+        }
+        let (record, save) = session.make(Task { input: &from, output: to, options: &options, batched })?;
+        Ok(Outcome::Made(Box::new(record), save))
+    }
+
+    /// Creates an output's folders, each as private as the input's folder in the same place.
+    fn create_folders(&self, relative: &Path) -> Result<()> {
+        let steps: Vec<_> = relative.ancestors().filter(|step| *step != Path::new(".")).collect();
+        steps.into_iter().rev().try_for_each(|step| {
+            let folder = self.output.join(step);
+            Access::of([self.input.join(step)])
+                .create_folder(&folder)
+                .map_err(|cause| cannot("create", &folder, &cause))
+        })
+    }
+}
+
+fn modified(file: &Path) -> Option<SystemTime> {
+    file.metadata().and_then(|file| file.modified()).ok()
+}
+
+/// A picture's input, and the thread that saves it.
+type Saving<'scope> = (PathBuf, ScopedJoinHandle<'scope, Result<Record>>);
+
+/// Reports how each file ended, and sums them up.
+#[derive(Default)]
+struct Ledger {
+    sum: Summary,
+    failures: usize,
+    /// The failures that were the options' fault.
+    misuses: usize,
+}
+
+impl Ledger {
+    fn wait_for(&mut self, session: &Session<'_>, (input, thread): Saving<'_>) -> Result<()> {
+        self.enter(
+            session,
+            &input,
+            thread.join().unwrap_or_else(|_| Err(error!(Internal, "saving the picture failed"))),
+        )
+    }
+
+    /// Fails only if it is no use going on.
+    fn enter(&mut self, session: &Session<'_>, input: &Path, outcome: Result<Record>) -> Result<()> {
+        match outcome.map(|record| session.conclude(&record)) {
+            Ok(summary) => {
+                self.sum.frames += summary.frames;
+                self.sum.resumed_frames += summary.resumed_frames;
+                self.sum.reused_frames += summary.reused_frames;
+            }
+            Err(error) if spoils_every_file(&error) => return Err(error),
+            Err(error) => {
+                self.failures += 1;
+                self.misuses += usize::from(error.kind() == ErrorKind::Usage);
+                let named = error.to_string().contains(&*input.to_string_lossy());
+                let error = if named { error } else { error.within(input.display()) };
+                (session.observer)(Event::Failed { input, error: &error });
+            }
+        }
+        Ok(())
+    }
+}
+
+fn spoils_every_file(error: &Error) -> bool {
+    matches!(error.kind(), ErrorKind::Cancelled | ErrorKind::Model | ErrorKind::Gpu | ErrorKind::DeviceLost)
+}

@@ -1,0 +1,118 @@
+//! Giving each file of a folder an output of its own, the same one in every run.
+
+use std::collections::{HashMap, HashSet};
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf, is_separator};
+use std::time::SystemTime;
+
+use super::list::File;
+use super::modified;
+use crate::error::{Result, ensure};
+use crate::job::access::Access;
+use crate::job::destination::{cannot, files_named, identity};
+use crate::job::fingerprint::sample;
+use crate::job::options::Options;
+use crate::job::provenance::Provenance;
+use crate::media;
+
+pub(super) struct Output {
+    pub path: PathBuf,
+    /// As it was when the job began.
+    pub modified: Option<SystemTime>,
+    /// Another input that an earlier run would have given this name, and the name that it has now.
+    pub rival: Option<(PathBuf, PathBuf)>,
+}
+
+/// `plain` has each file's name with the output's extension. Where `a.avi` and `a.mkv` would both become
+/// `a.mkv`, the first becomes `a.avi.mkv`. But a name stays with the input that an earlier run gave it to.
+pub(super) fn of_outputs(
+    (input, output): (&Path, &Path),
+    files: &[File],
+    plain: &[PathBuf],
+    overwrite: bool,
+) -> Result<Vec<Output>> {
+    let mut claimants = HashMap::<&Path, Vec<usize>>::new();
+    plain.iter().enumerate().for_each(|(number, name)| claimants.entry(name).or_default().push(number));
+    let made_by = |name: &Path| if overwrite { None } else { Provenance::of(&output.join(name)) };
+    let is_from = |name: &Path, number: usize| match made_by(name) {
+        Some(Provenance::Folder(source)) => {
+            sample(&input.join(&files[number].path)).is_ok_and(|own| own == source.input)
+        }
+        _ => false,
+    };
+
+    let mut names: Vec<PathBuf> = Vec::new();
+    let mut taken = HashSet::new();
+    for (number, (File { path, .. }, plain)) in files.iter().zip(plain).enumerate() {
+        let group = &claimants[&**plain];
+        let is_named_so = |&other: &usize| files[other].path == *plain;
+        // Of two copies of one file, the one that has this name by right comes first.
+        let earlier = || group.iter().copied().filter(|&other| is_from(plain, other)).max_by_key(is_named_so);
+        let owner = if group.len() == 1 { Some(number) } else { earlier().or(group.iter().copied().find(is_named_so)) };
+        let is_partial =
+            || plain.to_string_lossy().contains(".partial") && matches!(made_by(plain), Some(Provenance::Partial(_)));
+        let is_free = |name: &PathBuf| !claimants.contains_key(&**name) && !taken.contains(name);
+        let long = longer_names(path, plain).find(is_free).unwrap_or_default();
+        // The file that it once shared the plain name with may be gone.
+        let had_long = || output.join(&long).exists() && is_from(&long, number) && !is_from(plain, number);
+        let name = if owner == Some(number) && !is_partial() && !had_long() { plain.clone() } else { long };
+        taken.insert(name.clone());
+        names.push(name);
+    }
+
+    // One file's output can be another's input, if one folder lies inside the other.
+    let inputs: HashSet<_> = files.iter().filter_map(|file| identity(&input.join(&file.path))).collect();
+    let describe = |(number, name): (usize, &PathBuf)| {
+        let path = output.join(name);
+        let is_input = identity(&path).is_some_and(|file| inputs.contains(&file));
+        ensure!(
+            !is_input,
+            Usage,
+            "{} is among the inputs, which are never replaced; choose another output",
+            path.display()
+        );
+        let others = claimants.get(&**name).into_iter().flatten().filter(|&&other| other != number);
+        let mut rivals = others.map(|&other| (input.join(&files[other].path), output.join(&names[other])));
+        Ok(Output { modified: modified(&path), path, rival: rivals.find(|(_, own)| !own.exists()) })
+    };
+    names.iter().enumerate().map(describe).collect()
+}
+
+/// `a.avi.mkv`, `a.avi.mkv.mkv` and so on.
+fn longer_names(file: &Path, plain: &Path) -> impl Iterator<Item = PathBuf> {
+    let extension = plain.extension().unwrap_or_default();
+    let longer = move |name: &Path| PathBuf::from([name.as_os_str(), extension].join(OsStr::new(".")));
+    std::iter::successors(Some(longer(file)), move |name| Some(longer(name)))
+}
+
+/// A single file that is sent to a folder keeps its name there.
+pub(in crate::job) fn output_of_file(input: &Path, output: &Path, options: &Options) -> Result<PathBuf> {
+    if !output.is_dir() && !output.to_string_lossy().ends_with(is_separator) {
+        ensure!(
+            options.extension.is_none(),
+            Usage,
+            "--extension is for output to a folder; a file's name sets its own"
+        );
+        return Ok(output.into());
+    }
+    ensure!(input != "-", Usage, "{} is a folder; give a file's name", output.display());
+    let name = Path::new(input.file_name().unwrap_or_default());
+    Access::of(files_named(input)).create_folder(output).map_err(|cause| cannot("create", output, &cause))?;
+    let extension = options.plain_extension().map_or(media::output_extension(name), OsStr::new);
+    Ok(output.join(name.with_extension(extension)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_two_files_get_the_same_output() {
+        let files = ["a.avi", "a.avi.mkv", "a.mkv", "b.avi", "c/a.avi"];
+        let files = files.map(|name| File { path: name.into(), kind: media::Kind::Video });
+        let plain = files.each_ref().map(|file| file.path.with_extension("mkv"));
+        let outputs = of_outputs((Path::new("in"), Path::new("")), &files, &plain, true).unwrap();
+        let names: Vec<_> = outputs.into_iter().map(|output| output.path).collect();
+        assert_eq!(names, ["a.avi.mkv.mkv", "a.avi.mkv", "a.mkv", "b.mkv", "c/a.mkv"].map(PathBuf::from));
+    }
+}

@@ -1,0 +1,93 @@
+//! From a work folder to an output that has its name.
+
+use std::fs;
+use std::path::Path;
+
+use super::folder::{FORMAT_1_ENDED_EARLY, JOINED, JOINED_SAMPLE, MANIFEST, WHOLE};
+use super::{Chunk, Role, WorkFolder, gaps, whole_job};
+use crate::error::{Error, Result, ensure};
+use crate::job::destination::{Destination, rename};
+use crate::job::feed::Faults;
+use crate::job::fingerprint::{Witness, sample};
+use crate::job::provenance::Provenance;
+use crate::media::{self, Input, Target};
+
+impl WorkFolder {
+    /// Makes the output from chunks that cover the whole job, and empties the folder.
+    pub fn join(
+        &self,
+        (input, witness): (&Input, &Witness),
+        (target, destination): (&Target, &Destination),
+        chunks: &[Chunk],
+        stop: media::Stop,
+    ) -> Result<Faults> {
+        ensure!(gaps(&whole_job(input), chunks).is_empty(), Output, "chunks are missing from {}", self.path.display());
+        self.reopen()?;
+        let mut faults = self.faults(chunks)?;
+        if let Some(message) = self.read(FORMAT_1_ENDED_EARLY)? {
+            faults.ended_early = Some(String::from_utf8_lossy(&message).into());
+        }
+        let (draft, whole) = (self.draft(destination)?, self.path.join(WHOLE));
+        let paths: Vec<_> = chunks.iter().map(|chunk| chunk.path.clone()).collect();
+        let joined = media::join(target, &paths, &draft, &|| stop() || witness.poll().is_err());
+        witness.check().and(joined)?;
+        faults.warn_of_damage(&destination.input);
+
+        if let Some(error) = faults.early_end() {
+            let published = destination.publish(&draft, Some(error));
+            if !draft.exists() {
+                self.clear();
+            }
+            return published.map(|()| faults);
+        }
+        let is_planned = Self::manifest(&self.path)?.is_some_and(|job| job.is_planned());
+        let provenance = destination.provenance.clone().or(is_planned.then_some(Provenance::Plan));
+        if !destination.numbered {
+            self.write(JOINED_SAMPLE, sample(&draft)?.as_bytes())?;
+        }
+        Destination { provenance, ..destination.clone() }.prepare(&draft)?;
+        rename(&draft, &whole)?;
+        rename(&self.path.join(MANIFEST), &self.path.join(JOINED))?;
+        destination.commit(&whole)?;
+        self.clear();
+        Ok(faults)
+    }
+
+    /// Clears up after a join that was killed when the output had its name, and says whether there was one.
+    /// Numbered pictures get their names one by one, so some may still be waiting.
+    pub fn complete_join(&self, destination: &Destination) -> Result<bool> {
+        if !self.has(JOINED) {
+            return Ok(false);
+        }
+        if self.path.join(WHOLE).is_dir() {
+            destination.commit(&self.path.join(WHOLE))?;
+        }
+        // If the joined file was lost instead, what has its name is the file that it was to replace.
+        let is_joined = |joined: Vec<u8>| sample(&destination.path).is_ok_and(|found| found.as_bytes() == joined);
+        let joined =
+            !self.has(WHOLE) && !destination.existing().is_empty() && self.read(JOINED_SAMPLE)?.is_none_or(is_joined);
+        if joined {
+            self.clear();
+        }
+        Ok(joined)
+    }
+
+    /// Publishes an output that was made in one piece. Nothing could make it again quickly, so it is kept
+    /// here if it cannot have its name.
+    pub fn deliver(mut self, draft: &Path, destination: &Destination, ended_early: Option<Error>) -> Result<()> {
+        let error = match destination.publish(draft, ended_early) {
+            Err(error) if draft.exists() => error,
+            outcome => return outcome,
+        };
+        let extension = destination.path.extension().filter(|_| !destination.numbered).unwrap_or_default();
+        let mut names = (1..).map(|number| self.path.join(format!("kept-{number}")).with_extension(extension));
+        // No later run removes a file of this name.
+        let kept = names.find(|name| !name.exists()).filter(|name| fs::rename(draft, name).is_ok());
+        if kept.is_none() {
+            // In this role, dropping the folder removes nothing.
+            self.role = Role::Chunks;
+        }
+        let kept = kept.as_deref().unwrap_or(draft).display();
+        Err(Error::new(error.kind(), format!("{error}. The finished output is kept as {kept}")))
+    }
+}
