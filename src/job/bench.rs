@@ -35,7 +35,7 @@ pub(crate) fn run(
     cancel: &Cancel,
 ) -> Result<Benchmark> {
     let Measurement { first_frame, source, target, networks, contexts, .. } =
-        measure(input, options, Some(1), cancel, &|_| {})?;
+        measure(input, options, Some(1), true, cancel, &|_| {})?;
     let Networks { upscaler, interpolator, half_flow } = networks;
     let recipe = Recipe { source, target, upscaler, interpolator, half_flow };
     let settings = Settings { workers: Some(1), ..options.gpu.settings(tune.then_some(u64::MAX)) };
@@ -44,7 +44,7 @@ pub(crate) fn run(
         (engine.profile(&|| cancel.is_cancelled())?, contexts[0].info().clone(), contexts.len());
     drop((engine, contexts));
 
-    let Measurement { tally, engine, .. } = measure(input, options, frames, cancel, &|_| {})?;
+    let Measurement { tally, engine, .. } = measure(input, options, frames, tune, cancel, &|_| {})?;
     Ok(Benchmark {
         device,
         source: source.size,

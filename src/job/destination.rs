@@ -124,7 +124,8 @@ impl Destination {
         if self.numbered { fs::remove_dir(made).map_err(|cause| cannot("remove", made, &cause)) } else { Ok(()) }
     }
 
-    fn files_in(&self, made: &Path) -> Result<Vec<PathBuf>> {
+    /// What is to be published: the file itself, or the pictures in a folder.
+    pub fn files_in(&self, made: &Path) -> Result<Vec<PathBuf>> {
         if !self.numbered {
             return Ok(vec![made.into()]);
         }

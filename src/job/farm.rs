@@ -109,8 +109,9 @@ pub(crate) fn plan(
     else {
         bail!(Usage, "only a job from a video file to a video file can be split into chunks")
     };
-    let mut manifest = Manifest::new(input, &witness, &destination, &setup, &target, &signature)?;
     let folder = WorkFolder::claim(&destination)?;
+    folder.check_free(&destination)?;
+    let mut manifest = Manifest::new(input, &witness, &destination, &setup, &target, &signature)?;
     if folder.adopt(Some(&manifest), &destination, false)? != Earlier::Unfinished {
         // The folder is empty now, and planning anew needs leave to replace the output.
         folder.adopt(Some(&manifest), &destination, false)?;

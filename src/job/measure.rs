@@ -32,6 +32,7 @@ pub(crate) fn measure(
     input: &Path,
     options: &Options,
     source_frames: Option<u64>,
+    tune: bool,
     cancel: &Cancel,
     observer: Observer<'_>,
 ) -> Result<Measurement> {
@@ -44,7 +45,8 @@ pub(crate) fn measure(
     let feed = Looped { input: setup.input.clone(), decoder, left: source_frames, offset: 0, end: 0 };
     let mut run = session.start(&setup, target)?;
     let total_frames = source_frames.map(|frames| setup.output_frames(frames)).or(setup.total_frames());
-    run.order.expected_frames = total_frames;
+    // Kernels are tuned only for a job that is known to be long.
+    run.order.expected_frames = total_frames.filter(|_| tune);
     let start = Progress { total_frames, ..Progress::default() };
     run.watch(start, observer, |_| lane::run(&run.order, run.scheduler(), feed, &mut Discard))?;
 

@@ -1,7 +1,7 @@
 //! What made an output, kept in one of its extended attributes so that its folder holds nothing else.
 
 use std::fs;
-use std::io::{self, ErrorKind};
+use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -54,7 +54,9 @@ impl Provenance {
         let Ok(output) = sample(made) else { return };
         let Ok(bytes) = serde_json::to_vec(&Stored { output, made_by: self.clone() }) else { return };
         if attributes::set(made, ATTRIBUTE, &bytes).is_err() && *self == Self::Plan {
-            let _ = fs::write(receipt(name), bytes);
+            // Never through a link, which could lead a cluster's worker out of its root.
+            let _ = fs::remove_file(receipt(name));
+            let _ = fs::File::create_new(receipt(name)).and_then(|mut file| file.write_all(&bytes));
         }
     }
 

@@ -185,6 +185,7 @@ impl<'a> Session<'a> {
         signature: &str,
     ) -> Result<Work> {
         let Conversion { input, options, in_batch, witness, setup, target, .. } = conversion;
+        folder.check_free(destination)?;
         let manifest = Manifest::new(input, witness, destination, setup, target, signature)?;
         if let Earlier::Finished { frames } = folder.adopt(Some(&manifest), destination, *in_batch)? {
             log::info!("an earlier run had completed the output, and only its work folder was left");

@@ -263,8 +263,12 @@ fn a_disk_that_fills_up_is_resumable() {
 
 #[test]
 fn a_work_folder_of_each_format_version_resumes_and_a_newer_one_is_left_alone() {
+    (1..=2).for_each(resume_stored_folder);
+}
+
+fn resume_stored_folder(version: u32) {
     let scratch = Scratch::new();
-    let stored = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/data/jobs/v1");
+    let stored = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/data/jobs/v{version}"));
     for folder in ["", "out.mkv.upframe"] {
         fs::create_dir_all(scratch.path(folder)).unwrap();
         for file in fs::read_dir(stored.join(folder)).unwrap().map(Result::unwrap).filter(|file| file.path().is_file())
@@ -274,7 +278,7 @@ fn a_work_folder_of_each_format_version_resumes_and_a_newer_one_is_left_alone() 
     }
     let manifest = scratch.path("out.mkv.upframe/job.json");
     let text = fs::read_to_string(&manifest).unwrap();
-    fs::write(&manifest, text.replace(r#""version": 1"#, r#""version": 99"#)).unwrap();
+    fs::write(&manifest, text.replace(&format!(r#""version": {version}"#), r#""version": 99"#)).unwrap();
     scratch.upframe(JOB).exits(1).says("newer upframe");
 
     fs::write(&manifest, text).unwrap();
@@ -282,6 +286,20 @@ fn a_work_folder_of_each_format_version_resumes_and_a_newer_one_is_left_alone() 
     let resumed = scratch.decode("out.mkv", "yuv420p");
     scratch.upframe(&format!("{JOB} -y")).succeeds();
     assert!(crate::common::psnr(&resumed, &scratch.decode("out.mkv", "yuv420p")) > 48.0);
+}
+
+#[test]
+fn a_plan_of_format_1_is_finished_by_the_farm_commands() {
+    let (scratch, stored) = (Scratch::new(), Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/data/jobs/v1"));
+    fs::copy(stored.join("in.mkv"), scratch.path("in.mkv")).unwrap();
+    let input = Value::from(scratch.path("in.mkv").to_str()).to_string();
+    let manifest = fs::read_to_string(stored.join("out.mkv.upframe/job.json")).unwrap();
+    fs::create_dir(scratch.path("out.mkv.upframe")).unwrap();
+    fs::write(scratch.path("out.mkv.upframe/job.json"), manifest.replace(r#""/videos/in.mkv""#, &input)).unwrap();
+    scratch.upframe("join out.mkv").exits(1).says("out.mkv.upframe 0 1");
+    scratch.upframe("run-chunk out.mkv 1 0").succeeds();
+    scratch.upframe("join out.mkv").succeeds();
+    assert_eq!(take_output(&scratch), whole_run(&scratch, ""));
 }
 
 #[test]
@@ -315,6 +333,9 @@ fn a_chunk_that_merely_cannot_be_read_is_kept() {
     let path = chunk_files(&scratch).pop_first().unwrap();
     let mut bytes = fs::read(&path).unwrap();
     bytes[8] = 2;
+    let end = bytes.len() - 4;
+    let checksum = crc32fast::hash(&bytes[..end]);
+    bytes[end..].copy_from_slice(&checksum.to_le_bytes());
     fs::write(&path, bytes).unwrap();
     scratch.upframe(JOB).exits(1).says("a later release");
     // Any failure of the system's own stands for a file server that is down.

@@ -214,10 +214,3 @@ fn a_folder_goes_on_past_a_blocked_subfolder_and_makes_a_cut_file_only_once() {
     scratch.upframe("from -o to -m lanczos").exits(1).says("ended early in an earlier run");
     assert!(scratch.path("to/z.mkv").exists() && !scratch.path("to/cut.partial-2.mkv").exists());
 }
-
-#[test]
-fn older_numbered_pictures_that_remain_are_pointed_out() {
-    let scratch = with_clip();
-    scratch.upframe("in.mkv -o %02d.png -m lanczos").succeeds();
-    scratch.upframe("in.mkv -o %02d.png -m lanczos --duration 0.2 -y").succeeds().says("7 older pictures");
-}

@@ -6,7 +6,6 @@
 use std::path::Path;
 
 use super::modified;
-use super::names::Output;
 use crate::error::{Result, bail, ensure};
 use crate::job::destination::Destination;
 use crate::job::fingerprint::{last_touched, sample};
@@ -27,10 +26,10 @@ pub(super) fn source(input: &Path, options: &Options) -> Result<Source> {
 }
 
 /// Fails unless the output can stand for this input.
-pub(super) fn check(input: &Path, output: &Output, options: &Options, cancel: &Cancel) -> Result<()> {
-    let (from, to) = (input.display(), output.path.display());
+pub(super) fn check(input: &Path, output: &Path, options: &Options, cancel: &Cancel) -> Result<()> {
+    let (from, to) = (input.display(), output.display());
     let advice = "delete it, or pass -y to make every file again";
-    let is_cut = match Provenance::of(&output.path) {
+    let is_cut = match Provenance::of(output) {
         Some(Provenance::Folder(made)) => {
             let wanted = source(input, options)?;
             ensure!(made.input == wanted.input, Output, "{to} was made from another file than {from} is now; {advice}");
@@ -46,17 +45,8 @@ pub(super) fn check(input: &Path, output: &Output, options: &Options, cancel: &C
             }
         }
         _ => {
-            let came_later = input.metadata().ok().and_then(|file| last_touched(&file)) > modified(&output.path);
-            if let Some((rival, own)) = output.rival.as_ref().filter(|_| came_later) {
-                let (rival, own) = (rival.display(), own.display());
-                bail!(
-                    Output,
-                    "{to} may have been made from {rival}, not from {from}; delete it, or rename it to {own}"
-                );
-            }
             // A file that cannot be read is the user's own, and is kept like any other.
-            media::kind_of(input) == Some(Kind::Video)
-                && is_shorter(&output.path, input, options, cancel).unwrap_or(false)
+            media::kind_of(input) == Some(Kind::Video) && is_shorter(output, input, options, cancel).unwrap_or(false)
         }
     };
     cancel.check()?;

@@ -7,7 +7,7 @@ use super::list::File;
 use crate::error::{Result, bail, ensure};
 use crate::import::LANCZOS;
 use crate::job::options::{Options, OutputSize};
-use crate::media::{self, Input, InputOptions, Kind};
+use crate::media::{self, Deinterlace, Input, InputOptions, Kind};
 
 /// Formats that hold a video as well as a picture, with an encoder of their own.
 const ANIMATIONS: [&str; 3] = ["gif", "apng", "webp"];
@@ -37,13 +37,14 @@ pub(super) struct Shares<'a> {
     extension: Option<(&'a str, Kind)>,
     /// The outputs that the encoding options are for, if there are both kinds.
     encoded: Option<Kind>,
+    has_videos: bool,
 }
 
 impl<'a> Shares<'a> {
     /// Fails if an option is for no file.
     pub fn new(input: &Path, files: &[File], options: &'a Options) -> Result<Self> {
-        let (mut shares, folder) = (Self { options, extension: None, encoded: None }, input.display());
-        let has = |kind| files.iter().any(|file| file.kind == kind);
+        let (has, folder) = (|kind| files.iter().any(|file| file.kind == kind), input.display());
+        let mut shares = Self { options, extension: None, encoded: None, has_videos: has(Kind::Video) };
         let Some(first) = files.first() else { return Ok(shares) };
         if let Some(extension) = options.plain_extension() {
             let kind = kind_named(extension.as_ref());
@@ -87,6 +88,9 @@ impl<'a> Shares<'a> {
         let mut options = self.options.clone();
         if self.encoded.is_some_and(|kind| kind != self.encoded_as(file)) {
             (options.codec, options.crf, options.pix_fmt, options.encoder_options) = Default::default();
+        }
+        if self.has_videos && file.kind == Kind::Picture && options.deinterlace == Deinterlace::On {
+            options.deinterlace = Deinterlace::Auto;
         }
         let is_timed = options.video_option().is_some() || options.input_fps.is_some() || options.hwaccel.is_some();
         if is_timed && !moves(path, file.kind) {

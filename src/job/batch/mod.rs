@@ -114,8 +114,9 @@ enum Outcome {
 impl Batch<'_> {
     fn convert(&self, session: &mut Session<'_>, file: &list::File, output: &names::Output) -> Result<Outcome> {
         let (from, to, cancel) = (self.input.join(&file.path), &*output.path, session.cancel);
+        output.clash.clone().map_or(Ok(()), Err)?;
         let options = self.shares.options(&from, file);
-        let keep = || existing::check(&from, output, &options, cancel).map(|()| Outcome::Kept);
+        let keep = || existing::check(&from, to, &options, cancel).map(|()| Outcome::Kept);
         if !options.overwrite && to.is_file() && !WorkFolder::beside(&followed(to)).exists() {
             return keep();
         }

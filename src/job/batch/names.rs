@@ -7,10 +7,10 @@ use std::time::SystemTime;
 
 use super::list::File;
 use super::modified;
-use crate::error::{Result, ensure};
+use crate::error::{Error, Result, ensure, error};
 use crate::job::access::Access;
 use crate::job::destination::{cannot, files_named, identity};
-use crate::job::fingerprint::sample;
+use crate::job::fingerprint::{last_touched, sample};
 use crate::job::options::Options;
 use crate::job::provenance::Provenance;
 use crate::media;
@@ -19,8 +19,8 @@ pub(super) struct Output {
     pub path: PathBuf,
     /// As it was when the job began.
     pub modified: Option<SystemTime>,
-    /// Another input that an earlier run would have given this name, and the name that it has now.
-    pub rival: Option<(PathBuf, PathBuf)>,
+    /// Why the file cannot be converted, if it is not known whose output has a name that it competes for.
+    pub clash: Option<Error>,
 }
 
 /// `plain` has each file's name with the output's extension. Where `a.avi` and `a.mkv` would both become
@@ -60,6 +60,23 @@ pub(super) fn of_outputs(
         names.push(name);
     }
 
+    let mut clashes = HashMap::new();
+    for (name, group) in claimants.iter().filter(|(_, group)| group.len() > 1 && !overwrite) {
+        let (file, made) = (|number: usize| input.join(&files[number].path), output.join(name));
+        let Some(&owner) = group.iter().find(|&&number| names[number] == *name) else { continue };
+        // An unmarked output is the owner's for sure only if the owner was there when it was made.
+        let arrived = file(owner).metadata().ok().and_then(|file| last_touched(&file));
+        if made.exists() && arrived > modified(&made) && made_by(name).is_none() {
+            for &rival in group.iter().filter(|&&number| !output.join(&names[number]).exists()) {
+                let [made, first, own, second] = [&made, &file(rival), &output.join(&names[rival]), &file(owner)]
+                    .map(|path| path.display().to_string());
+                let advice = format!("rename it to {own} if it is the first's, or else delete it");
+                let clash = error!(Output, "{made} may have been made from {first} or from {second}; {advice}");
+                clashes.extend([(rival, clash.clone()), (owner, clash)]);
+            }
+        }
+    }
+
     // One file's output can be another's input, if one folder lies inside the other.
     let inputs: HashSet<_> = files.iter().filter_map(|file| identity(&input.join(&file.path))).collect();
     let describe = |(number, name): (usize, &PathBuf)| {
@@ -71,9 +88,7 @@ pub(super) fn of_outputs(
             "{} is among the inputs, which are never replaced; choose another output",
             path.display()
         );
-        let others = claimants.get(&**name).into_iter().flatten().filter(|&&other| other != number);
-        let mut rivals = others.map(|&other| (input.join(&files[other].path), output.join(&names[other])));
-        Ok(Output { modified: modified(&path), path, rival: rivals.find(|(_, own)| !own.exists()) })
+        Ok(Output { modified: modified(&path), path, clash: clashes.remove(&number) })
     };
     names.iter().enumerate().map(describe).collect()
 }

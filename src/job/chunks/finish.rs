@@ -1,7 +1,7 @@
 //! From a work folder to an output that has its name.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::folder::{FORMAT_1_ENDED_EARLY, JOINED, JOINED_SAMPLE, MANIFEST, WHOLE};
 use super::{Chunk, Role, WorkFolder, gaps, whole_job};
@@ -11,6 +11,7 @@ use crate::job::feed::Faults;
 use crate::job::fingerprint::{Witness, sample};
 use crate::job::provenance::Provenance;
 use crate::media::{self, Input, Target};
+use crate::model::sha256_hex;
 
 impl WorkFolder {
     /// Makes the output from chunks that cover the whole job, and empties the folder.
@@ -42,9 +43,7 @@ impl WorkFolder {
         }
         let is_planned = Self::manifest(&self.path)?.is_some_and(|job| job.is_planned());
         let provenance = destination.provenance.clone().or(is_planned.then_some(Provenance::Plan));
-        if !destination.numbered {
-            self.write(JOINED_SAMPLE, sample(&draft)?.as_bytes())?;
-        }
+        self.write(JOINED_SAMPLE, sample_all(&destination.files_in(&draft)?)?.as_bytes())?;
         Destination { provenance, ..destination.clone() }.prepare(&draft)?;
         rename(&draft, &whole)?;
         rename(&self.path.join(MANIFEST), &self.path.join(JOINED))?;
@@ -56,20 +55,27 @@ impl WorkFolder {
     /// Clears up after a join that was killed when the output had its name, and says whether there was one.
     /// Numbered pictures get their names one by one, so some may still be waiting.
     pub fn complete_join(&self, destination: &Destination) -> Result<bool> {
-        if !self.has(JOINED) {
+        let whole = self.path.join(WHOLE);
+        if !self.has(JOINED) || whole.is_file() {
             return Ok(false);
         }
-        if self.path.join(WHOLE).is_dir() {
-            destination.commit(&self.path.join(WHOLE))?;
+        let waiting = if whole.exists() { destination.files_in(&whole)? } else { Vec::new() };
+        let files = [waiting, destination.existing()].concat();
+        // Pictures may have been lost since. Or the joined file, and the one that it was to replace is still there.
+        let is_joined = |joined: Vec<u8>| sample_all(&files).is_ok_and(|found| found.as_bytes() == joined);
+        if files.is_empty() || !self.read(JOINED_SAMPLE)?.is_none_or(is_joined) {
+            return Ok(false);
         }
-        // If the joined file was lost instead, what has its name is the file that it was to replace.
-        let is_joined = |joined: Vec<u8>| sample(&destination.path).is_ok_and(|found| found.as_bytes() == joined);
-        let joined =
-            !self.has(WHOLE) && !destination.existing().is_empty() && self.read(JOINED_SAMPLE)?.is_none_or(is_joined);
-        if joined {
-            self.clear();
+        if whole.exists() {
+            destination.commit(&whole)?;
         }
-        Ok(joined)
+        self.clear();
+        Ok(true)
+    }
+
+    /// Refuses an existing output that is not this folder's own, before a large input is hashed for nothing.
+    pub fn check_free(&self, destination: &Destination) -> Result<()> {
+        if self.has(JOINED) { Ok(()) } else { destination.check_free() }
     }
 
     /// Publishes an output that was made in one piece. Nothing could make it again quickly, so it is kept
@@ -90,4 +96,11 @@ impl WorkFolder {
         let kept = kept.as_deref().unwrap_or(draft).display();
         Err(Error::new(error.kind(), format!("{error}. The finished output is kept as {kept}")))
     }
+}
+
+/// The same for these files in any order, and under any names.
+fn sample_all(files: &[PathBuf]) -> Result<String> {
+    let mut samples = files.iter().map(|file| sample(file)).collect::<Result<Vec<_>>>()?;
+    samples.sort();
+    Ok(sha256_hex(&samples))
 }

@@ -40,7 +40,9 @@ impl WorkFolder {
             self.write(&(hash(&bytes) + FAULTS), &bytes)?;
             stem += &format!("_{}", hash(&bytes));
         }
-        rename(written, &self.path.join(stem + ".chunk"))
+        let path = self.path.join(stem + ".chunk");
+        // A file that cannot be renamed can often still be read, and a chunk's checksum exposes half a copy.
+        rename(written, &path).or_else(|error| fs::copy(written, &path).map(drop).map_err(|_| error))
     }
 
     /// The chunks that reach into a span, in order and without overlaps, going by their names.
