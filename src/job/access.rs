@@ -6,7 +6,7 @@ use std::io::{self, ErrorKind};
 use std::path::Path;
 
 /// Who may read all of some files or folders.
-#[derive(Default)]
+#[cfg_attr(not(unix), allow(dead_code))]
 pub(super) struct Access(BTreeSet<Readers>);
 
 /// Who may read one file, besides its owner.

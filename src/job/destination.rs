@@ -30,6 +30,8 @@ pub(super) struct Destination {
     /// The outputs of the other files of a folder, whose names a partial output must not take.
     pub reserved: Arc<HashSet<PathBuf>>,
     pub input: PathBuf,
+    /// In a folder's job, the input folder and those between it and the file.
+    pub input_folders: Vec<PathBuf>,
 }
 
 impl Destination {
@@ -54,8 +56,8 @@ impl Destination {
             return Err(cannot("write", output, &cause));
         }
 
-        let destination =
-            Self { path, overwrite, numbered, provenance: None, reserved: Arc::default(), input: input.into() };
+        let (input, reserved, input_folders) = (input.into(), Arc::default(), Vec::new());
+        let destination = Self { path, overwrite, numbered, provenance: None, reserved, input, input_folders };
         let inputs: HashSet<_> = inputs.iter().filter_map(|file| identity(file)).collect();
         let is_input = |file: &PathBuf| identity(file).is_some_and(|file| inputs.contains(&file));
         if let Some(file) = destination.existing().into_iter().find(is_input) {
@@ -81,7 +83,7 @@ impl Destination {
 
     /// Who may read both the input and what the output replaces.
     pub fn access(&self) -> Access {
-        Access::of(files_named(&self.input).into_iter().chain(self.existing()))
+        Access::of([files_named(&self.input), self.input_folders.clone(), self.existing()].concat())
     }
 
     /// Moves a complete, synced output into place. If the input ended early, it gets a name that

@@ -1,8 +1,6 @@
 //! From one input to one output, on devices and with models that several files can share.
 
-use std::collections::HashSet;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::time::Instant;
 
 use super::chunks::{self, Cutting, END, Earlier, Manifest, WorkFolder};
@@ -11,7 +9,6 @@ use super::feed::{FaultLog, Faults, Reader};
 use super::fingerprint::Witness;
 use super::networks::Loader;
 use super::options::{GpuOptions, Options};
-use super::provenance::{Provenance, Source};
 use super::report::{Event, Observer, Progress, Summary};
 use super::rig::Rig;
 use super::run::Run;
@@ -41,8 +38,7 @@ pub(super) struct Task<'a> {
 pub(super) struct Batched {
     /// Claimed already, since that is how processes share out the files.
     pub folder: WorkFolder,
-    pub source: Source,
-    pub reserved: Arc<HashSet<PathBuf>>,
+    pub destination: Destination,
 }
 
 /// One file's way through a session.
@@ -113,16 +109,13 @@ impl<'a> Session<'a> {
         let record = |work| Record { output: output.into(), encoder, work, began };
         let conversion = Conversion { input, output, options, in_batch, witness, setup, target };
 
-        let Some(mut destination) = destination else {
+        let Some(destination) = destination else {
             let work = self.in_one_piece(&conversion, output)?;
             return work.faults.early_end().map_or(Ok((record(work), None)), Err);
         };
-        let folder = match batched {
-            Some(Batched { folder, source, reserved }) => {
-                (destination.provenance, destination.reserved) = (Some(Provenance::Folder(source)), reserved);
-                folder
-            }
-            None => WorkFolder::claim(&destination)?,
+        let (folder, destination) = match batched {
+            Some(batched) => (batched.folder, Destination { numbered: destination.numbered, ..batched.destination }),
+            None => (WorkFolder::claim(&destination)?, destination),
         };
         if can_chunk && options.chunk_frames != Some(0) {
             return Ok((record(self.in_chunks(&conversion, &folder, &destination, &signature)?), None));

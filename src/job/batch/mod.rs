@@ -123,20 +123,21 @@ impl Batch<'_> {
         self.create_folders(folder_of(&file.path))?;
         let mut batched = None;
         if let Some(mut destination) = Destination::new(&from, to, Layout::File, options.overwrite)? {
+            destination.input_folders = file.path.ancestors().skip(1).map(|step| self.input.join(step)).collect();
+            destination.reserved = self.reserved.clone();
             // Another process may finish the file at any time before this.
             let Some(folder) = WorkFolder::try_claim(&destination)? else { return Ok(Outcome::Busy) };
             let source = existing::source(&from, &options)?;
-            destination.reserved = self.reserved.clone();
+            destination.provenance = Some(Provenance::Folder(source.clone()));
             if !options.overwrite && to.is_file() {
                 return folder.complete_join(&destination).and_then(|_| keep());
             } else if !options.overwrite {
                 existing::check_partial(&destination, &source)?;
-            } else if modified(to) != output.modified && Provenance::of(to) == Some(Provenance::Folder(source.clone()))
-            {
+            } else if modified(to) != output.modified && Provenance::of(to) == destination.provenance {
                 log::info!("another upframe has just made {}", to.display());
                 return Ok(Outcome::Kept);
             }
-            batched = Some(Batched { folder, source, reserved: destination.reserved });
+            batched = Some(Batched { folder, destination });
         }
         let (record, save) = session.make(Task { input: &from, output: to, options: &options, batched })?;
         Ok(Outcome::Made(Box::new(record), save))

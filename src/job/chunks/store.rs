@@ -31,7 +31,7 @@ impl WorkFolder {
         ensure!(
             found == frames,
             Output,
-            "{name}: the encoder kept only {found} of {frames} frames; change its options, or accept that with --chunk-frames 0"
+            "{name}: the encoder kept only {found} of {frames} frames; change its options"
         );
         let end = if span.end == END { "end".to_owned() } else { format!("{:012}", span.end) };
         let mut stem = format!("{:012}_{end}_{frames}", span.start);

@@ -64,9 +64,13 @@ fn folders_follow_the_inputs_and_a_group_stays_the_same_group() {
         .iter()
         .for_each(|(name, mode)| scratch.chmod(name, *mode));
     // Only root can be sure of a second group.
-    let _ = chown(scratch.path("in/own/a.mkv"), None, Some(4321));
+    let _ = ["in/own", "in/own/a.mkv"].map(|name| chown(scratch.path(name), None, Some(4321)));
     scratch.openly(FOLDER).succeeds();
     assert_eq!(["out", "out/own", "out/own/a.mkv"].map(|name| scratch.mode(name)), ["755", "750", "640"]);
     let group = |name| scratch.path(name).metadata().unwrap().gid();
     assert_eq!(group("out/own/a.mkv"), group("in/own/a.mkv"));
+
+    scratch.chmod("in", 0o700);
+    scratch.openly(&format!("{FOLDER} -y")).succeeds();
+    assert_eq!(scratch.mode("out/own/a.mkv"), "600");
 }
