@@ -32,19 +32,21 @@ pub(crate) fn measure(
     input: &Path,
     options: &Options,
     source_frames: Option<u64>,
+    tune: bool,
     cancel: &Cancel,
     observer: Observer<'_>,
 ) -> Result<Measurement> {
     let began = Instant::now();
-    let mut session = Session::new(options, cancel, observer);
-    let setup = session.set_up(input)?;
+    let mut session = Session::new(&options.gpu, cancel, observer);
+    let setup = session.set_up(input, options)?;
     let source = setup.input.video().format;
     let target = Format { size: setup.spec.size, ..source };
     let decoder = setup.input.decoder()?;
     let feed = Looped { input: setup.input.clone(), decoder, left: source_frames, offset: 0, end: 0 };
     let mut run = session.start(&setup, target)?;
     let total_frames = source_frames.map(|frames| setup.output_frames(frames)).or(setup.total_frames());
-    run.order.expected_frames = total_frames;
+    // Kernels are tuned only for a job that is known to be long.
+    run.order.expected_frames = total_frames.filter(|_| tune);
     let start = Progress { total_frames, ..Progress::default() };
     run.watch(start, observer, |_| lane::run(&run.order, run.scheduler(), feed, &mut Discard))?;
 
