@@ -46,8 +46,8 @@ fn round(seed: u64, inputs: &[(Vec<u8>, String); 2]) -> String {
     if is_planned {
         scratch.upframe(&format!("plan {job}")).succeeds();
     }
-    // A job makes a few more calls than this on its work folder; the last of these come after the output's rename.
-    let call = random.u32(8..if is_planned { 70 } else { 80 });
+    // These calls on the work folder reach from just after its first file to just after the output's rename.
+    let call = random.u32(if is_planned { 8..70 } else { 22..78 });
     let killed = scratch.upframe(&job).fault("any", "out.mkv.upframe", KILL, call..call + 1).outcome();
     assert_eq!(killed.status, None, "seed {seed}: {}", killed.stderr);
     let is_named = || fs::read(scratch.path("out.mkv")).is_ok_and(|bytes| bytes != OLDER);
