@@ -14,7 +14,7 @@ use super::provenance::Provenance;
 use super::report::{Event, Observer, Progress, Summary};
 use super::rig::Rig;
 use super::run::Run;
-use super::session::set_up;
+use super::session::{set_up, targets};
 use super::shell::quote;
 use super::spec::Setup;
 use crate::error::{Error, ErrorKind, Result, bail, ensure, error};
@@ -101,7 +101,7 @@ pub(crate) fn plan(
         "of the GPU options only --precision is part of a plan; give the others to `run-chunk` or `worker`"
     );
     let witness = Witness::new(input, &options.reading()?, &WorkFolder::memo(output), cancel);
-    let setup = set_up(input, options, &mut Loader::default(), cancel, observer)?;
+    let setup = set_up(input, Some(output), options, &mut Loader::default(), cancel, observer)?;
     let target = setup.spec.target(&setup.input, output)?;
     let signature = target.check()?;
     let chunkable = setup.input.video().seekable && target.can_chunk();
@@ -179,7 +179,7 @@ impl Runner {
             let (input, witness, target) = reopen(&manifest, &folder, job, cancel)?;
             manifest.check_encoder(&target)?;
             let setup = Setup::new(input, manifest.spec.clone(), self.networks(&manifest, &folder)?)?;
-            let run = Run::new(&setup, self.rig.pool(&setup.networks, setup.spec.precision)?, target.format(), cancel);
+            let run = Run::new(&setup, self.rig.pool(&setup.networks, setup.spec.precision)?, targets(&target), cancel);
             let total_frames = Some(setup.output_frames(planned.source_frames));
             let progress = Progress { frames: resumed, total_frames, fps: 0.0 };
             let (from, to) = (setup.input.video().format.size, target.format().size);
@@ -286,7 +286,7 @@ fn reopen(
         manifest.check_input(&witness)?;
         folder.save_memo(&witness)?;
     }
-    let input = Input::open(manifest.input(), &manifest.spec.reading)?;
+    let input = manifest.spec.open(manifest.input(), &job.output)?;
     let target = manifest.spec.target(&input, &job.output)?;
     manifest.check_target(&target)?;
     Ok((input, witness, target))

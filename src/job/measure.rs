@@ -38,12 +38,12 @@ pub(crate) fn measure(
 ) -> Result<Measurement> {
     let began = Instant::now();
     let mut session = Session::new(&options.gpu, cancel, observer);
-    let setup = session.set_up(input, options)?;
+    let setup = session.set_up(input, None, options)?;
     let source = setup.input.video().format;
     let target = Format { size: setup.spec.size, ..source };
     let decoder = setup.input.decoder()?;
     let feed = Looped { input: setup.input.clone(), decoder, left: source_frames, offset: 0, end: 0 };
-    let mut run = session.start(&setup, target)?;
+    let mut run = session.start(&setup, crate::pipeline::always(target))?;
     let total_frames = source_frames.map(|frames| setup.output_frames(frames)).or(setup.total_frames());
     // Kernels are tuned only for a job that is known to be long.
     run.order.expected_frames = total_frames.filter(|_| tune);

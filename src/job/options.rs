@@ -176,7 +176,8 @@ pub enum Devices {
 }
 
 /// The size of the output's frames.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum OutputSize {
     /// This many times the input's width and height.

@@ -78,7 +78,13 @@ impl Processor {
         let spec = Spec::new(options, target)?;
         let timing = spec.timing(rate.inverse(), rate, &networks)?;
         let (pool, target) = (rig.pool(&networks, spec.precision)?, Format::rgb(target, 8));
-        let order = Order { pool, target, expected_frames: None, stop: Stop::new(&cancel), meter: Meter::default() };
+        let order = Order {
+            pool,
+            target: crate::pipeline::always(target),
+            expected_frames: None,
+            stop: Stop::new(&cancel),
+            meter: Meter::default(),
+        };
         let results = Results {
             dispatcher: Dispatcher::new(&order),
             order,
@@ -146,7 +152,7 @@ impl Processor {
 
 impl fmt::Debug for Processor {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Processor({} to {})", self.source.size, self.results.order.target.size)
+        write!(f, "Processor({})", self.source.size)
     }
 }
 

@@ -11,8 +11,7 @@ use super::feed::Faults;
 use super::report::{Event, Observer, Progress, Summary};
 use super::spec::Setup;
 use crate::error::{Result, error};
-use crate::frame::Format;
-use crate::pipeline::{Cancel, Meter, Order, Pool, Scheduler, Stop, Tally, catching};
+use crate::pipeline::{Cancel, Meter, Order, Pool, Scheduler, Stop, Tally, Targets, catching};
 
 const TICK: Duration = Duration::from_millis(100);
 /// The speed is taken over this many ticks in which frames were finished.
@@ -27,7 +26,7 @@ pub(super) struct Run<'a> {
 }
 
 impl<'a> Run<'a> {
-    pub fn new(setup: &'a Setup, pool: Arc<Pool>, target: Format, cancel: &Cancel) -> Self {
+    pub fn new(setup: &'a Setup, pool: Arc<Pool>, target: Targets, cancel: &Cancel) -> Self {
         let expected_frames = setup.total_frames();
         let order = Order { pool, target, expected_frames, stop: Stop::new(cancel), meter: Meter::default() };
         Self { setup, order }

@@ -8,16 +8,15 @@ use super::destination::Destination;
 use super::feed::{FaultLog, Faults, Reader};
 use super::fingerprint::Witness;
 use super::networks::Loader;
-use super::options::{GpuOptions, Options};
+use super::options::{GpuOptions, Options, OutputSize};
 use super::report::{Event, Observer, Progress, Summary};
 use super::rig::Rig;
 use super::run::Run;
 use super::spec::{Setup, Spec};
 use crate::error::{Result, bail};
-use crate::frame::Format;
-use crate::media::{Frame, Input, Target, Video, Writer};
+use crate::media::{Frame, Input, Outlet, Target, Video, Writer};
 use crate::pipeline::lane::{self, Sink};
-use crate::pipeline::{Cancel, Tally};
+use crate::pipeline::{Cancel, Tally, Targets};
 
 pub(super) struct Session<'a> {
     pub cancel: &'a Cancel,
@@ -78,11 +77,11 @@ impl<'a> Session<'a> {
     }
 
     /// Probes the input and loads the models, while the devices open.
-    pub fn set_up(&mut self, input: &Path, options: &Options) -> Result<Setup> {
-        set_up(input, options, &mut self.loader, self.cancel, self.observer)
+    pub fn set_up(&mut self, input: &Path, output: Option<&Path>, options: &Options) -> Result<Setup> {
+        set_up(input, output, options, &mut self.loader, self.cancel, self.observer)
     }
 
-    pub fn start<'s>(&mut self, setup: &'s Setup, target: Format) -> Result<Run<'s>> {
+    pub fn start<'s>(&mut self, setup: &'s Setup, target: Targets) -> Result<Run<'s>> {
         Ok(Run::new(setup, self.rig.pool(&setup.networks, setup.spec.precision)?, target, self.cancel))
     }
 
@@ -96,7 +95,7 @@ impl<'a> Session<'a> {
     pub fn make(&mut self, Task { input, output, options, batched }: Task<'_>) -> Result<(Record, Option<Save>)> {
         let (began, in_batch) = (Instant::now(), batched.is_some());
         let witness = Witness::new(input, &options.reading()?, &WorkFolder::memo(output), self.cancel);
-        let setup = self.set_up(input, options)?;
+        let setup = self.set_up(input, Some(output), options)?;
         let target = setup.spec.target(&setup.input, output)?;
         let signature = target.check()?;
         let destination = Destination::new(input, output, target.layout(), options.overwrite)?;
@@ -156,7 +155,7 @@ impl<'a> Session<'a> {
     ) -> Result<Work> {
         let Conversion { input, witness, setup, target, .. } = conversion;
         witness.check()?;
-        let (run, log) = (self.start(setup, target.format())?, FaultLog::default());
+        let (run, log) = (self.start(setup, targets(target))?, FaultLog::default());
         let outcome = run.watch(self.announce(conversion, 0), self.observer, |_| {
             work(&|sink| {
                 let reader = Reader { decoder: setup.input.decoder()?, witness: witness.clone(), log: log.clone() };
@@ -189,7 +188,7 @@ impl<'a> Session<'a> {
         let finished = folder.finished(&whole_job, self.cancel)?;
         let resumed = finished.iter().map(|chunk| chunk.frames).sum();
         let cutting = Cutting { frames: options.chunk_frames, encoders: options.encoders };
-        let run = self.start(setup, target.format())?;
+        let run = self.start(setup, targets(target))?;
         let outcome = run.watch(self.announce(conversion, resumed), self.observer, |events| {
             let gaps = chunks::gaps(&whole_job, &finished);
             let filled = chunks::fill(&run, target, folder, gaps, cutting, witness, events);
@@ -224,12 +223,21 @@ impl<'a> Session<'a> {
 
 pub(super) fn set_up(
     path: &Path,
+    output: Option<&Path>,
     options: &Options,
     loader: &mut Loader,
     cancel: &Cancel,
     observer: Observer<'_>,
 ) -> Result<Setup> {
-    let input = Input::open(path, &options.reading()?)?;
+    let outlet = output.map(|output| Outlet::of(output, options.pix_fmt.as_deref(), options.fps.is_some()));
+    let input = Input::open_for(path, &options.reading()?, outlet.unwrap_or_default())?;
+    if options.input_fps.is_some() && !input.is_untimed() {
+        bail!(
+            Usage,
+            "{}: has its own timestamps, and --input-fps is only for numbered pictures and raw streams",
+            path.display()
+        );
+    }
     if let Some(option) = options.video_option().filter(|_| input.video().still) {
         // An animation that is cut to its first frame looks like a single picture.
         let is_cut = options.start.is_some() || options.duration.is_some();
@@ -239,8 +247,17 @@ pub(super) fn set_up(
     }
     let (networks, size) = loader.load(options, input.video().format.size, cancel, observer)?;
     let mut spec = Spec::new(options, size)?;
+    if input.has_pages() && !input.video().still {
+        let own_scale = OutputSize::Scale(f64::from(size.width) / f64::from(input.video().format.size.width));
+        spec.page_size = Some(options.size.unwrap_or(own_scale));
+    }
     spec.fps.take_if(|_| input.video().still);
     Setup::new(input, spec, networks)
+}
+
+pub(super) fn targets(target: &Target) -> Targets {
+    let target = target.clone();
+    std::sync::Arc::new(move |source| target.format_for(source))
 }
 
 impl Sink for Vec<Frame> {

@@ -1,13 +1,16 @@
 //! The options that decide what the output's frames are, resolved for one input.
 
+use std::path::Path;
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
 use super::networks::halving_steps;
-use super::options::Options;
+use super::options::{Options, OutputSize};
 use crate::error::{Result, ensure};
 use crate::frame::Size;
 use crate::gpu::Precision;
-use crate::media::{self, Input, InputOptions, OutputOptions, Rational, Target, Video};
+use crate::media::{self, Input, InputOptions, Outlet, OutputOptions, Rational, Target, Video};
 use crate::pipeline::{Clock, DEFAULT_SCENE_THRESHOLD, FrameRate, Motion, Networks, Timing};
 
 /// Work done under one spec is never mixed with work done under another. It is stored in job
@@ -16,6 +19,9 @@ use crate::pipeline::{Clock, DEFAULT_SCENE_THRESHOLD, FrameRate, Motion, Network
 #[serde(deny_unknown_fields)]
 pub(super) struct Spec {
     pub size: Size,
+    /// For pages and numbered pictures, whose sizes may differ. `size` is the first one's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub page_size: Option<OutputSize>,
     pub fps: Option<FrameRate>,
     pub scene_threshold: f32,
     pub half_flow: bool,
@@ -32,7 +38,7 @@ impl Spec {
         ensure!((0.0..=100.0).contains(&scene_threshold), Usage, "the scene threshold must be from 0 to 100");
         ensure!(options.crf.is_none_or(f32::is_finite), Usage, "--crf must be a number");
         let (precision, reading, writing) = (options.gpu.precision, options.reading()?, options.writing());
-        Ok(Self { size, fps, scene_threshold, half_flow, dedup, precision, reading, writing })
+        Ok(Self { size, page_size: None, fps, scene_threshold, half_flow, dedup, precision, reading, writing })
     }
 
     /// The options in which the two differ. Chunks do not depend on where their frames were decoded, nor on
@@ -41,7 +47,10 @@ impl Spec {
         let reading = |spec: &Self| InputOptions { hwaccel: None, ..spec.reading.clone() };
         let writing = |spec: &Self| OutputOptions { no_audio: false, no_subtitles: false, ..spec.writing.clone() };
         let checks = [
-            (self.size != other.size, "the output's size"),
+            (
+                self.size != other.size || self.page_size.zip(other.page_size).is_some_and(|(a, b)| a != b),
+                "the output's size",
+            ),
             (self.fps != other.fps, "--fps"),
             (self.scene_threshold != other.scene_threshold, "--scene-threshold"),
             (self.half_flow != other.half_flow, "--half-flow"),
@@ -70,17 +79,17 @@ impl Spec {
         Ok(Timing { clock, motion, dedup: self.dedup })
     }
 
-    pub fn target(&self, input: &Input, name: &std::path::Path) -> Result<Target> {
+    /// Opens the input of a stored job.
+    pub fn open(&self, input: &Path, output: &Path) -> Result<Input> {
+        Input::open_for(input, &self.reading, Outlet::of(output, self.writing.pix_fmt.as_deref(), self.fps.is_some()))
+    }
+
+    pub fn target(&self, input: &Input, name: &Path) -> Result<Target> {
         let Video { time_base, frame_rate, .. } = *input.video();
         let Clock { time_base, frame_rate, .. } = Clock::new(time_base, frame_rate, self.fps)?;
-        let size = self.size;
-        Target::new(
-            input,
-            name,
-            std::sync::Arc::new(move |_| Ok(size)),
-            media::Timing { time_base, frame_rate },
-            &self.writing,
-        )
+        let Self { size, page_size, .. } = *self;
+        let sizing = Arc::new(move |page| page_size.map_or(Ok(size), |wanted| wanted.of(page)));
+        Target::new(input, name, sizing, media::Timing { time_base, frame_rate }, &self.writing)
     }
 }
 

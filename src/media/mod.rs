@@ -22,8 +22,8 @@ pub(crate) use names::{Kind, Pattern, has_media_extension, kind_of, output_exten
 pub use options::Deinterlace;
 pub(crate) use options::{InputOptions, OutputOptions};
 pub(crate) use rational::Rational;
-pub(crate) use read::{Damage, Decoder, Frame, Index, Input, Outlet, Position, Report, Video};
-pub(crate) use write::{Layout, Sizing, Target, Timing, Writer, check_chunk, join, write_picture};
+pub(crate) use read::{Damage, Decoder, Frame, Index, Input, Outlet, Position, Video};
+pub(crate) use write::{Layout, Target, Timing, Writer, check_chunk, join, write_picture};
 
 use crate::error::{Result, ensure};
 use crate::frame::Pixels;

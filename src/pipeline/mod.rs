@@ -21,7 +21,7 @@ pub(crate) use clock::Clock;
 pub use clock::FrameRate;
 pub(crate) use cuts::DEFAULT_THRESHOLD as DEFAULT_SCENE_THRESHOLD;
 pub(crate) use meter::{Meter, Stage, Tally};
-pub(crate) use pool::{Dispatcher, Networks, Order, Pool, Ticket};
+pub(crate) use pool::{Dispatcher, Networks, Order, Pool, Targets, Ticket, always};
 pub(crate) use repeats::MEMORY as DEDUP_MEMORY;
 pub(crate) use schedule::{Motion, Scheduler, Shot, Step, Timing};
 pub(crate) use stop::{Stop, catching};

@@ -90,7 +90,7 @@ impl Pool {
     }
 
     fn crew(&self, state: &mut State, source: Format, order: &Order) -> Result<Arc<Crew>> {
-        let target = order.target;
+        let target = (order.target)(source)?;
         state.crews.retain(|crew| crew.strong_count() > 0);
         let suits = |crew: &Arc<Crew>| (crew.source, crew.target) == (source, target);
         if let Some(crew) = state.crews.iter().filter_map(Weak::upgrade).find(suits) {
@@ -130,11 +130,19 @@ impl State {
     }
 }
 
+/// From a source frame's format to the format that it is to get.
+pub(crate) type Targets = Arc<dyn Fn(Format) -> Result<Format> + Send + Sync>;
+
+/// The same format for all frames.
+pub(crate) fn always(target: Format) -> Targets {
+    Arc::new(move |_| Ok(target))
+}
+
 /// What one run wants of the pool.
 #[derive(Clone)]
 pub(crate) struct Order {
     pub pool: Arc<Pool>,
-    pub target: Format,
+    pub target: Targets,
     pub expected_frames: Option<u64>,
     pub stop: Stop,
     pub meter: Meter,
@@ -162,8 +170,8 @@ impl Dispatcher {
     /// slow one holds the oldest frame. Builds the engine if need be.
     pub fn window(&mut self, picture: &Picture) -> Result<usize> {
         let source = source_format(picture);
-        let workers = self.crew(source)?.1.workers();
-        let fit = WINDOW_BYTES / (bytes(&source) + bytes(&self.order.target));
+        let (_, crew) = self.crew(source)?;
+        let (workers, fit) = (crew.workers(), WINDOW_BYTES / (bytes(&source) + bytes(&crew.target)));
         Ok((fit as usize).min(8 * workers).max(workers + 2))
     }
 

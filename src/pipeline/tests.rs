@@ -58,7 +58,12 @@ fn run(pool: &Arc<Pool>, cancel: &Cancel, feed: impl Feed, sink: &mut dyn Sink) 
     let (target, stop, meter) = (Format::rgb(TARGET, 8), Stop::new(cancel), Meter::default());
     let clock = Clock::new(Rational::new(1, 25), Rational::new(25, 1), None)?;
     let scheduler = Scheduler::new(Timing { clock, motion: None, dedup: false }, None);
-    lane::run(&Order { pool: pool.clone(), target, expected_frames: None, stop, meter }, scheduler, feed, sink)
+    lane::run(
+        &Order { pool: pool.clone(), target: super::always(target), expected_frames: None, stop, meter },
+        scheduler,
+        feed,
+        sink,
+    )
 }
 
 /// The bytes of all frames, which must come in order.

@@ -10,7 +10,7 @@ use crate::job::options::{Options, OutputSize};
 use crate::media::{self, Deinterlace, Input, InputOptions, Kind};
 
 /// Formats that hold a video as well as a picture, with an encoder of their own.
-const ANIMATIONS: [&str; 3] = ["gif", "apng", "webp"];
+const ANIMATIONS: [&str; 4] = ["gif", "apng", "webp", "avif"];
 const PICTURE_ENCODERS: [&str; 16] = [
     "png",
     "apng",
@@ -75,7 +75,7 @@ impl<'a> Shares<'a> {
     pub fn extension<'f>(&'f self, file: &'f File) -> &'f OsStr {
         match self.extension {
             Some((extension, kind)) if kind == file.kind => extension.as_ref(),
-            _ => media::output_extension(&file.path),
+            _ => &file.extension,
         }
     }
 

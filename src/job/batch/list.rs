@@ -1,5 +1,6 @@
 //! Finding the videos and pictures in a folder.
 
+use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -16,6 +17,8 @@ pub(super) struct File {
     /// Relative to the input folder.
     pub path: PathBuf,
     pub kind: Kind,
+    /// That of its output, unless the options choose another.
+    pub extension: OsString,
 }
 
 #[derive(Default)]
@@ -44,7 +47,7 @@ impl Listing {
             if !entry.file_type().is_ok_and(|kind| kind.is_dir()) {
                 // Looking into a pipe would block.
                 match (path.is_file() || !path.exists()).then(|| media::kind_of(&path)).flatten() {
-                    Some(kind) => self.files.push(File { path: relative, kind }),
+                    Some(kind) => self.files.push(File { path: relative, kind, extension: media::output_extension(&path).into() }),
                     None => log::warn!("{} is left out: it is not a video or picture", path.display()),
                 }
             } else if identity(&path).is_none_or(|found| Some(found) != identity(output))

@@ -113,7 +113,7 @@ pub(in crate::job) fn output_of_file(input: &Path, output: &Path, options: &Opti
     ensure!(input != "-", Usage, "{} is a folder; give a file's name", output.display());
     let name = Path::new(input.file_name().unwrap_or_default());
     Access::of(files_named(input)).create_folder(output).map_err(|cause| cannot("create", output, &cause))?;
-    let extension = options.plain_extension().map_or(media::output_extension(name), OsStr::new);
+    let extension = options.plain_extension().map_or(media::output_extension(input), OsStr::new);
     Ok(output.join(name.with_extension(extension)))
 }
 

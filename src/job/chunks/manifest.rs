@@ -48,6 +48,9 @@ pub(in crate::job) struct Manifest {
     pub source_frames: u64,
     #[serde(default, rename = "plan", skip_serializing)]
     pub(super) format_1_plan: Vec<Planned>,
+    /// The input has timestamps. Format 1 may hold a frame rate beside them, which did nothing.
+    #[serde(skip)]
+    is_timed: bool,
 }
 
 /// A path, as text unless it is no valid Unicode.
@@ -102,6 +105,7 @@ impl Manifest {
             chunks: 0,
             source_frames: 0,
             format_1_plan: Vec::new(),
+            is_timed: !setup.input.is_untimed(),
         })
     }
 
@@ -151,7 +155,9 @@ impl Manifest {
 
     /// What keeps the chunks of one from being used for the other.
     pub fn differences(&self, other: &Self) -> Result<Vec<&'static str>> {
-        let mut differences = self.spec.differences(&other.spec);
+        let mut spec = self.spec.clone();
+        spec.reading.frame_rate.take_if(|_| other.is_timed);
+        let mut differences = spec.differences(&other.spec);
         if !self.is_of(other.input(), &other.input_fingerprint)? {
             differences.push("the input");
         }

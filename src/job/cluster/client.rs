@@ -22,7 +22,6 @@ use crate::job::farm::{self, PlannedJob};
 use crate::job::options::Options;
 use crate::job::report::Observer;
 use crate::job::spec::Setup;
-use crate::media::Input;
 use crate::model::sha256_hex;
 use crate::pipeline::{Cancel, Networks};
 
@@ -230,6 +229,6 @@ fn total_frames(job: &PlannedJob) -> Result<u64> {
     let Some(manifest) = WorkFolder::manifest(&job.folder)? else {
         bail!(Output, "{} has been removed", job.folder.display())
     };
-    let input = Input::open(&job.input, &manifest.spec.reading)?;
+    let input = manifest.spec.open(&job.input, &job.output)?;
     Ok(Setup::new(input, manifest.spec, Networks::default())?.output_frames(manifest.source_frames))
 }

@@ -8,7 +8,7 @@ use super::Region;
 use crate::error::Result;
 use crate::frame::{Format, Pixels, Size};
 use crate::gpu::{Picture, Source};
-use crate::pipeline::{Cancel, Dispatcher, Meter, Order, Pool, Stop};
+use crate::pipeline::{self, Cancel, Dispatcher, Meter, Order, Pool, Stop};
 
 /// Source pixels around a crop that is rendered alone, which keep the networks' borders out of it.
 const MARGIN: u32 = 32;
@@ -31,7 +31,8 @@ pub(super) fn run(pool: &Arc<Pool>, frame: &Pixels, crop: Region, to: Size, canc
     let attempt = |part: Region| -> Result<Trial> {
         let target = Format::rgb(part.scaled(from, to).size, 8);
         let (stop, meter) = (Stop::new(cancel), Meter::default());
-        let order = Order { pool: pool.clone(), target, expected_frames: Some(1), stop, meter };
+        let order =
+            Order { pool: pool.clone(), target: pipeline::always(target), expected_frames: Some(1), stop, meter };
         let (rendered, time) = timed(&order, &part.cut(frame))?;
         let mut inside = Region { x: crop.x - part.x, y: crop.y - part.y, ..crop }.scaled(from, to);
         // When shrinking, a crop under one pixel wide can round to just outside.

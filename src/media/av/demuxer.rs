@@ -48,7 +48,7 @@ impl ByteStream {
     pub fn read_to_end(self) -> Result<Vec<u8>> {
         let (mut bytes, mut block) = (Vec::new(), [0; 1 << 16]);
         // SAFETY: it writes within the block.
-        let mut read = |block: &mut [u8]| {
+        let read = |block: &mut [u8]| {
             receive(0, |count| unsafe {
                 *count = sys::avio_read(self.io.0, block.as_mut_ptr(), block.len() as c_int);
                 *count

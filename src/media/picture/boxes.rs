@@ -43,7 +43,9 @@ pub fn has_irregular_grid(file: &[u8]) -> bool {
     // Each list is an item, a count, and the items that it refers to.
     let lists = |name: &[u8; 4]| -> Vec<Vec<u64>> {
         let meta = find(file, &[b"meta"]).first().and_then(|meta| meta.get(4..)).unwrap_or_default();
-        let Some(&[version, _, _, _, ref references @ ..]) = find(meta, &[b"iref"]).first().copied() else { return Vec::new() };
+        let Some(&[version, _, _, _, ref references @ ..]) = find(meta, &[b"iref"]).first().copied() else {
+            return Vec::new();
+        };
         let width = if version == 0 { 2 } else { 4 };
         let items = |list: &[u8]| (width + 2..).step_by(width).map_while(|at| number(list, at, width)).collect();
         find(references, &[name]).into_iter().map(items).collect()
@@ -62,7 +64,9 @@ pub fn has_other_auxiliary_track(file: &[u8]) -> Result<bool> {
     let has = |description: &[u8], mark: &[u8]| memchr::memmem::find(description, mark).is_some();
     let auxiliary = descriptions.iter().filter(|description| has(description, b"auxi"));
     match auxiliary.map(|description| has(description, b"auxiliary:alpha")).collect::<Vec<_>>()[..] {
-        [false, ref rest @ ..] if rest.contains(&true) => Err(Failure::unsupported("its alpha follows another auxiliary track")),
+        [false, ref rest @ ..] if rest.contains(&true) => {
+            Err(Failure::unsupported("its alpha follows another auxiliary track"))
+        }
         [false, ..] => Ok(true),
         _ => Ok(false),
     }

@@ -71,7 +71,9 @@ pub fn open(bytes: Bytes) -> Result<File> {
         tiff.go_to(offset)?;
         decode(&mut tiff, &directory(offset)).map_err(|failure| match failure {
             // These have many dialects, and libtiff refuses those that it does not know as it does damage.
-            Failure::Damaged(cause) if FAX_AND_OLD_JPEG.contains(&found[page].1.compression) && !cause.contains("Read error") => {
+            Failure::Damaged(cause)
+                if FAX_AND_OLD_JPEG.contains(&found[page].1.compression) && !cause.contains("Read error") =>
+            {
                 Failure::unsupported(format_args!("libtiff cannot decode its fax or old JPEG coding ({cause})"))
             }
             failure => failure,

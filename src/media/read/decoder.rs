@@ -38,14 +38,6 @@ pub(crate) struct Damage {
     pub lost_frames: u64,
 }
 
-/// Faults in the input that did not stop the decoder.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Report {
-    pub damaged_packets: u64,
-    /// Set once the frames have run out, if they did so too soon.
-    pub ended_early: Option<Error>,
-}
-
 /// What is done to every frame, as decided from the first.
 #[derive(Clone, Default)]
 pub(super) struct View {
@@ -184,14 +176,6 @@ impl Decoder {
     /// Set once the frames have run out, if they did so too soon.
     pub fn ended_early(&self) -> Option<Error> {
         self.ended_early.clone()
-    }
-
-    /// What was wrong with the input so far.
-    pub fn report(&self) -> Report {
-        Report {
-            damaged_packets: self.pictures.video().map_or(0, |pictures| pictures.damage.packets()),
-            ended_early: self.ended_early.clone(),
-        }
     }
 
     /// Whether a frame follows the one that was last given.

@@ -128,6 +128,11 @@ impl Input {
         self.view.origin
     }
 
+    /// Whether it has no timestamps, and so takes a frame rate from the options.
+    pub fn is_untimed(&self) -> bool {
+        self.source.is_untimed
+    }
+
     /// Whether each picture keeps its own size, format and metadata.
     pub fn has_pages(&self) -> bool {
         self.source.has_pages()

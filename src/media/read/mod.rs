@@ -31,7 +31,7 @@ mod tap;
 mod tests;
 
 pub(super) use captions::Captions;
-pub(crate) use decoder::{Damage, Decoder, Frame, Report};
+pub(crate) use decoder::{Damage, Decoder, Frame};
 pub(crate) use index::{Index, Position};
 pub(crate) use input::{Input, Video};
 pub(crate) use outlet::Outlet;

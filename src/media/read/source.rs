@@ -68,6 +68,8 @@ impl Window {
 pub struct Source {
     pub path: PathBuf,
     pub options: InputOptions,
+    /// It has no timestamps, and so takes a frame rate from the options.
+    pub is_untimed: bool,
     pub outlet: Outlet,
     location: Location,
     /// The demuxer's name; empty for an album.
@@ -113,15 +115,9 @@ impl Source {
             bail!(Input, "{}: has no video stream{cover}", names::shown(path));
         };
         let (format, flags) = demuxer.as_ref().map(|demuxer| (demuxer.format(), demuxer.flags())).unwrap_or_default();
-        let forced_rate = options.frame_rate;
         let is_untimed =
             album.as_ref().map_or(is_raw(&format, flags) || is_piped(&format), |album| album.animation.is_none());
-        ensure!(
-            forced_rate.is_none() || is_untimed,
-            Usage,
-            "{}: has its own timestamps, and --input-fps is only for numbered pictures and raw streams",
-            names::shown(path)
-        );
+        let forced_rate = options.frame_rate.filter(|_| is_untimed);
         let own_rate = || demuxer.as_ref().map(|demuxer| nominal_rate(demuxer, video)).or(video.average_rate);
         let frame_rate = forced_rate.or_else(own_rate).unwrap_or(DEFAULT_RATE);
         let coarse = forced_rate.map_or(video.time_base, Rational::inverse);
@@ -137,7 +133,8 @@ impl Source {
         let end = options.duration.map(|duration| start.unwrap_or(zero) + ticks(duration).max(1));
         let source = Self {
             path: path.to_owned(),
-            options: options.clone(),
+            options: InputOptions { frame_rate: forced_rate, ..options.clone() },
+            is_untimed,
             outlet,
             tap: matches!(location, Location::Pipe).then(Tap::default),
             caption_tap: matches!(location, Location::Pipe).then(Tap::default),

@@ -89,7 +89,8 @@ fn a_late_position_is_reached_by_seeking() {
 
 /// Start and end in milliseconds, packets and lost frames, of a case in which these packets are wiped.
 fn damage_in(name: &str, packets: &[usize], options: &InputOptions) -> Vec<[u64; 4]> {
-    let mut demuxer = super::Source::open(&case(name), &InputOptions::default(), Default::default()).unwrap().1.unwrap();
+    let mut demuxer =
+        super::Source::open(&case(name), &InputOptions::default(), Default::default()).unwrap().1.unwrap();
     let video = std::iter::from_fn(|| demuxer.read().unwrap()).filter(|packet| packet.stream() == 0);
     let offsets: Vec<_> = video.map(|packet| packet.pos as usize).collect();
     let mut bytes = std::fs::read(case(name)).unwrap();

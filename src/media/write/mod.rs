@@ -29,7 +29,7 @@ mod writer;
 
 pub(crate) use chunk::check_chunk;
 pub(crate) use container::Layout;
-pub(crate) use target::{Sizing, Target, Timing};
+pub(crate) use target::{Target, Timing};
 pub(crate) use writer::{Writer, join, write_picture};
 
 /// The time base of all packets on their way to the muxer.

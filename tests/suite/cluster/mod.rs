@@ -81,7 +81,8 @@ fn a_read_that_the_storage_refuses_is_tried_again() {
     let Some(site) = Site::new("") else { return };
     let path = |name: &str| site.scratch.path(name);
     let expected = prepare(&site, 4);
-    site.upframe(&format!("{SUBMIT} --workers 1")).succeeds().says("give the others to");
+    site.upframe(&format!("{SUBMIT} --workers 1")).exits(2).says("give the others to");
+    site.upframe(SUBMIT).succeeds();
     // Permissions would not stop root, but nobody can read a folder as a file.
     fs::rename(path("in.mkv"), path("aside.mkv")).unwrap();
     fs::create_dir(path("in.mkv")).unwrap();

@@ -85,10 +85,11 @@ fn a_sequence_is_not_judged_by_its_first_picture() {
     scratch.upframe("%02d.png -m lanczos -o a/%d.png").succeeds();
     assert_eq!(scratch.probe("a/5.png", "v", "stream=pix_fmt"), ["rgba"]);
 
-    for (usual, exception) in [("gray", "red:s=64x48"), ("pal8", "red@0.5:s=64x48,format=rgba")] {
+    for (usual, exception, own) in [("gray", "red:s=64x48", "rgb24"), ("pal8", "red@0.5:s=64x48,format=rgba", "rgba")] {
         let scratch = sequence(&format!("-pix_fmt {usual}"));
         scratch.ffmpeg(&format!("-f lavfi -i color={exception} -frames:v 1 03.png")).succeeds();
-        scratch.upframe("%02d.png -m lanczos -o a/%d.png").succeeds().says("at 0.08 s it gains");
+        scratch.upframe("%02d.png -m lanczos -o a/%d.png").succeeds();
+        assert_eq!(scratch.probe("a/3.png", "v", "stream=pix_fmt"), [own]);
     }
 }
 
