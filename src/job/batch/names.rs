@@ -124,7 +124,7 @@ mod tests {
     #[test]
     fn no_two_files_get_the_same_output() {
         let files = ["a.avi", "a.avi.mkv", "a.mkv", "b.avi", "c/a.avi"];
-        let files = files.map(|name| File { path: name.into(), kind: media::Kind::Video });
+        let files = files.map(|name| File { path: name.into(), kind: media::Kind::Video, extension: "mkv".into() });
         let plain = files.each_ref().map(|file| file.path.with_extension("mkv"));
         let outputs = of_outputs((Path::new("in"), Path::new("")), &files, &plain, true).unwrap();
         let names: Vec<_> = outputs.into_iter().map(|output| output.path).collect();
