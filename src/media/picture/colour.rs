@@ -258,25 +258,33 @@ fn to_rgb(pixels: &Pixels) -> av::Result<Pixels> {
 }
 
 /// Converts CMYK to sRGB: through a profile, or else as ideal inks.
-pub struct Inks(Option<Arc<Transform16BitExecutor>>);
+pub struct Inks(Option<(Arc<Transform16BitExecutor>, Vec<u16>)>);
 
 impl Inks {
     pub fn new(icc: Option<&[u8]>) -> Result<Self> {
         let profile = icc.and_then(|icc| ColorProfile::new_from_slice(icc).ok());
-        let profile = profile.filter(|profile| profile.color_space == DataColorSpace::Cmyk);
-        profile.map(|profile| to_srgb(&profile, Layout::Rgba)).transpose().map(Self)
+        let Some(profile) = profile.filter(|profile| profile.color_space == DataColorSpace::Cmyk) else {
+            return Ok(Self(None));
+        };
+        // Black point compensation, as viewers apply it: all the inks together show as black.
+        let (transform, mut darkest) = (to_srgb(&profile, Layout::Rgba)?, [0; 3]);
+        transform.transform(&[u16::MAX; 4], &mut darkest).map_err(unusable)?;
+        let [red, green, blue] = darkest.map(srgb_light);
+        let black = (0.2126 * red + 0.7152 * green + 0.0722 * blue).min(0.18);
+        let compensated = (0..=u16::MAX).map(|sample| srgb_sample((srgb_light(sample) - black) / (1.0 - black)));
+        Ok(Self(Some((transform, compensated.collect()))))
     }
 
     /// 0 is no ink.
     pub fn to_rgb(&self, cmyk: &[u16]) -> Result<Vec<u16>> {
-        let Some(transform) = &self.0 else {
+        let Some((transform, compensated)) = &self.0 else {
             let through = |ink: u16, black: u16| (u32::from(!ink) * u32::from(!black) / 65535) as u16;
             let pixels = cmyk.as_chunks().0.iter();
             return Ok(pixels.flat_map(|&[c, m, y, k]| [c, m, y].map(|ink| through(ink, k))).collect());
         };
         let mut rgb = vec![0; cmyk.len() / 4 * 3];
         transform.transform(cmyk, &mut rgb).map_err(unusable)?;
-        Ok(rgb)
+        Ok(rgb.into_iter().map(|sample| compensated[usize::from(sample)]).collect())
     }
 }
 
@@ -288,9 +296,15 @@ pub fn lab_to_rgb([lightness, a, b]: [f32; 3]) -> [u16; 3] {
     let cubed = |root: f32| if root > 6.0 / 29.0 { root.powi(3) } else { (root - 4.0 / 29.0) * 108.0 / 841.0 };
     let root = (lightness + 16.0) / 116.0;
     let xyz = [0.96422 * cubed(root + a / 500.0), cubed(root), 0.82521 * cubed(root - b / 200.0)];
-    MATRIX.map(|row| {
-        let light = row[0] * xyz[0] + row[1] * xyz[1] + row[2] * xyz[2];
-        let sample = if light > 0.0031308 { 1.055 * light.powf(1.0 / 2.4) - 0.055 } else { 12.92 * light };
-        (sample * 65535.0).round() as u16
-    })
+    MATRIX.map(|row| srgb_sample(row[0] * xyz[0] + row[1] * xyz[1] + row[2] * xyz[2]))
+}
+
+fn srgb_light(sample: u16) -> f32 {
+    let sample = f32::from(sample) / 65535.0;
+    if sample > 0.04045 { ((sample + 0.055) / 1.055).powf(2.4) } else { sample / 12.92 }
+}
+
+fn srgb_sample(light: f32) -> u16 {
+    let sample = if light > 0.0031308 { 1.055 * light.powf(1.0 / 2.4) - 0.055 } else { 12.92 * light };
+    (sample * 65535.0).round() as u16
 }

@@ -62,20 +62,24 @@ pub fn decode(id: AVCodecID, bytes: &[u8]) -> Result<(Pixels, av::Frame)> {
         decoder.end_packets()?;
         decoder.receive_frame()?.filter(|_| !is_overread).ok_or_else(|| av::Fault::new("it stops early"))
     };
-    let frame = decode().map_err(failure)?;
+    let frame = decode().map_err(|fault| failure(id, &fault))?;
     check_size(frame.width as u32, frame.height as u32)?;
     // A palette always decodes with alpha.
     let opaque = frame.pixel_format().is_ok_and(av::PixelFormat::has_palette) && !planes::has_transparency(&frame);
     Ok((planes::read(frame.clone(), opaque).map_err(Failure::unsupported)?, frame))
 }
 
-/// FFmpeg has one error code for damage and for most of what it lacks, so its words decide.
-fn failure(fault: av::Fault) -> Failure {
-    let reason = fault.to_string();
-    let lacks = ["implemented", "support", "unhandled", "unknown", "picture size"];
-    if lacks.iter().any(|word| reason.to_lowercase().contains(word)) {
-        Failure::Unsupported(reason)
+/// FFmpeg has one error code for damage and for most of what it lacks, so its words decide. Only its JPEG decoder is
+/// complete enough that an unexplained failure means damage.
+fn failure(id: AVCodecID, fault: &av::Fault) -> Failure {
+    let says = |words: &[&str]| words.iter().any(|word| fault.to_string().to_lowercase().contains(word));
+    let is_damage = match id {
+        AVCodecID::AV_CODEC_ID_MJPEG => !says(&["implemented", "support", "unhandled", "unknown"]),
+        _ => says(&["too small", "not enough", "overread", "truncated", "stops early", "ended", "shorter"]),
+    };
+    if is_damage {
+        Failure::damaged(fault)
     } else {
-        Failure::Damaged(reason)
+        Failure::unsupported(format_args!("FFmpeg cannot decode it ({fault})"))
     }
 }

@@ -8,8 +8,10 @@ use super::{Bytes, Colour, Failure, File, Metadata, Page, Result, check_size, ex
 use crate::frame::Pixels;
 
 const SUBFILE_TYPE: u16 = 254;
+const COMPRESSION: u16 = 259;
 const STRIP_OFFSETS: u16 = 273;
 const STRIP_BYTES: u16 = 279;
+const RESOLUTION: [u16; 3] = [282, 283, 296];
 const SOFTWARE: u16 = 305;
 const COLOUR_MAP: u16 = 320;
 const SUBDIRECTORIES: u16 = 330;
@@ -304,13 +306,19 @@ impl TiffWriter {
 }
 
 fn describe(page: &mut Directory, metadata: &Metadata) {
-    page.fields.remove(&SOFTWARE);
+    page.fields.retain(|tag, _| *tag != SOFTWARE && !RESOLUTION.contains(tag));
+    // FFmpeg gives Deflate its obsolete number.
+    if page.number(COMPRESSION) == Some(32946.0) {
+        page.fields.insert(COMPRESSION, Field::short(8));
+    }
     let Directory { fields, children, .. } =
         exif::descriptive(metadata.exif.as_deref().and_then(exif::parse).unwrap_or_default());
     page.fields.extend(fields);
     page.children = children;
-    let shape = metadata.aspect.map_or([1.0; 2], |aspect| [aspect.den as f64, aspect.num as f64]);
-    exif::set_resolution(page, metadata.density.unwrap_or(shape), metadata.density.is_some());
+    if let Some(resolution) = metadata.density.or(metadata.aspect.map(|aspect| [aspect.den as f64, aspect.num as f64]))
+    {
+        exif::set_resolution(page, resolution, metadata.density.is_some());
+    }
     let blocks = [
         (ICC, ifd::UNDEFINED, metadata.colour.icc.clone()),
         (XMP, ifd::BYTE, metadata.whole_xmp(true)),

@@ -64,7 +64,7 @@ impl Encoding {
             return Err(no_choice(&codecs, asked, container));
         };
 
-        let size = if container.is_avif() || fits(layout, codec, size) { size } else { round_up(size, layout) };
+        let size = if fits(layout, codec, size) { size } else { round_up(size, layout) };
         let format = format(original.format, codec, layout, container, size);
         let look = look(original, format, container);
         overrides::check_names(codec, &options.encoder_options)?;
@@ -177,7 +177,8 @@ fn layouts(codec: Codec, container: &Container) -> Vec<PixelFormat> {
             let has_depth = |layout: &PixelFormat| layout.is_plain() && [8, 10, 12].contains(&layout.depth());
             let has_planes =
                 |layout: &PixelFormat| !layout.is_rgb() && [[0, 0], [1, 0], [1, 1]].contains(&layout.subsampling());
-            PixelFormat::all().filter(has_depth).filter(has_planes).collect()
+            let is_taken = |layout: &PixelFormat| codec.name() != "libsvtav1" || codec.pixel_formats().contains(layout);
+            PixelFormat::all().filter(has_depth).filter(has_planes).filter(is_taken).collect()
         }
         listed if listed.is_empty() => PixelFormat::all().filter(|layout| layout.is_plain()).collect(),
         listed if listed.iter().all(|layout| layout.is_hardware()) => named(&["nv12", "p010le"]),
