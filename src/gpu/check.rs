@@ -77,13 +77,8 @@ pub(super) fn verify(context: &Context, form: Form) -> Result<()> {
         |seed: u32| noise(seed).take(SIZE.pixels() as usize).map(|value| (127.5 + 127.0 * value) as u8).collect();
     let pixels = Pixels::from_planes(format, (0..3).map(plane).collect());
     let model = Model::new(Kind::Upscale { scale: 1 }, network(if context.info().software { 16 } else { 64 }));
-    let recipe = Recipe {
-        source: format,
-        target: format,
-        upscaler: Some(Arc::new(model)),
-        interpolator: None,
-        half_flow: false,
-    };
+    let recipe =
+        Recipe { source: format, target: format, stages: vec![Arc::new(model)], interpolator: None, half_flow: false };
     let in_form = |&form: &Form| render(&(context.clone(), form), &recipe, None, &pixels);
     let frames = super::kernel::in_parallel(&[form, Form::Single], in_form)?;
     let worst = largest_difference(&frames[0], &frames[1]);

@@ -74,7 +74,7 @@ impl<T> Passes<T> {
 impl<'a> Passes<Pass<'a>> {
     pub fn of(recipe: &'a Recipe) -> Result<Self> {
         let Recipe { source, target, .. } = *recipe;
-        let upscaler = match recipe.upscaler.as_deref() {
+        let upscaler = match recipe.stages.first().map(Arc::as_ref) {
             None => Network::None,
             Some(model) => match model.kind {
                 Kind::Upscale { scale } => Network::Upscaler { graph: &model.graph, scale, unclipped: model.unclipped },
@@ -82,7 +82,7 @@ impl<'a> Passes<Pass<'a>> {
                 Kind::Interpolate { .. } => bail!(Usage, "an interpolator cannot upscale"),
             },
         };
-        let unchanged = recipe.upscaler.is_none() && source == target;
+        let unchanged = recipe.stages.is_empty() && source == target;
         let still = (!unchanged).then_some(Pass::new(source, target, upscaler));
         let Some(model) = recipe.interpolator.as_deref() else { return Ok(Self::Direct { still, between: None }) };
         let Kind::Interpolate { any_time } = model.kind else { bail!(Usage, "an upscaler cannot interpolate") };
@@ -91,7 +91,7 @@ impl<'a> Passes<Pass<'a>> {
             (true, Some(graph)) => graph,
             (true, None) => bail!(Usage, "this interpolator cannot compute its flow at half size"),
         });
-        if any_time && recipe.upscaler.is_none() {
+        if any_time && recipe.stages.is_empty() {
             return Ok(Self::Direct { still, between: Some(Pass::new(source, target, network)) });
         }
         // Limited range leaves room for an interpolator's overshoot, but the colours of YUV need far more.
@@ -115,15 +115,16 @@ pub(crate) struct Engine {
     target: Format,
     spare: Spare,
     description: String,
+    device_bytes: u64,
 }
 
 impl Engine {
     /// Also gives one renderer for each worker thread.
     pub fn new(contexts: &[Context], recipe: &Recipe, settings: &Settings) -> Result<(Self, Vec<Renderer>)> {
-        let networks = recipe.upscaler.is_some() || recipe.interpolator.is_some();
+        let networks = !recipe.stages.is_empty() || recipe.interpolator.is_some();
         let devices = kernel::in_parallel(contexts, |context| check::choose_form(context, settings, networks))?;
         let (engine, renderers) = Self::with_forms(&devices, recipe, settings)?;
-        if let Some(model) = recipe.upscaler.as_ref().filter(|model| model.kind == Kind::Shaders) {
+        if let Some(model) = recipe.stages.first().filter(|model| model.kind == Kind::Shaders) {
             let (from, to) = (recipe.source.size, recipe.target.size);
             let has_shaders = |plan: &Plan| plan.steps.iter().any(|step| matches!(step.kernel, Kernel::Hook(_)));
             if Chain::new(Shaders { files: &model.shaders, native: recipe.source }, to)?.is_idle() {
@@ -178,6 +179,8 @@ impl Engine {
             })?;
             Ok((hire(context, &programs, plans, recipe, settings)?, programs))
         })?;
+        let workers = crews.iter().map(|(renderers, _)| renderers.len() as u64).max().unwrap_or(0);
+        let device_bytes = shared_bytes(recipe) + workers * plans.iter().map(worker_bytes).max().unwrap_or(0);
         let renderers: Vec<Renderer> = crews.iter_mut().flat_map(|(renderers, _)| renderers.drain(..)).collect();
         let programs = crews.swap_remove(0).1;
         let mut forms: Vec<String> = devices.iter().map(|((_, form), _)| form.to_string()).collect();
@@ -188,7 +191,7 @@ impl Engine {
         };
         let description = format!("{}, {tiles}, {} worker(s)", forms.join(" and "), renderers.len());
         plans[0].iter().for_each(|plan| log::debug!("plan: {plan}"));
-        Ok((Self { programs, target: recipe.target, spare: Spare::default(), description }, renderers))
+        Ok((Self { programs, target: recipe.target, spare: Spare::default(), description, device_bytes }, renderers))
     }
 
     /// The number of items that this picture splits into; any renderer may take any of them.
@@ -202,6 +205,11 @@ impl Engine {
 
     pub fn canvas(&self) -> Canvas {
         Canvas::new(self.target, &self.spare)
+    }
+
+    /// The most memory that it and its renderers hold on any one device.
+    pub fn device_bytes(&self) -> u64 {
+        self.device_bytes
     }
 
     /// One line on the kernels and tiles in use.
@@ -250,7 +258,7 @@ fn worker_bytes(plans: &Passes<Arc<Plan>>) -> u64 {
 
 /// Weights, and the source frames in use.
 fn shared_bytes(recipe: &Recipe) -> u64 {
-    let models = recipe.upscaler.iter().chain(&recipe.interpolator);
+    let models = recipe.stages.iter().chain(&recipe.interpolator);
     let weights: usize = models.flat_map(|model| &model.graph.weights).map(|tensor| tensor.data.len()).sum();
     4 * weights as u64 + 4 * PlaneLayout { format: recipe.source }.bytes()
 }

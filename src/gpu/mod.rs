@@ -60,9 +60,10 @@ pub enum Kernels {
 #[derive(Clone)]
 pub(crate) struct Recipe {
     pub source: Format,
-    /// Whatever the upscaler gives is resampled to this size with Lanczos.
+    /// Whatever the last stage gives is resampled to this size with Lanczos.
     pub target: Format,
-    pub upscaler: Option<Arc<Model>>,
+    /// Networks and shaders, in the order that frames go through them, after any interpolation.
+    pub stages: Vec<Arc<Model>>,
     pub interpolator: Option<Arc<Model>>,
     pub half_flow: bool,
 }

@@ -37,7 +37,7 @@ pub(crate) fn run(
     let Measurement { first_frame, source, target, networks, contexts, .. } =
         measure(input, options, Some(1), true, cancel, &|_| {})?;
     let Networks { upscaler, interpolator, half_flow } = networks;
-    let recipe = Recipe { source, target, upscaler, interpolator, half_flow };
+    let recipe = Recipe { source, target, stages: upscaler.into_iter().collect(), interpolator, half_flow };
     let settings = Settings { workers: Some(1), ..options.gpu.settings(tune.then_some(u64::MAX)) };
     let (engine, _) = Engine::new(&contexts, &recipe, &settings)?;
     let (profile, device, devices) =

@@ -103,7 +103,7 @@ impl Pool {
             state.contexts = (self.reopen)().map_err(|error| Error::new(ErrorKind::DeviceLost, error))?;
         }
         let Networks { upscaler, interpolator, half_flow } = self.networks.clone();
-        let recipe = Recipe { source, target, upscaler, interpolator, half_flow };
+        let recipe = Recipe { source, target, stages: upscaler.into_iter().collect(), interpolator, half_flow };
         let settings = Settings { expected_frames: order.expected_frames, ..self.settings.clone() };
         let crew = Arc::new(Crew::new(&state.contexts, &recipe, &settings, self.hook.as_ref())?);
         state.crews.push(Arc::downgrade(&crew));

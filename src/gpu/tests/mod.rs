@@ -80,14 +80,14 @@ fn tensor(pixels: &Pixels) -> Tensor {
 }
 
 fn conversion(source: Format, target: Format) -> Recipe {
-    Recipe { source, target, upscaler: None, interpolator: None, half_flow: false }
+    Recipe { source, target, stages: Vec::new(), interpolator: None, half_flow: false }
 }
 
 /// From 16-bit RGB to 16-bit RGB at the model's own scale.
 fn upscaling(model: &Model, size: Size) -> Recipe {
     let Kind::Upscale { scale } = model.kind else { panic!("not an upscaler") };
     let target = Format::rgb(Size::new(size.width * scale, size.height * scale), 16);
-    Recipe { upscaler: Some(Arc::new(model.clone())), ..conversion(Format::rgb(size, 16), target) }
+    Recipe { stages: vec![Arc::new(model.clone())], ..conversion(Format::rgb(size, 16), target) }
 }
 
 fn still(pixels: &Pixels) -> Picture {

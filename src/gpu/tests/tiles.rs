@@ -36,7 +36,7 @@ fn tiles_give_the_whole_frames_pixels_at_any_target_size() {
     let rounding = if form.half() { 2 } else { 1 };
     for model in [None, Some(compact(3, 8, source.size)), Some(pooled(source.size))] {
         for target in [video(230, 206), video(167, 65)] {
-            let recipe = Recipe { upscaler: model.clone().map(Arc::new), ..conversion(source, target) };
+            let recipe = Recipe { stages: model.iter().cloned().map(Arc::new).collect(), ..conversion(source, target) };
             assert!(plan(&recipe, form, Budget { tile: Some(20), ..ROOMY }).tiling.window.width < 102);
             let error =
                 largest_difference(&render(&recipe, form, Some(20), &picture), &render(&recipe, form, None, &picture));

@@ -47,7 +47,9 @@ impl Listing {
             if !entry.file_type().is_ok_and(|kind| kind.is_dir()) {
                 // Looking into a pipe would block.
                 match (path.is_file() || !path.exists()).then(|| media::kind_of(&path)).flatten() {
-                    Some(kind) => self.files.push(File { path: relative, kind, extension: media::output_extension(&path).into() }),
+                    Some(kind) => {
+                        self.files.push(File { path: relative, kind, extension: media::output_extension(&path).into() })
+                    }
                     None => log::warn!("{} is left out: it is not a video or picture", path.display()),
                 }
             } else if identity(&path).is_none_or(|found| Some(found) != identity(output))
