@@ -18,6 +18,7 @@ mod write;
 
 use std::path::Path;
 
+pub(crate) use av::forbid_references;
 pub(crate) use names::{Kind, Pattern, has_media_extension, kind_of, output_extension};
 pub use options::Deinterlace;
 pub(crate) use options::{InputOptions, OutputOptions};

@@ -6,7 +6,7 @@ use std::ptr;
 use super::relay::{Editor, Relay};
 use super::{
     Chapter, Dictionary, Fault, Packet, Result, Stream, Tags, c_string, call, owner, rational, receive, slice, sys,
-    text, timestamp,
+    text, timestamp, whitelist,
 };
 use crate::media::Rational;
 
@@ -98,16 +98,22 @@ impl Demuxer {
     ) -> Result<Self> {
         let format = bytes.identify(extension)?;
         let ByteStream { io, url } = bytes;
-        let fixed = [("pattern_type", "none".into()), ("protocol_whitelist", "file".into())];
-        let mut options = Dictionary::new(&[options, &fixed].concat());
+        let mut options =
+            Dictionary::new(&[options, &[("pattern_type", "none".into())], &whitelist::options()].concat());
         // SAFETY: a format was found, and the relay is dropped before the file. A failed open frees the context,
         // but never what it was given to read from.
         unsafe {
             let relay = editor(&text((*format).name)).map(|editor| Relay::new(io.0, editor));
             let mut context = sys::avformat_alloc_context();
             context.as_mut().expect("out of memory").pb = relay.as_ref().map_or(io.0, Relay::raw);
-            call(|| sys::avformat_open_input(&mut context, c_string(url).as_ptr(), format, &mut options.0))?;
-            Ok(Self { context: Context::own(context), _relay: relay, io })
+            let opened =
+                call(|| sys::avformat_open_input(&mut context, c_string(url).as_ptr(), format, &mut options.0));
+            let is_refused = whitelist::refused();
+            let demuxer = opened.map(|_| Self { context: Context::own(context), _relay: relay, io });
+            if is_refused {
+                return Err(Fault { code: super::FORBIDDEN_REFERENCE, reason: Some("it names other files".into()) });
+            }
+            demuxer
         }
     }
 

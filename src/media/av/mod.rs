@@ -15,6 +15,7 @@ mod pixel_format;
 mod relay;
 mod stream;
 mod subtitle;
+mod whitelist;
 
 use std::ffi::{CStr, CString, c_char, c_int};
 use std::path::Path;
@@ -32,6 +33,7 @@ pub(super) use pixel_format::PixelFormat;
 pub(super) use relay::Editor;
 pub(super) use stream::{Chapter, Parameters, Stream, Tags};
 pub(super) use subtitle::Subtitle;
+pub(crate) use whitelist::forbid_references;
 
 use super::Rational;
 
@@ -85,6 +87,9 @@ pub struct Fault {
     reason: Option<String>,
 }
 
+/// A code that FFmpeg never gives.
+const FORBIDDEN_REFERENCE: c_int = c_int::MIN;
+
 pub type Result<T> = std::result::Result<T, Fault>;
 
 impl Fault {
@@ -96,6 +101,11 @@ impl Fault {
     pub fn is_io(&self) -> bool {
         use ffmpeg_next::error::{EACCES, EMFILE, ENOENT};
         [EACCES, EMFILE, ENOENT].map(sys::AVERROR).contains(&self.code)
+    }
+
+    /// Whether the input names other files after [`forbid_references`].
+    pub fn is_forbidden_reference(&self) -> bool {
+        self.code == FORBIDDEN_REFERENCE
     }
 
     pub fn is_broken_pipe(&self) -> bool {

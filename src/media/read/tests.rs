@@ -116,3 +116,26 @@ fn damage_has_its_times_and_lost_frames() {
     // A B-frame, which is stored after frames that are shown later.
     assert_eq!(damage_in("open_gop.mp4", &[3], &whole), [[40, 80, 1, 1]]);
 }
+
+/// The switch stays on for the rest of the process, in which no other test reads a playlist.
+#[test]
+fn forbidden_references_are_refused_and_plain_files_are_not() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = |name: &str| folder.path().join(name);
+    std::fs::copy(case("clock_wrap.ts"), path("part.ts")).unwrap();
+    std::fs::write(path("list.mkv"), "ffconcat version 1.0\nfile part.ts\n").unwrap();
+    let playlist = "#EXTM3U\n#EXT-X-TARGETDURATION:2\n#EXTINF:2,\npart.ts\n#EXT-X-ENDLIST\n";
+    std::fs::write(path("list.m3u8"), playlist).unwrap();
+    let manifest = r#"<MPD profiles="urn:mpeg:dash:profile:isoff-live:2011"><BaseURL>part.ts</BaseURL></MPD>"#;
+    std::fs::write(path("list.mpd"), manifest).unwrap();
+
+    crate::media::forbid_references();
+    for name in ["list.mkv", "list.m3u8", "list.mpd"] {
+        let error = Input::open(&path(name), &InputOptions::default()).err().expect(name);
+        assert_eq!(error.kind(), crate::error::ErrorKind::Input);
+        assert!(error.to_string().contains("is a list of other files"), "{name}: {error}");
+    }
+    for name in ["clock_wrap.ts", "open_gop.mp4", "vfr.mkv", "palette.gif"] {
+        Input::open(&case(name), &InputOptions::default()).expect(name);
+    }
+}
