@@ -14,12 +14,15 @@
 //! # Ok::<(), upframe::Error>(())
 //! ```
 //!
-//! A [`Processor`] does the same to frames in memory. Any number of either can run at once.
+//! A [`Processor`] does the same to frames in memory. Any number of either can run at once, and share
+//! devices and their memory through a [`Runtime`].
 
 #![warn(missing_docs)]
 
+mod api;
 mod cli;
 mod error;
+mod events;
 mod frame;
 mod gpu;
 mod import;
@@ -30,14 +33,7 @@ mod pipeline;
 mod plan;
 mod storage;
 
+pub use api::*;
 /// For the `upframe` program alone; not part of the library.
 #[doc(hidden)]
 pub use cli::command_line;
-pub use error::{Error, ErrorKind, Result};
-pub use gpu::{Kernels, Precision};
-pub use job::Job;
-pub use job::options::{Devices, GpuOptions, Options, OutputSize};
-pub use job::processor::{Frame, Processor};
-pub use job::report::{Progress, Summary};
-pub use media::Deinterlace;
-pub use pipeline::{Cancel, FrameRate};

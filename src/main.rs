@@ -24,14 +24,12 @@ fn main() -> std::process::ExitCode {
 #[cfg(unix)]
 fn shader_cache_is_full() -> bool {
     use std::path::{Path, PathBuf};
-    const ROOM: u64 = 16 << 20;
-    let named = |name| env::var_os(name).map(PathBuf::from);
-    let cache =
-        named("MESA_SHADER_CACHE_DIR").or(named("XDG_CACHE_HOME")).or(env::home_dir().map(|home| home.join(".cache")));
+    const LEAST_FREE_BYTES: u64 = 16 << 20;
+    let cache = env::var_os("MESA_SHADER_CACHE_DIR").map(PathBuf::from).or_else(dirs::cache_dir);
     let cache = Path::new(".").join(cache.unwrap_or_default()).join("mesa_shader_cache");
     let disk = cache.ancestors().find_map(|folder| rustix::fs::statvfs(folder).ok());
     // Some file systems give no size at all.
-    disk.is_some_and(|disk| disk.f_blocks > 0 && disk.f_bavail.saturating_mul(disk.f_frsize) < ROOM)
+    disk.is_some_and(|disk| disk.f_blocks > 0 && disk.f_bavail.saturating_mul(disk.f_frsize) < LEAST_FREE_BYTES)
 }
 
 #[cfg(not(unix))]

@@ -7,6 +7,7 @@ use std::time::Duration;
 use serde_json::json;
 
 use super::options::FrameArgs;
+use super::output::print;
 use super::signals;
 use crate::error::Result;
 use crate::job::bench::{self, Benchmark};
@@ -38,7 +39,7 @@ pub(super) struct Args {
 
 pub(super) fn run(args: Args) -> Result<()> {
     let result = bench::run(&args.input, &args.options.into(), args.frames, !args.no_tune, &signals::cancel())?;
-    super::print(if args.json { as_json(&result) } else { as_text(&result) })
+    print(if args.json { as_json(&result) } else { as_text(&result) })
 }
 
 fn milliseconds(time: Duration) -> f64 {

@@ -3,15 +3,17 @@
 use std::collections::VecDeque;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, PipeReader, Write};
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::OnceLock;
 use std::thread;
 use std::time::Duration;
+
+use parking_lot::Mutex;
 
 /// A line that asks the reading thread for the lines before it.
 const MARK: &str = "\0upframe\0";
 const KEPT_LINES: usize = 8;
 /// The reading thread blocks while nobody reads the real standard error.
-const PATIENCE: Duration = Duration::from_secs(1);
+const FLUSH_TIMEOUT: Duration = Duration::from_secs(1);
 
 struct Capture {
     real: File,
@@ -68,10 +70,10 @@ pub(super) fn real_stderr() -> Option<&'static File> {
 /// Waits until all that has been printed is shown. Gives the last few lines since the call before.
 pub(super) fn take_lines() -> Vec<String> {
     let Some(capture) = CAPTURE.get() else { return Vec::new() };
-    let answers = capture.answers.lock().unwrap_or_else(PoisonError::into_inner);
+    let answers = capture.answers.lock();
     answers.drain().for_each(drop);
     let _ = io::stderr().write_all(format!("\n{MARK}\n").as_bytes());
-    answers.recv_timeout(PATIENCE).unwrap_or_default()
+    answers.recv_timeout(FLUSH_TIMEOUT).unwrap_or_default()
 }
 
 /// Shows the last lines when it is dropped, such as those of a panic.

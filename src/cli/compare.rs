@@ -6,16 +6,18 @@ use std::time::Duration;
 use serde_json::json;
 
 use super::options::GpuArgs;
+use super::output::print;
 use super::progress::{Display, ProgressArgs};
 use super::{logger, signals, summary, values};
 use crate::error::Result;
-use crate::import::DEFAULT_UPSCALER;
 use crate::job::compare::{Comparison, Region, Shown, Speed};
+use crate::job::models::DEFAULT_UPSCALER;
 use crate::job::options::{Options, OutputSize};
 
 const EXAMPLES: &str = "\
 Examples:
   upframe compare in.mkv -m lite -m animevideov3 -m generalv3
+  upframe compare in.mkv -m lite --chain denoise.pth,lite
   upframe compare in.mkv -m lite -m my-model.pth --at 12:30 --crop 240x180+600+300 -o face.png";
 
 /// Show one crop through several models, with the speed of each
@@ -28,9 +30,13 @@ pub(super) struct Args {
     /// A video or a picture
     input: PathBuf,
 
-    /// A name from `upframe models list` or a model file; repeat it for each model
-    #[arg(short, long = "model", value_name = "NAME|FILE", default_value = DEFAULT_UPSCALER)]
+    /// A name from `upframe models list` or a model file; repeat it for each rival [default: lite]
+    #[arg(short, long = "model", value_name = "NAME|FILE")]
     models: Vec<PathBuf>,
+
+    /// A rival made of models that run one after another, as with a job's -m A -m B; may be repeated
+    #[arg(long = "chain", value_name = "A,B", value_parser = values::chain)]
+    chains: Vec<values::Chain>,
 
     /// The picture to write
     #[arg(short, long, default_value = "compare.png")]
@@ -54,7 +60,7 @@ pub(super) struct Args {
 
     /// As for a job
     #[arg(long, value_name = "MODE", default_value = "auto", value_parser = super::options::deinterlace_mode())]
-    deinterlace: crate::media::Deinterlace,
+    deinterlace: crate::api::Deinterlace,
 
     /// Print one JSON object for each model
     #[arg(long)]
@@ -76,18 +82,37 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: Args) -> Result<()> {
-    let Args { input, models, output, at, crop, scale, size, deinterlace, json, offline, overwrite, gpu, progress } =
-        args;
+    let Args {
+        input,
+        models,
+        chains,
+        output,
+        at,
+        crop,
+        scale,
+        size,
+        deinterlace,
+        json,
+        offline,
+        overwrite,
+        gpu,
+        progress,
+    } = args;
     let display = Display::new(&progress);
-    let width = models.iter().map(|model| model.as_os_str().len()).fold("lanczos".len(), usize::max);
+    let mut rivals: Vec<_> = models.into_iter().map(|model| vec![model]).chain(chains).collect();
+    if rivals.is_empty() {
+        rivals.push(vec![DEFAULT_UPSCALER.into()]);
+    }
+    let length = |names: &Vec<PathBuf>| names.iter().map(|name| name.as_os_str().len() + 1).sum::<usize>() - 1;
+    let width = rivals.iter().map(length).fold("lanczos".len(), usize::max);
     let report = |speed: &Speed| {
-        let name = logger::printable(&speed.model.to_string_lossy());
-        super::print(if json { as_json(speed) } else { format!("{name:width$}  {}\n", as_text(speed)) })?;
+        let name = logger::printable(&speed.model);
+        print(if json { as_json(speed) } else { format!("{name:width$}  {}\n", as_text(speed)) })?;
         Ok(as_text(speed))
     };
     let options =
         Options { size: scale.or(size), deinterlace, offline, overwrite, gpu: gpu.into(), ..Options::default() };
-    let comparison = Comparison { input, output, models, at, crop, options };
+    let comparison = Comparison { input, output, rivals, at, crop, options };
     let Shown { at, crop, from, to } = comparison.run(&signals::cancel(), &|event| display.show(event), &report)?;
     log::info!("{}: {from} to {to}, with --at {} --crop {crop}", comparison.output.display(), at.as_secs_f64());
     log::info!("The times leave out encoding, which can be the slower part.");
@@ -116,8 +141,7 @@ fn rounded(time: Duration) -> String {
 fn as_json(speed: &Speed) -> String {
     let Speed { model, fps, whole_file, extrapolated } = speed;
     let seconds = whole_file.map(|time| time.as_secs_f64());
-    let line =
-        json!({ "model": model.to_string_lossy(), "fps": fps, "seconds": seconds, "extrapolated": extrapolated });
+    let line = json!({ "model": model, "fps": fps, "seconds": seconds, "extrapolated": extrapolated });
     format!("{line}\n")
 }
 

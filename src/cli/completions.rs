@@ -1,9 +1,8 @@
 //! `upframe completions`
 
-use clap::CommandFactory;
 use clap_complete::Shell;
 
-use super::Cli;
+use super::output::print;
 use crate::error::Result;
 
 const EXAMPLES: &str = "\
@@ -20,8 +19,8 @@ pub(super) struct Args {
     shell: Shell,
 }
 
-pub(super) fn run(args: Args) -> Result<()> {
+pub(super) fn run(args: Args, mut upframe: clap::Command) -> Result<()> {
     let mut script = Vec::new();
-    clap_complete::generate(args.shell, &mut Cli::command(), "upframe", &mut script);
-    super::print(script)
+    clap_complete::generate(args.shell, &mut upframe, "upframe", &mut script);
+    print(script)
 }

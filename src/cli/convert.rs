@@ -1,12 +1,14 @@
 //! `upframe convert`
 
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use super::models::{Downloads, summary};
-use crate::error::{Result, ensure};
-use crate::import::{self, ImportOptions, ValueRange};
-use crate::model::{Kind, MAX_SCALE, file};
+use super::models::Downloads;
+use super::output::print;
+use super::progress::with_download_bar;
+use super::signals;
+use crate::error::Result;
+use crate::job::models::convert::{Conversion, ImportOptions, MAX_SCALE, ValueRange};
 
 /// Convert a model to upframe's own single file
 ///
@@ -58,44 +60,14 @@ enum Range {
 }
 
 pub(super) fn run(args: Args) -> Result<()> {
-    let source = import::find(&args.source)?;
-    let (output, to_stdout) = (args.output.as_path(), args.output == Path::new("-"));
-    ensure!(
-        to_stdout || !source.reads(output),
-        Usage,
-        "{} is the model being converted; choose another output",
-        output.display()
-    );
-    ensure!(
-        output.extension().is_none_or(|extension| extension.eq_ignore_ascii_case("safetensors")),
-        Usage,
-        "{}: convert writes only safetensors, so end the name in .safetensors",
-        output.display()
-    );
-    if !to_stdout && output.symlink_metadata().is_ok() {
-        ensure!(output.is_file(), Output, "{} is not a regular file; name the file to write", output.display());
-        ensure!(args.overwrite, Output, "{} exists; add -y to replace it", output.display());
-    }
     let range = args.range.map(|range| match range {
         Range::Unit => ValueRange::Unit,
         Range::Narrow => ValueRange::Narrow,
         Range::Bytes => ValueRange::Bytes,
         Range::Signed => ValueRange::Signed,
     });
-    let options = ImportOptions { range, enlarge_first: args.enlarge_first };
-    let mut model = args.downloads.with(|fetch| source.load(None, &options, fetch))?;
-    if model.kind == Kind::Shaders {
-        crate::gpu::check_shaders(&model.shaders)?;
-    }
-    let is_upscaler = matches!(model.kind, Kind::Upscale { .. });
-    ensure!(is_upscaler || !args.unclipped, Usage, "--unclipped is only for upscaling networks");
-    model.unclipped |= args.unclipped;
-    model.licence = args.licence.or(model.licence);
-    if to_stdout {
-        return super::print(file::to_checked_bytes(&model)?);
-    }
-    // A link is written through, not replaced.
-    file::save(&model, &output.canonicalize().unwrap_or_else(|_| output.to_owned()))?;
-    log::info!("wrote {}: {}", output.display(), summary(&model));
-    Ok(())
+    let Args { source, output, enlarge_first, unclipped, licence, overwrite, downloads, .. } = args;
+    let (import, offline) = (ImportOptions { range, enlarge_first }, downloads.offline);
+    let conversion = Conversion { source, output, import, unclipped, licence, overwrite, offline };
+    with_download_bar(|observer| conversion.run(&signals::cancel(), observer))?.map_or(Ok(()), print)
 }

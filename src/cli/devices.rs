@@ -2,9 +2,9 @@
 
 use serde_json::json;
 
-use crate::error::{Result, ensure};
-use crate::gpu::{self, DeviceInfo};
-use crate::job::devices::why_no_gpu;
+use super::output::print;
+use crate::error::Result;
+use crate::job::runtime::devices::{self, DeviceInfo};
 
 /// List the GPUs, or say why none is found
 #[derive(clap::Args)]
@@ -15,13 +15,8 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: Args) -> Result<()> {
-    let devices = gpu::devices();
-    ensure!(!devices.is_empty(), Gpu, "no device was found. {}", why_no_gpu());
-    for (number, device) in devices.iter().enumerate() {
-        super::print(if args.json { as_json(number, device) } else { as_text(number, device) })?;
-    }
-    if devices.iter().all(|device| device.software) {
-        log::warn!("no GPU was found, only the slow software device. {}", why_no_gpu());
+    for (number, device) in devices::list()?.iter().enumerate() {
+        print(if args.json { as_json(number, device) } else { as_text(number, device) })?;
     }
     Ok(())
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::progress::{Display, ProgressArgs};
 use super::signals;
 use crate::error::Result;
-use crate::job::farm::{self, PlannedJob};
+use crate::job::distributed::steps::{self, PlannedJob};
 
 /// Join a planned job's chunks into its output
 ///
@@ -27,7 +27,7 @@ pub(super) struct Args {
 pub(super) fn run(args: Args) -> Result<()> {
     let display = Display::new(&args.progress);
     let Some(job) = unjoined(&args.job)? else { return Ok(()) };
-    farm::join(&job, args.overwrite, &signals::cancel(), &|event| display.show(event)).map(drop)
+    steps::join(&job, args.overwrite, &signals::cancel(), &|event| display.show(event)).map(drop)
 }
 
 /// The job, unless nothing is left to do.

@@ -1,15 +1,15 @@
 //! Messages on standard error, kept clear of the progress bar.
 
 use std::io::{self, IsTerminal, Write};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use indicatif::ProgressBar;
 use log::{Level, LevelFilter, Log, Metadata, Record};
+use parking_lot::{Mutex, MutexGuard};
 use serde_json::{Value, json};
 
 use super::capture;
 use crate::error::{Error, ErrorKind};
-use crate::job::shell::is_unprintable;
+use crate::job::files::shell::is_unprintable;
 
 /// How messages are shown.
 pub(super) enum Style {
@@ -23,7 +23,7 @@ pub(super) enum Style {
 static STYLE: Mutex<Style> = Mutex::new(Style::Text);
 
 fn style() -> MutexGuard<'static, Style> {
-    STYLE.lock().unwrap_or_else(PoisonError::into_inner)
+    STYLE.lock()
 }
 
 pub(super) fn set_style(new: Style) {

@@ -2,11 +2,11 @@
 
 use std::io;
 
-use clap::{Command, CommandFactory};
+use clap::Command;
 use clap_mangen::Man;
 use clap_mangen::roff::{Roff, roman};
 
-use super::Cli;
+use super::output::print;
 use crate::error::{Result, error};
 
 const EXAMPLES: &str = "\
@@ -19,12 +19,12 @@ Examples:
 #[command(after_help = EXAMPLES)]
 pub(super) struct Args {}
 
-pub(super) fn run(_: Args) -> Result<()> {
-    super::print(page().map_err(|cause| error!(Internal, "cannot make the man page: {cause}"))?)
+pub(super) fn run(upframe: Command) -> Result<()> {
+    print(page(upframe).map_err(|cause| error!(Internal, "cannot make the man page: {cause}"))?)
 }
 
-fn page() -> io::Result<Vec<u8>> {
-    let mut upframe = Cli::command().disable_help_subcommand(true);
+fn page(upframe: Command) -> io::Result<Vec<u8>> {
+    let mut upframe = upframe.disable_help_subcommand(true);
     upframe.build();
     let mut page = Vec::new();
     let man = Man::new(upframe.clone());

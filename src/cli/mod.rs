@@ -11,6 +11,7 @@ mod logger;
 mod manual;
 mod models;
 mod options;
+mod output;
 mod plan;
 mod progress;
 mod run_chunk;
@@ -29,48 +30,30 @@ mod without_cluster;
 mod worker;
 
 use std::ffi::OsString;
-use std::io::{self, Write};
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 
-use crate::error::{ErrorKind, Result, bail, error};
+use crate::error::{ErrorKind, Result, error};
+#[cfg(not(feature = "cluster"))]
+use {without_cluster as submit, without_cluster as worker};
 
-/// Each subcommand is a module with a clap `Args`, whose doc comment is its help, and a
-/// `run(Args) -> Result<()>`.
-macro_rules! subcommands {
-    ($($(#[$attribute:meta])* $name:ident => $module:ident,)+) => {
-        #[derive(clap::Subcommand)]
-        enum Command {
-            $($(#[$attribute])* $name(Box<$module::Args>),)+
-        }
-
-        impl Command {
-            fn run(self) -> Result<()> {
-                match self {
-                    $($(#[$attribute])* Self::$name(args) => $module::run(*args),)+
-                }
-            }
-        }
-    };
-}
-
-subcommands! {
-    Convert => convert,
-    Models => models,
-    Compare => compare,
-    Devices => devices,
-    Bench => bench,
-    Plan => plan,
-    RunChunk => run_chunk,
-    Join => join,
-    #[cfg(feature = "cluster")] Submit => submit,
-    #[cfg(feature = "cluster")] Worker => worker,
-    #[cfg(not(feature = "cluster"))] Submit => without_cluster,
-    #[cfg(not(feature = "cluster"))] Worker => without_cluster,
-    Video2x => video2x,
-    Completions => completions,
-    Manual => manual,
+/// The doc comment of each module's `Args` is that command's help.
+#[derive(clap::Subcommand)]
+enum Command {
+    Convert(Box<convert::Args>),
+    Models(Box<models::Args>),
+    Compare(Box<compare::Args>),
+    Devices(Box<devices::Args>),
+    Bench(Box<bench::Args>),
+    Plan(Box<plan::Args>),
+    RunChunk(Box<run_chunk::Args>),
+    Join(Box<join::Args>),
+    Submit(Box<submit::Args>),
+    Worker(Box<worker::Args>),
+    Video2x(Box<video2x::Args>),
+    Completions(Box<completions::Args>),
+    Manual(Box<manual::Args>),
 }
 
 const EXAMPLES: &str = "\
@@ -108,9 +91,21 @@ struct Cli {
 
 impl Cli {
     fn run(self) -> Result<()> {
-        match self.command {
-            Some(command) => command.run(),
-            None => upscale::run(self.upscale),
+        let Some(command) = self.command else { return upscale::run(self.upscale) };
+        match command {
+            Command::Convert(args) => convert::run(*args),
+            Command::Models(args) => models::run(*args),
+            Command::Compare(args) => compare::run(*args),
+            Command::Devices(args) => devices::run(*args),
+            Command::Bench(args) => bench::run(*args),
+            Command::Plan(args) => plan::run(*args),
+            Command::RunChunk(args) => run_chunk::run(*args),
+            Command::Join(args) => join::run(*args),
+            Command::Submit(args) => submit::run(*args),
+            Command::Worker(args) => worker::run(*args),
+            Command::Video2x(args) => Self::parse_from(video2x::translated(*args)?).run(),
+            Command::Completions(args) => completions::run(*args, Self::command()),
+            Command::Manual(_) => manual::run(Self::command()),
         }
     }
 }
@@ -150,16 +145,7 @@ fn explained(error: clap::Error) -> clap::Error {
     let advice = "upframe takes one input, a file or a folder, and the output after -o. Put quotes around a name \
                   with spaces. A command, such as `compare` or `models`, comes first";
     let word = logger::printable(&word.to_string());
-    <Cli as clap::CommandFactory>::command().error(ArgumentConflict, format!("unexpected word '{word}'. {advice}"))
-}
-
-/// Writes to standard output. Unlike `print!`, it does not panic when the reader has gone.
-fn print(text: impl AsRef<[u8]>) -> Result<()> {
-    let mut stdout = io::stdout().lock();
-    match stdout.write_all(text.as_ref()).and_then(|()| stdout.flush()) {
-        Err(cause) if cause.kind() != io::ErrorKind::BrokenPipe => bail!(Output, "standard output: {cause}"),
-        _ => Ok(()),
-    }
+    Cli::command().error(ArgumentConflict, format!("unexpected word '{word}'. {advice}"))
 }
 
 #[cfg(test)]

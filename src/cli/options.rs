@@ -6,11 +6,8 @@ use std::time::Duration;
 use clap::builder::{PossibleValuesParser, RangedU64ValueParser, TypedValueParser};
 
 use super::values;
+use crate::api::{Deinterlace, Devices, FrameRate, GpuOptions, Kernels, Options, OutputSize, Precision};
 use crate::error::{Result, ensure};
-use crate::gpu::{Kernels, Precision};
-use crate::job::options::{Devices, GpuOptions, Options, OutputSize};
-use crate::media::Deinterlace;
-use crate::pipeline::FrameRate;
 
 /// A parser for one of a few words, which help and completions list.
 fn one_of<T: Copy + Send + Sync + 'static>(choices: &'static [(&str, T)]) -> impl TypedValueParser<Value = T> {
@@ -32,7 +29,7 @@ pub(super) fn deinterlace_mode() -> impl TypedValueParser<Value = Deinterlace> {
 #[derive(clap::Args)]
 #[command(next_help_heading = "Upscaling")]
 pub(super) struct UpscaleArgs {
-    /// A name from `upframe models list`, a model file, or "lanczos" for no network; repeat it to chain shaders [default: lite]
+    /// A name from `upframe models list`, a model file, or "lanczos" for no network; repeat it to run several in order [default: lite]
     #[arg(short, long, value_name = "NAME|FILE")]
     model: Vec<PathBuf>,
 
@@ -199,20 +196,13 @@ pub(super) struct FrameArgs {
     gpu: GpuArgs,
 }
 
-/// Several models as one list, in the form that mpv takes.
-fn chained(models: Vec<PathBuf>) -> Option<PathBuf> {
-    let separator = std::ffi::OsStr::new(if cfg!(windows) { ";" } else { ":" });
-    let words: Vec<_> = models.iter().map(|model| model.as_os_str()).collect();
-    (!words.is_empty()).then(|| words.join(separator).into())
-}
-
 impl From<FrameArgs> for Options {
     fn from(FrameArgs { upscale, interpolate, input, gpu }: FrameArgs) -> Self {
         let UpscaleArgs { model, scale, size, dedup, offline } = upscale;
         let InterpolateArgs { fps, interp_model, scene_threshold, half_flow } = interpolate;
         let InputArgs { start, duration, deinterlace, hwaccel, input_fps } = input;
         Self {
-            model: chained(model),
+            models: model,
             size: scale.or(size),
             dedup,
             offline,

@@ -3,10 +3,11 @@
 use std::path::PathBuf;
 
 use super::options::JobArgs;
+use super::output::print;
 use super::progress::{Display, ProgressArgs};
 use super::signals;
 use crate::error::Result;
-use crate::job::farm::{self, PlannedJob};
+use crate::job::distributed::steps::{self, PlannedJob};
 
 /// Split a job into chunks for a render farm
 ///
@@ -32,9 +33,9 @@ pub(super) struct Args {
 pub(super) fn run(args: Args) -> Result<()> {
     let display = Display::new(&args.progress);
     let job =
-        farm::plan(&args.input, &args.output, &args.job.into(), &signals::cancel(), &|event| display.show(event))?;
+        steps::plan(&args.input, &args.output, &args.job.into(), &signals::cancel(), &|event| display.show(event))?;
     drop(display);
-    super::print(format!("{}\n", serde_json::json!({ "job": folder_name(&job), "chunks": job.chunks })))
+    print(format!("{}\n", serde_json::json!({ "job": folder_name(&job), "chunks": job.chunks })))
 }
 
 /// The work folder, as JSON can hold it.

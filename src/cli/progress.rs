@@ -8,8 +8,7 @@ use serde_json::{Value, json};
 
 use super::logger::{self, Style};
 use super::summary;
-use crate::job::report::{Event, Progress};
-use crate::pipeline::Stage;
+use crate::job::report::{Event, Observer, Progress, Stage};
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum Mode {
@@ -141,6 +140,21 @@ impl Drop for Display {
     fn drop(&mut self) {
         self.clear();
     }
+}
+
+/// Runs `work` with a bar for whatever it downloads.
+pub(super) fn with_download_bar<T>(work: impl FnOnce(Observer<'_>) -> T) -> T {
+    let style = ProgressStyle::with_template("{msg} {wide_bar} {bytes}/{total_bytes} {bytes_per_sec}");
+    let bar = ProgressBar::no_length().with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()));
+    let outcome = work(&|event| {
+        if let Event::Download(download) = event {
+            bar.set_message(download.file.to_owned());
+            bar.set_length(download.total.unwrap_or(0).max(download.received));
+            bar.set_position(download.received);
+        }
+    });
+    bar.finish_and_clear();
+    outcome
 }
 
 fn describe(progress: &Progress) -> String {

@@ -6,7 +6,7 @@ use super::options::GpuArgs;
 use super::progress::{Display, ProgressArgs};
 use super::signals;
 use crate::error::Result;
-use crate::job::farm::Runner;
+use crate::job::distributed::steps::Runner;
 
 /// Make chunks of a planned job
 ///

@@ -7,8 +7,8 @@ use std::time::Duration;
 
 use signal_hook::consts::{SIGINT, SIGTERM};
 
+use crate::api::Cancel;
 use crate::error::error;
-use crate::pipeline::Cancel;
 
 /// How long a job has to tidy up. A driver or an encoder can block for longer, and since nothing
 /// is ever published half done, leaving without them is safe.

@@ -6,11 +6,12 @@ use clap::ArgGroup;
 use clap::builder::RangedU64ValueParser;
 
 use super::options::JobArgs;
+use super::output::print;
 use super::progress::{Display, ProgressArgs};
 use super::signals;
 use super::temporal::TemporalArgs;
 use crate::error::{Result, ensure};
-use crate::job::cluster::client::{Cluster, JobId, Submission};
+use crate::job::distributed::cluster::client::{Cluster, JobId, Submission};
 use crate::job::options::Options;
 use crate::job::report::Event;
 
@@ -87,7 +88,7 @@ pub(super) fn run(args: Args) -> Result<()> {
             };
             let (id, job) = cluster.submit(&submission, &observer)?;
             let line = serde_json::json!({ "id": id.to_string(), "job": super::plan::folder_name(&job), "chunks": job.chunks });
-            super::print(format!("{line}\n"))?;
+            print(format!("{line}\n"))?;
             id
         }
         None => JobId::find(&args.subject),

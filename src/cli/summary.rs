@@ -5,8 +5,7 @@ use std::time::Duration;
 
 use indicatif::FormattedDuration;
 
-use crate::job::report::Summary;
-use crate::pipeline::{Stage, Tally};
+use crate::job::report::{Stage, Summary, Tally};
 
 /// Advice is worth giving when the GPU could go at least a quarter faster, on a job long enough to tell.
 const IDLE_GPU: f64 = 0.8;
@@ -87,7 +86,7 @@ mod tests {
             render: seconds(render),
             encode: seconds(encode),
             running: seconds(10),
-            lane_time: seconds(10),
+            stream_time: seconds(10),
             ..Tally::default()
         };
         assert_eq!(pace(&tally(1, 10, 7), "libx264"), "The GPU set the pace (busy: decode 10%, GPU 100%, encode 70%).");

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::builder::NonEmptyStringValueParser;
 
 use super::values;
-use crate::job::cluster::connection::{Pem, Settings};
+use crate::job::distributed::cluster::connection::{Pem, Settings};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Temporal (TEMPORAL_* variables and temporal.toml work too)")]

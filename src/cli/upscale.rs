@@ -7,9 +7,8 @@ use clap::builder::RangedU64ValueParser;
 use super::options::JobArgs;
 use super::progress::{Display, ProgressArgs};
 use super::signals;
+use crate::api::{Job, Options};
 use crate::error::Result;
-use crate::job::Job;
-use crate::job::options::Options;
 
 #[derive(clap::Args)]
 pub(super) struct Args {

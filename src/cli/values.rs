@@ -1,9 +1,9 @@
 //! Parsers for the values of options. Each error says what a right value looks like.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
-use crate::job::options::{Devices, OutputSize};
-use crate::pipeline::FrameRate;
+use crate::api::{Devices, FrameRate, OutputSize};
 
 type Parsed<T> = Result<T, &'static str>;
 
@@ -93,6 +93,14 @@ pub(super) fn devices(text: &str) -> Parsed<Devices> {
             .map(Devices::Numbers)
             .map_err(|_| "expected all, cpu, or numbers from `upframe devices` such as 0 or 0,1"),
     }
+}
+
+/// clap would take a nested `Vec` for groups of values.
+pub(super) type Chain = Vec<PathBuf>;
+
+pub(super) fn chain(text: &str) -> Parsed<Chain> {
+    let name = |name: &str| (!name.is_empty()).then(|| name.into());
+    text.split(',').map(name).collect::<Option<_>>().ok_or("expected models joined by commas, such as denoise.pth,lite")
 }
 
 pub(super) fn key_value(text: &str) -> Parsed<(String, String)> {

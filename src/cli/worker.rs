@@ -7,7 +7,7 @@ use super::progress::{Display, ProgressArgs};
 use super::signals;
 use super::temporal::TemporalArgs;
 use crate::error::Result;
-use crate::job::cluster::worker;
+use crate::job::distributed::cluster::worker;
 
 /// Work on the jobs of a Temporal cluster
 ///

@@ -3,9 +3,9 @@
 use std::ffi::OsStr;
 
 use super::{ImportOptions, files};
-use crate::error::{Result, ensure};
+use crate::error::Result;
 use crate::model::hooks::{self, Shader, ShaderText};
-use crate::model::{Kind, Model, sha256_hex};
+use crate::model::{Model, sha256_hex};
 
 /// The first directive can come after pages of licence and notes.
 pub(super) fn is_shader(bytes: &[u8]) -> bool {
@@ -26,16 +26,15 @@ pub(super) fn named(mut model: Model, name: &OsStr) -> Model {
     model
 }
 
-/// One model that runs the passes of all, as mpv does with several files. Each comes with its name.
-pub(super) fn chain(links: Vec<(&OsStr, Model)>) -> Result<Model> {
-    for (name, model) in &links {
-        ensure!(model.kind == Kind::Shaders, Usage, "only shaders can be chained, and {} is a network", name.display());
+impl Model {
+    /// One model that runs the passes of all, as mpv does with several files.
+    pub fn chain_shaders(links: Vec<Self>) -> Result<Self> {
+        let checksums: Vec<&str> = links.iter().map(|model| model.source_sha256.as_str()).collect();
+        let source_sha256 = sha256_hex(&checksums);
+        let licence =
+            links[0].licence.clone().filter(|first| links.iter().all(|link| link.licence.as_ref() == Some(first)));
+        let shaders = links.into_iter().flat_map(|model| model.shaders).collect();
+        let model = Self { source_sha256, licence, ..Self::of_shaders(shaders) };
+        model.check().map(|()| model)
     }
-    let checksums: Vec<&str> = links.iter().map(|(_, model)| model.source_sha256.as_str()).collect();
-    let source_sha256 = sha256_hex(&checksums);
-    let licence =
-        links[0].1.licence.clone().filter(|first| links.iter().all(|(_, link)| link.licence.as_ref() == Some(first)));
-    let shaders = links.into_iter().flat_map(|(_, model)| model.shaders).collect();
-    let model = Model { source_sha256, licence, ..Model::of_shaders(shaders) };
-    model.check().map(|()| model)
 }

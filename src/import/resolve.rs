@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::{ImportOptions, ValueRange, files, from_parts, load, mpv, upscaler};
 use crate::error::{Error, Result, bail, ensure, error};
+use crate::events;
 use crate::model::catalogue::{self, Purpose, SourceFile, Variant};
 use crate::model::download::download;
 use crate::model::{Fetch, Kind, Model, cache, file, sha256_hex};
@@ -144,6 +145,26 @@ impl Named {
         }
     }
 
+    pub fn has_several_scales(&self) -> bool {
+        matches!(self, Self::BuiltIn(_)) || matches!(self, Self::Catalogue(variants) if variants.len() > 1)
+    }
+
+    /// What a job knows the loaded model by: its source's SHA-256, and how that was imported. Work folders
+    /// store this, so it must not depend on the release, nor on how models are serialised.
+    pub fn source_name(&self, model: &Model) -> Result<String> {
+        let source = &model.source_sha256;
+        Ok(match (self, model.kind) {
+            (Self::BuiltIn(_), Kind::Upscale { scale }) => format!("{source} scale={scale}"),
+            (Self::Path(path), _) => {
+                // A converted file is itself the source, since it holds the options that it was imported with.
+                let bytes = files::main_file(path).and_then(|main| files::read(&main));
+                let bytes = bytes.map_err(|cause| cause.within(path.display()))?;
+                if file::is_converted(&bytes).unwrap_or(false) { sha256_hex(&[bytes]) } else { source.clone() }
+            }
+            _ => source.clone(),
+        })
+    }
+
     /// Among several scales, takes the smallest that reaches `scale`, or else the largest. A
     /// built-in model that falls short is applied twice.
     pub fn load(&self, scale: Option<f64>, options: &ImportOptions, fetch: &Fetch) -> Result<Model> {
@@ -156,8 +177,16 @@ impl Named {
             },
             Self::Path(path) => load(path, options),
             Self::Chain(links) => {
-                let links = links.iter().map(|(word, link)| Ok((word.as_os_str(), link.load(scale, options, fetch)?)));
-                mpv::chain(links.collect::<Result<_>>()?)
+                let load = |(word, link): &(OsString, Self)| {
+                    let (model, word) = (link.load(scale, options, fetch)?, word.display());
+                    ensure!(
+                        model.kind == Kind::Shaders,
+                        Usage,
+                        "only shaders can be joined in one name, and {word} is a network; give it its own -m"
+                    );
+                    Ok(model)
+                };
+                Model::chain_shaders(links.iter().map(load).collect::<Result<_>>()?)
             }
             Self::Catalogue(variants) => {
                 options.ensure_unused("a catalogue name")?;
@@ -165,7 +194,7 @@ impl Named {
                 let variant = *variant.unwrap_or(&variants[variants.len() - 1]);
                 let (model, kept) = obtain(variant, fetch)?;
                 if let Err(cause) = kept {
-                    log::warn!("{cause}. The model will be downloaded again next time; set UPFRAME_MODEL_DIR");
+                    events::warn!("{cause}. The model will be downloaded again next time; set UPFRAME_MODEL_DIR");
                 }
                 Ok(model)
             }
@@ -200,7 +229,7 @@ pub(crate) fn obtain(variant: Variant, fetch: &Fetch) -> Result<(Model, Result<P
              connection, or set UPFRAME_MODEL_DIR to a Video2X models folder",
             faults.iter().map(|fault| format!("{fault}. ")).collect::<String>()
         );
-        faults.iter().for_each(|fault| log::warn!("{fault}. Downloading it again"));
+        faults.iter().for_each(|fault| events::warn!("{fault}. Downloading it again"));
     }
     let parts = variant.files().zip(originals);
     let parts =

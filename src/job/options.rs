@@ -1,23 +1,28 @@
 //! What the user asks for.
 
+use std::ffi::OsStr;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use crate::error::{Result, bail, ensure};
 use crate::frame::{MAX_SIDE, Size};
-use crate::gpu::{Kernels, Precision, Settings};
-use crate::media::{Deinterlace, InputOptions, OutputOptions, Rational};
-use crate::pipeline::FrameRate;
+use crate::gpu::Settings;
+pub use crate::gpu::{Kernels, Precision};
+pub use crate::media::Deinterlace;
+use crate::media::{InputOptions, OutputOptions, Rational};
+pub use crate::pipeline::FrameRate;
 
 /// Everything about a job but its files. Start from `Options::default()` and set fields; each
 /// matches the command-line option of the same name.
 #[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct Options {
-    /// A catalogue name, a model file or `lanczos`. Without one the built-in model is used, unless
-    /// only `fps` is asked for. Shaders are chained as in mpv: joined by `:`, or on Windows by `;`.
+    /// A catalogue name, a model file or `lanczos`. With no model here or in `models`, the built-in one is
+    /// used, unless only `fps` is asked for. Shaders may be joined as in mpv: by `:`, or on Windows by `;`.
     pub model: Option<PathBuf>,
-    /// By default, the model's own scale.
+    /// Models and shaders that each frame goes through in this order, after `model` if that is set.
+    pub models: Vec<PathBuf>,
+    /// By default, the product of the models' own scales.
     pub size: Option<OutputSize>,
     /// Interpolates to this rate.
     pub fps: Option<FrameRate>,
@@ -88,18 +93,23 @@ impl Options {
         self.reading().map(drop)
     }
 
-    pub(super) fn plain_extension(&self) -> Option<&str> {
+    /// Every model that is named, in order.
+    pub(crate) fn chain(&self) -> Vec<&OsStr> {
+        self.model.iter().chain(&self.models).map(|model| model.as_os_str()).collect()
+    }
+
+    pub(crate) fn plain_extension(&self) -> Option<&str> {
         self.extension.as_deref().map(|extension| extension.trim_start_matches('.'))
     }
 
     /// The name of an option that is given, and acts only on a job in chunks.
-    pub(super) fn chunk_option(&self) -> Option<&'static str> {
+    pub(crate) fn chunk_option(&self) -> Option<&'static str> {
         let chunk_frames = (self.chunk_frames > Some(0)).then_some("--chunk-frames");
         chunk_frames.or((self.encoders > Some(1)).then_some("--encoders"))
     }
 
     /// The name of an option that is given, and cannot act on a single picture.
-    pub(super) fn video_option(&self) -> Option<&'static str> {
+    pub(crate) fn video_option(&self) -> Option<&'static str> {
         let options = [
             (self.fps.is_some(), "--fps"),
             (self.start.is_some(), "--start"),
@@ -111,7 +121,7 @@ impl Options {
     }
 
     /// Without the options that only a video has a use for.
-    pub(super) fn for_still(mut self) -> Self {
+    pub(crate) fn for_still(mut self) -> Self {
         (self.fps, self.interp_model, self.scene_threshold, self.half_flow, self.dedup) = Default::default();
         (self.start, self.duration, self.input_fps, self.hwaccel, self.chunk_frames, self.encoders) =
             Default::default();
@@ -154,9 +164,9 @@ pub struct GpuOptions {
 }
 
 impl GpuOptions {
-    pub(crate) fn settings(&self, expected_frames: Option<u64>) -> Settings {
+    pub(crate) fn settings(&self) -> Settings {
         let Self { workers, tile, vram, precision, kernels, .. } = *self;
-        Settings { precision, kernels, tile, vram, workers, expected_frames }
+        Settings { precision, kernels, tile, vram, workers, expected_frames: None }
     }
 }
 

@@ -1,13 +1,15 @@
-//! What a job tells its caller.
+//! What a job tells its caller, and how the caller stops it.
 
 use std::path::Path;
 use std::time::Duration;
 
 use crate::error::Error;
+pub(crate) use crate::events::Warnings;
 use crate::frame::Size;
 use crate::media::Damage;
 use crate::model::Download;
-use crate::pipeline::Tally;
+pub use crate::pipeline::Cancel;
+pub(crate) use crate::pipeline::{Stage, Tally};
 
 /// How far the current file has come.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]

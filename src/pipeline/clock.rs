@@ -27,7 +27,7 @@ pub enum FrameRate {
 /// It reckons in a unit so fine that source ticks and output periods are both whole numbers of it.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Clock {
-    /// Of output timestamps.
+    /// The unit of output timestamps.
     pub time_base: Rational,
     /// The output's nominal rate.
     pub frame_rate: Rational,
@@ -74,7 +74,7 @@ impl Clock {
             None => (1, Spacing::Split(1)),
             Some(FrameRate::Times(times)) => (times.into(), Spacing::Split(times.into())),
             Some(FrameRate::PerSecond(..)) => {
-                let common = gcd(tick * frames, seconds * per_second);
+                let common = num_integer::gcd(tick * frames, seconds * per_second).max(1);
                 let (source_tick, period) = (tick * frames / common, seconds * per_second / common);
                 let millisecond = source_tick * per_second / (1000 * tick);
                 (source_tick, Spacing::Even { period, slack: source_tick.min(millisecond).min(period / 4) })
@@ -117,10 +117,6 @@ impl Clock {
     pub(super) fn seconds(&self, ticks: i64) -> i64 {
         (i128::from(ticks) * i128::from(self.source_base.num)).div_euclid(self.source_base.den.into()) as i64
     }
-}
-
-fn gcd(a: i128, b: i128) -> i128 {
-    if b == 0 { a.max(1) } else { gcd(b, a % b) }
 }
 
 #[cfg(test)]

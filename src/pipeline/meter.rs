@@ -1,7 +1,9 @@
 //! Counting frames and busy time while a run goes on.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
 
 /// A step that frames go through.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,18 +34,18 @@ pub(crate) struct Tally {
     pub encode: Duration,
     /// Time on the devices' own clocks, summed over all items, where they can measure it.
     pub gpu: Option<Duration>,
-    /// Time since the first frame was scheduled, and the same summed over lanes that run at once.
+    /// Time since the first frame was scheduled, and the same summed over streams that run at once.
     pub running: Duration,
-    pub lane_time: Duration,
+    pub stream_time: Duration,
 }
 
 impl Tally {
     /// The share of its time for which a stage was at work, from 0 to 1.
     pub fn load(&self, stage: Stage) -> f64 {
         let (busy, whole) = match stage {
-            Stage::Decode => (self.decode, self.lane_time),
+            Stage::Decode => (self.decode, self.stream_time),
             Stage::Gpu => (self.render, self.running),
-            Stage::Encode => (self.encode, self.lane_time),
+            Stage::Encode => (self.encode, self.stream_time),
         };
         if whole.is_zero() { 0.0 } else { busy.div_duration_f64(whole).min(1.0) }
     }
@@ -56,7 +58,7 @@ impl Tally {
             render: self.render - earlier.render,
             encode: self.encode - earlier.encode,
             running: self.running - earlier.running,
-            lane_time: self.lane_time - earlier.lane_time,
+            stream_time: self.stream_time - earlier.stream_time,
             ..Self::default()
         }
     }
@@ -74,7 +76,7 @@ pub(crate) struct Meter(Arc<Mutex<Counting>>);
 #[derive(Default)]
 struct Counting {
     tally: Tally,
-    lanes: u32,
+    streams: u32,
     /// Up to when the running times are counted.
     counted: Option<Instant>,
 }
@@ -88,26 +90,26 @@ impl Meter {
         self.update(|counting| change(&mut counting.tally));
     }
 
-    /// Counts a lane as running until the result is dropped.
-    pub(super) fn lane(&self) -> RunningLane {
-        self.update(|counting| counting.lanes += 1);
-        RunningLane(self.clone())
+    /// Counts a stream as running until the result is dropped.
+    pub(super) fn stream(&self) -> RunningStream {
+        self.update(|counting| counting.streams += 1);
+        RunningStream(self.clone())
     }
 
     fn update<T>(&self, change: impl FnOnce(&mut Counting) -> T) -> T {
-        let counting = &mut *self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let counting = &mut *self.0.lock();
         let now = Instant::now();
         let passed = now - counting.counted.replace(now).unwrap_or(now);
-        counting.tally.running += passed * counting.lanes.min(1);
-        counting.tally.lane_time += passed * counting.lanes;
+        counting.tally.running += passed * counting.streams.min(1);
+        counting.tally.stream_time += passed * counting.streams;
         change(counting)
     }
 }
 
-pub(super) struct RunningLane(Meter);
+pub(super) struct RunningStream(Meter);
 
-impl Drop for RunningLane {
+impl Drop for RunningStream {
     fn drop(&mut self) {
-        self.0.update(|counting| counting.lanes -= 1);
+        self.0.update(|counting| counting.streams -= 1);
     }
 }

@@ -1,27 +1,35 @@
 //! Threads, tasks, ordering, frame timing, cancellation and progress.
 //!
-//! A [`lane`] carries one stream of frames. Its [`Scheduler`] turns source frames into shots, a
-//! [`Pool`] of workers that lanes share renders them, and the lane puts them back in order.
+//! In a [`stream`], a [`Scheduler`] turns source frames into output frames, the workers of a shared [`Pool`]
+//! render them, and they are put back in order. Only [`gpu_executor`] knows what the workers run on.
 
 mod cancel;
 mod clock;
-mod crew;
 mod cuts;
-pub(crate) mod lane;
+mod dispatch;
+mod engine_cache;
+mod executor;
+mod gpu_executor;
 mod meter;
 mod pool;
 mod repeats;
 mod schedule;
 mod stop;
+pub(crate) mod stream;
 #[cfg(test)]
 mod tests;
+mod window;
+mod workers;
 
 pub use cancel::Cancel;
 pub(crate) use clock::Clock;
 pub use clock::FrameRate;
 pub(crate) use cuts::DEFAULT_THRESHOLD as DEFAULT_SCENE_THRESHOLD;
-pub(crate) use meter::{Meter, Stage, Tally};
-pub(crate) use pool::{Dispatcher, Networks, Order, Pool, Targets, Ticket, always};
-pub(crate) use repeats::MEMORY as DEDUP_MEMORY;
-pub(crate) use schedule::{Motion, Scheduler, Shot, Step, Timing};
-pub(crate) use stop::{Stop, catching};
+pub(crate) use dispatch::{FrameQueue, Request, Targets, always};
+pub(crate) use executor::{Executor, Models, NamedModel, Recipe};
+pub(crate) use gpu_executor::GpuExecutor;
+pub(crate) use meter::{Stage, Tally};
+pub(crate) use pool::Pool;
+pub(crate) use schedule::{Emit, Motion, OutputFrame, Scheduler, Step, Timing};
+pub(crate) use stop::catching;
+pub(crate) use window::{SourceFrame, Window};

@@ -5,13 +5,13 @@ use std::sync::Arc;
 
 use super::clock::Clock;
 use super::cuts::Thumbnail;
-use super::repeats::Repeats;
+use super::repeats::{MEMORY, Repeats};
+use super::window::{SourceFrame, Window};
 use crate::error::Result;
 use crate::frame::Pixels;
-use crate::gpu::{Picture, Source};
 use crate::media::Frame;
 
-/// A drawing held for up to this many frames, or up to a quarter of a second, is a step of an
+/// A picture held for up to this many frames, or up to a quarter of a second, is a step of an
 /// animation. One held for longer is meant to stand still.
 const LONGEST_HOLD: usize = 4;
 /// Bounds the frames that wait for a hold to end, whatever the timestamps say.
@@ -26,6 +26,14 @@ pub(crate) struct Timing {
     pub dedup: bool,
 }
 
+impl Timing {
+    /// The seconds of earlier source frames that decide what an output frame shows. A run that begins late
+    /// must read them first.
+    pub fn lookbehind_seconds(&self) -> Option<i64> {
+        self.dedup.then_some(MEMORY)
+    }
+}
+
 /// How to interpolate.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Motion {
@@ -35,21 +43,21 @@ pub(crate) struct Motion {
 }
 
 /// One output frame, with its time in the clock's time base.
-pub(crate) struct Shot {
-    pub picture: Picture,
-    /// It shows what the shot before it shows.
+pub(crate) struct OutputFrame {
+    pub window: Window,
+    /// Its whole window is that of the output frame before it.
     pub repeat: bool,
     pub time: i64,
     pub duration: i64,
 }
 
 pub(crate) enum Step {
-    /// The shots that follow, if any, belong to the source frame at this time. With `cut`, it ends a scene.
+    /// The output frames that follow, if any, belong to the source frame at this time. With `cut`, it ends a scene.
     Source {
         time: i64,
         cut: bool,
     },
-    Shot(Shot),
+    Output(OutputFrame),
 }
 
 pub(crate) type Emit<'a> = &'a mut dyn FnMut(Step) -> Result<()>;
@@ -59,16 +67,16 @@ pub(crate) struct Scheduler {
     /// The time of the job's first frame.
     origin: Option<i64>,
     repeats: Repeats,
-    drawing: Option<Drawing>,
-    /// The times of the source frames that show the drawing and have no shots yet.
+    held: Option<HeldFrame>,
+    /// The times of the source frames that show the held frame and have no output frames yet.
     waiting: Vec<Range<i64>>,
-    /// The source frame of the last shot, unless that was interpolated.
-    shown: Option<Arc<Source>>,
+    /// The window of the last output frame.
+    shown: Option<Window>,
 }
 
 /// The last frame that was no repeat.
-struct Drawing {
-    source: Arc<Source>,
+struct HeldFrame {
+    source: Arc<SourceFrame>,
     thumbnail: Option<Thumbnail>,
     /// It has been held for too long to spread motion over.
     still: bool,
@@ -79,16 +87,16 @@ enum Next<'a> {
     Same,
     Cut,
     Nothing,
-    Moved(&'a Arc<Source>),
+    Moved(&'a Arc<SourceFrame>),
 }
 
 impl Scheduler {
     /// A run that begins after the job's first frame must be told that frame's time.
     pub fn new(timing: Timing, origin: Option<i64>) -> Self {
-        Self { timing, origin, repeats: Repeats::new(timing.dedup), drawing: None, waiting: Vec::new(), shown: None }
+        Self { timing, origin, repeats: Repeats::new(timing.dedup), held: None, waiting: Vec::new(), shown: None }
     }
 
-    /// Takes the next source frame. When interpolating, its own shots come with a later frame.
+    /// Takes the next source frame. When interpolating, its own output frames come with a later frame.
     pub fn push(&mut self, frame: Frame, emit: Emit<'_>) -> Result<()> {
         let Frame { pixels, time, duration } = frame;
         let since_origin = time.saturating_sub(*self.origin.get_or_insert(time));
@@ -100,8 +108,8 @@ impl Scheduler {
             self.change(pixels, emit)?;
         } else if !self.hold_may_go_on() {
             self.release(Next::Same, emit)?;
-            if let Some(drawing) = &mut self.drawing {
-                drawing.still = true;
+            if let Some(held) = &mut self.held {
+                held.still = true;
             }
         }
         self.waiting.push(time..time.saturating_add(duration.max(1)));
@@ -114,30 +122,29 @@ impl Scheduler {
     }
 
     fn hold_may_go_on(&self) -> bool {
-        let (Some(drawing), Some(first), Some(last)) = (&self.drawing, self.waiting.first(), self.waiting.last())
-        else {
+        let (Some(held), Some(first), Some(last)) = (&self.held, self.waiting.first(), self.waiting.last()) else {
             return false;
         };
         let brief = self.timing.clock.seconds(last.end.saturating_sub(first.start).saturating_mul(4)) == 0;
-        self.timing.dedup && !drawing.still && self.waiting.len() < if brief { MOST_WAITING } else { LONGEST_HOLD }
+        self.timing.dedup && !held.still && self.waiting.len() < if brief { MOST_WAITING } else { LONGEST_HOLD }
     }
 
     fn change(&mut self, pixels: Pixels, emit: Emit<'_>) -> Result<()> {
         let threshold = self.timing.motion.map(|motion| motion.scene_threshold).filter(|&threshold| threshold < 100.0);
         let thumbnail = threshold.map(|_| Thumbnail::of(&pixels));
-        let new = Drawing { thumbnail, source: Source::new(pixels), still: false };
-        if let Some(old) = &self.drawing {
+        let new = HeldFrame { thumbnail, source: SourceFrame::new(pixels), still: false };
+        if let Some(old) = &self.held {
             let cut = old.source.pixels.format != new.source.pixels.format
                 || matches!((&old.thumbnail, &new.thumbnail, threshold), (Some(a), Some(b), Some(t)) if a.is_cut(b, t));
             self.release(if cut { Next::Cut } else { Next::Moved(&new.source) }, emit)?;
         }
-        self.drawing = Some(new);
+        self.held = Some(new);
         Ok(())
     }
 
-    /// Emits the shots of the waiting frames, with the motion to the next one spread over them all.
+    /// Emits the output frames of the waiting frames, with the motion to the next one spread over them all.
     fn release(&mut self, next: Next<'_>, emit: Emit<'_>) -> Result<()> {
-        let (Some(drawing), Some(origin), Some(last)) = (&self.drawing, self.origin, self.waiting.last()) else {
+        let (Some(held), Some(origin), Some(last)) = (&self.held, self.origin, self.waiting.last()) else {
             return Ok(());
         };
         let whole = self.waiting[0].start..last.end;
@@ -149,23 +156,19 @@ impl Scheduler {
         let length = whole.end.abs_diff(whole.start) as f64;
         let moving = if is_held { clock.source_frame } else { length };
         let steps = self.timing.motion.and_then(|motion| motion.steps).map(f64::from);
+        let mut frames = vec![held.source.clone()];
+        if let Next::Moved(second) = next {
+            frames.push(second.clone());
+        }
         for span in self.waiting.drain(..) {
             let is_last = span.end == whole.end;
             emit(Step::Source { time: span.start, cut: is_last && matches!(next, Next::Cut) })?;
             for beat in self.timing.clock.beats(origin, span.clone(), is_last && matches!(next, Next::Nothing)) {
                 let time = (span.start.abs_diff(whole.start) as f64 + beat.offset - (length - moving)) / moving;
                 let time = steps.map_or(time, |steps| (time * steps).round() / steps) as f32;
-                let picture = match next {
-                    Next::Moved(second) if time >= 1.0 => Picture::Frame(second.clone()),
-                    Next::Moved(second) if time > 0.0 => {
-                        Picture::Between { first: drawing.source.clone(), second: second.clone(), time }
-                    }
-                    _ => Picture::Frame(drawing.source.clone()),
-                };
-                let shown = if let Picture::Frame(source) = &picture { Some(source.clone()) } else { None };
-                let repeat = matches!((&shown, &self.shown), (Some(now), Some(before)) if Arc::ptr_eq(now, before));
-                self.shown = shown;
-                emit(Step::Shot(Shot { picture, repeat, time: beat.time, duration: beat.duration }))?;
+                let window = Window::at(&frames, time);
+                let repeat = self.shown.replace(window.clone()).is_some_and(|before| before.repeats(&window));
+                emit(Step::Output(OutputFrame { window, repeat, time: beat.time, duration: beat.duration }))?;
             }
         }
         Ok(())
@@ -177,10 +180,11 @@ mod tests {
     use super::*;
     use crate::frame::{Channels, Format, Size};
     use crate::media::Rational;
-    use crate::pipeline::{DEFAULT_SCENE_THRESHOLD, FrameRate};
+    use crate::pipeline::clock::FrameRate;
+    use crate::pipeline::cuts::DEFAULT_THRESHOLD;
 
     /// A lower-case letter is a dark scene with a bar at the letter's place; a capital, a bright one.
-    fn drawing(name: u8) -> Pixels {
+    fn picture(name: u8) -> Pixels {
         let bar = usize::from(name.to_ascii_lowercase() - b'a') * 2;
         let shade = |at: usize| match (name.is_ascii_uppercase(), (bar..bar + 8).contains(&(at % 64))) {
             _ if at == 0 => name,
@@ -192,25 +196,25 @@ mod tests {
         Pixels::from_planes(format, vec![(0..64 * 40).map(shade).collect()])
     }
 
-    /// The shots for one source frame a letter: `a` is a frame, `=` a repeat, `50` halfway to the next.
+    /// The output frames for one source frame a letter: `a` is a frame, `=` a repeat, `50` halfway to the next.
     /// A `-` makes the frame before it last longer.
-    fn shots(frames: &str, rate: Option<FrameRate>, dedup: bool, steps: Option<u32>) -> String {
+    fn outputs(frames: &str, rate: Option<FrameRate>, dedup: bool, steps: Option<u32>) -> String {
         let clock = Clock::new(Rational { num: 1, den: 12 }, Rational { num: 12, den: 1 }, rate).unwrap();
-        let motion = rate.map(|_| Motion { scene_threshold: DEFAULT_SCENE_THRESHOLD, steps });
+        let motion = rate.map(|_| Motion { scene_threshold: DEFAULT_THRESHOLD, steps });
         let mut scheduler = Scheduler::new(Timing { clock, motion, dedup }, None);
         let mut words = Vec::new();
         let mut note = |step| {
-            if let Step::Shot(shot) = step {
-                words.push(match shot.picture {
-                    _ if shot.repeat => "=".to_owned(),
-                    Picture::Frame(source) => char::from(source.pixels.plane(0).bytes[0]).to_string(),
-                    Picture::Between { time, .. } => format!("{:.0}", time * 100.0),
+            if let Step::Output(output) = step {
+                words.push(match output.window.frames() {
+                    _ if output.repeat => "=".to_owned(),
+                    [source] => char::from(source.pixels.plane(0).bytes[0]).to_string(),
+                    _ => format!("{:.0}", output.window.time * 100.0),
                 });
             }
             Ok(())
         };
         for (time, name) in (0..).zip(frames.bytes()).filter(|(_, name)| *name != b'-') {
-            scheduler.push(Frame { pixels: drawing(name), time, duration: 1 }, &mut note).unwrap();
+            scheduler.push(Frame { pixels: picture(name), time, duration: 1 }, &mut note).unwrap();
         }
         scheduler.finish(&mut note).unwrap();
         words.join(" ")
@@ -220,38 +224,38 @@ mod tests {
 
     #[test]
     fn repeats_are_reused() {
-        assert_eq!(shots("aaabca", None, false, None), "a = = b c a");
+        assert_eq!(outputs("aaabca", None, false, None), "a = = b c a");
     }
 
     #[test]
     fn the_last_frame_is_held_and_so_is_the_last_of_a_scene() {
-        assert_eq!(shots("a", TWICE, false, None), "a =");
-        assert_eq!(shots("abCD", TWICE, false, None), "a 50 b = C 50 D =");
+        assert_eq!(outputs("a", TWICE, false, None), "a =");
+        assert_eq!(outputs("abCD", TWICE, false, None), "a 50 b = C 50 D =");
     }
 
     #[test]
     fn dedup_spreads_motion_over_short_holds_only() {
-        assert_eq!(shots("aaab", TWICE, false, None), "a = = = = 50 b =");
-        assert_eq!(shots("aaab", TWICE, true, None), "a 17 33 50 67 83 b =");
-        assert_eq!(shots("aaaB", TWICE, true, None), "a = = = = = B =");
-        assert_eq!(shots("aaaaaab", TWICE, true, None), "a = = = = = = = = = = 50 b =");
+        assert_eq!(outputs("aaab", TWICE, false, None), "a = = = = 50 b =");
+        assert_eq!(outputs("aaab", TWICE, true, None), "a 17 33 50 67 83 b =");
+        assert_eq!(outputs("aaaB", TWICE, true, None), "a = = = = = B =");
+        assert_eq!(outputs("aaaaaab", TWICE, true, None), "a = = = = = = = = = = 50 b =");
     }
 
     #[test]
     fn one_long_frame_stands_still_as_its_repeats_would() {
         let rate = Some(FrameRate::PerSecond(24, 1));
-        assert_eq!(shots("a-----------b", rate, false, None), shots("aaaaaaaaaaaab", rate, false, None));
-        assert_eq!(shots("a----b", rate, false, None), "a 10 20 30 40 50 60 70 80 90 b =");
+        assert_eq!(outputs("a-----------b", rate, false, None), outputs("aaaaaaaaaaaab", rate, false, None));
+        assert_eq!(outputs("a----b", rate, false, None), "a 10 20 30 40 50 60 70 80 90 b =");
     }
 
     #[test]
     fn any_rate_takes_its_moments_from_the_timestamps() {
-        assert_eq!(shots("abcd", Some(FrameRate::PerSecond(30, 1)), false, None), "a 40 80 20 60 c 40 80 d =");
-        assert_eq!(shots("abcdef", Some(FrameRate::PerSecond(8, 1)), false, None), "a 50 d 50");
+        assert_eq!(outputs("abcd", Some(FrameRate::PerSecond(30, 1)), false, None), "a 40 80 20 60 c 40 80 d =");
+        assert_eq!(outputs("abcdef", Some(FrameRate::PerSecond(8, 1)), false, None), "a 50 d 50");
     }
 
     #[test]
     fn a_network_that_finds_middles_gets_times_that_it_can_reach() {
-        assert_eq!(shots("aaab", TWICE, true, Some(4)), "a 25 25 50 75 75 b =");
+        assert_eq!(outputs("aaab", TWICE, true, Some(4)), "a 25 = 50 75 = b =");
     }
 }

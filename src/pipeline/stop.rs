@@ -6,11 +6,11 @@ use std::time::Duration;
 
 use flume::{Receiver, RecvTimeoutError, SendTimeoutError, Sender};
 
-use super::Cancel;
+use super::cancel::Cancel;
 use crate::error::{Error, ErrorKind, Result, error};
 
 /// How often a blocked thread looks whether it should stop.
-const PATIENCE: Duration = Duration::from_millis(20);
+pub(super) const POLL_INTERVAL: Duration = Duration::from_millis(20);
 
 /// Shared by the threads of one run. The first failure is the cause; later ones only follow from it.
 #[derive(Clone)]
@@ -47,7 +47,7 @@ impl Stop {
     pub fn send<T>(&self, sender: &Sender<T>, mut message: T) -> Result<()> {
         loop {
             self.check()?;
-            match sender.send_timeout(message, PATIENCE) {
+            match sender.send_timeout(message, POLL_INTERVAL) {
                 Ok(()) => return Ok(()),
                 Err(SendTimeoutError::Timeout(unsent)) => message = unsent,
                 Err(SendTimeoutError::Disconnected(_)) => return self.check().and(Err(vanished())),
@@ -59,7 +59,7 @@ impl Stop {
     pub(super) fn receive<T>(&self, receiver: &Receiver<T>) -> Result<T> {
         loop {
             self.check()?;
-            match receiver.recv_timeout(PATIENCE) {
+            match receiver.recv_timeout(POLL_INTERVAL) {
                 Ok(message) => return Ok(message),
                 Err(RecvTimeoutError::Timeout) => {}
                 Err(RecvTimeoutError::Disconnected) => return self.check().and(Err(vanished())),

@@ -5,8 +5,8 @@ use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::thread;
 use std::time::Duration;
 
-use super::crew::Hook;
-use super::lane::{self, Feed, Sink};
+use super::stream::{self, FrameSource, Sink};
+use super::workers::Hook;
 use super::*;
 use crate::error::{ErrorKind, Result, bail, ensure};
 use crate::frame::{Format, Pixels, Size};
@@ -17,7 +17,7 @@ const SOURCE: Size = Size::new(24, 16);
 const TARGET: Size = Size::new(48, 32);
 const FRAMES: i64 = 24;
 
-impl<F: FnMut() -> Result<Option<Frame>> + Send + 'static> Feed for F {
+impl<F: FnMut() -> Result<Option<Frame>> + Send + 'static> FrameSource for F {
     fn read(&mut self) -> Result<Option<Frame>> {
         self()
     }
@@ -38,7 +38,7 @@ fn frame(number: i64, size: Size) -> Frame {
 }
 
 /// Calls `before` with each frame's number.
-fn clip(frames: i64, mut before: impl FnMut(i64) -> Result<()> + Send + 'static) -> impl Feed {
+fn clip(frames: i64, mut before: impl FnMut(i64) -> Result<()> + Send + 'static) -> impl FrameSource {
     let mut numbers = 0..frames;
     move || numbers.next().map(|number| before(number).map(|()| frame(number, SOURCE))).transpose()
 }
@@ -47,29 +47,27 @@ fn open(count: usize) -> Vec<Context> {
     (0..count).map(|_| Context::open(0).unwrap()).collect()
 }
 
+fn executor(contexts: Vec<Context>, workers: usize) -> Box<dyn Executor> {
+    Box::new(GpuExecutor { contexts, settings: Settings { workers: Some(workers), ..Settings::default() } })
+}
+
 fn pool(contexts: Vec<Context>, workers: usize, hook: Option<Hook>) -> Arc<Pool> {
-    let settings = Settings { workers: Some(workers), ..Settings::default() };
-    let mut pool = Pool::new(contexts, Box::new(|| Ok(open(1))), Networks::default(), settings);
+    let mut pool = Pool::new(executor(contexts, workers), Box::new(move || Ok(executor(open(1), workers))), None);
     pool.hook = hook;
     Arc::new(pool)
 }
 
-fn run(pool: &Arc<Pool>, cancel: &Cancel, feed: impl Feed, sink: &mut dyn Sink) -> Result<()> {
-    let (target, stop, meter) = (Format::rgb(TARGET, 8), Stop::new(cancel), Meter::default());
+fn run(pool: &Arc<Pool>, cancel: &Cancel, source: impl FrameSource, sink: &mut dyn Sink) -> Result<()> {
+    let request = Request::new(pool.clone(), Models::default(), always(Format::rgb(TARGET, 8)), cancel);
     let clock = Clock::new(Rational::new(1, 25), Rational::new(25, 1), None)?;
     let scheduler = Scheduler::new(Timing { clock, motion: None, dedup: false }, None);
-    lane::run(
-        &Order { pool: pool.clone(), target: super::always(target), expected_frames: None, stop, meter },
-        scheduler,
-        feed,
-        sink,
-    )
+    stream::run(&request, scheduler, source, sink)
 }
 
 /// The bytes of all frames, which must come in order.
-fn output(pool: &Arc<Pool>, feed: impl Feed) -> Result<Vec<u8>> {
+fn output(pool: &Arc<Pool>, source: impl FrameSource) -> Result<Vec<u8>> {
     let (mut bytes, mut count) = (Vec::new(), 0);
-    run(pool, &Cancel::new(), feed, &mut |frame: Frame| {
+    run(pool, &Cancel::new(), source, &mut |frame: Frame| {
         assert_eq!(
             (frame.time, frame.pixels.plane(0).bytes[0], frame.pixels.format.size),
             (count, count as u8, TARGET)
@@ -134,7 +132,7 @@ fn a_fast_device_goes_on_while_a_slow_one_holds_a_frame() {
 }
 
 #[test]
-fn lanes_run_at_once_on_one_pool_one_device_or_two() {
+fn streams_run_at_once_on_one_pool_one_device_or_two() {
     let contexts = open(1);
     let shared = pool(contexts.clone(), 2, None);
     let expected = plain_output(&shared).unwrap();
@@ -147,7 +145,7 @@ fn lanes_run_at_once_on_one_pool_one_device_or_two() {
 }
 
 #[test]
-fn a_stalled_worker_stops_the_decoder_at_the_window() {
+fn a_stalled_worker_stops_the_decoder_at_its_capacity() {
     let read = Arc::new(AtomicUsize::new(0));
     let (seen, counted) = (read.clone(), read.clone());
     let stall = at_item(0, move || {
@@ -155,9 +153,9 @@ fn a_stalled_worker_stops_the_decoder_at_the_window() {
         thread::sleep(Duration::from_millis(200));
         bail!(Gpu, "read {}", seen.load(SeqCst))
     });
-    let feed = clip(1000, move |_| Ok(_ = counted.fetch_add(1, SeqCst)));
+    let source = clip(1000, move |_| Ok(_ = counted.fetch_add(1, SeqCst)));
     // Eight frames for each worker, and one that waits for room.
-    assert_eq!(output(&pool(open(1), 2, stall), feed).unwrap_err().to_string(), "read 17");
+    assert_eq!(output(&pool(open(1), 2, stall), source).unwrap_err().to_string(), "read 17");
 }
 
 #[test]
@@ -172,9 +170,9 @@ fn a_failure_or_panic_in_any_stage_is_the_error_reported() {
             let fails =
                 move |here: Stage, number: i64| if here == stage && number == 5 { fault(panics) } else { Ok(()) };
             let pool = pool(contexts.clone(), 2, at_item(5, move || fails(Stage::Gpu, 5)));
-            let feed = clip(i64::MAX, move |number| fails(Stage::Decode, number));
+            let source = clip(i64::MAX, move |number| fails(Stage::Decode, number));
             let error =
-                run(&pool, &Cancel::new(), feed, &mut |frame: Frame| fails(Stage::Encode, frame.time)).unwrap_err();
+                run(&pool, &Cancel::new(), source, &mut |frame: Frame| fails(Stage::Encode, frame.time)).unwrap_err();
             assert!(error.kind() == kind && error.to_string().contains("the cause"), "{stage:?}: {error}");
         }
     }
@@ -183,10 +181,10 @@ fn a_failure_or_panic_in_any_stage_is_the_error_reported() {
 #[test]
 fn cancelling_does_not_wait_for_a_read_that_never_returns() {
     let (_open_pipe, silence) = flume::bounded::<()>(0);
-    let feed = clip(FRAMES, move |number| Ok(_ = (number == 3).then(|| silence.recv())));
+    let source = clip(FRAMES, move |number| Ok(_ = (number == 3).then(|| silence.recv())));
     let cancel = Cancel::new();
     let mut sink = |frame: Frame| Ok(_ = (frame.time == 2).then(|| cancel.cancel()));
-    assert_eq!(run(&pool(open(1), 2, None), &cancel, feed, &mut sink).unwrap_err().kind(), ErrorKind::Cancelled);
+    assert_eq!(run(&pool(open(1), 2, None), &cancel, source, &mut sink).unwrap_err().kind(), ErrorKind::Cancelled);
 }
 
 #[test]
@@ -217,9 +215,9 @@ fn a_device_that_is_always_lost_is_given_up() {
     let count = opened.clone();
     let reopen = Box::new(move || {
         ensure!(count.fetch_add(1, SeqCst) != 1, Gpu, "not back yet");
-        Ok(open(1))
+        Ok(executor(open(1), 2))
     });
-    let mut pool = Pool::new(open(1), reopen, Networks::default(), Settings::default());
+    let mut pool = Pool::new(executor(open(1), 2), reopen, None);
     pool.hook = Some(always);
     let error = plain_output(&Arc::new(pool)).unwrap_err();
     assert!(error.kind() == ErrorKind::DeviceLost && error.to_string().contains("gave up after 3"), "{error}");

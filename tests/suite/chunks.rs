@@ -199,7 +199,7 @@ fn work_is_never_mixed_with_that_of_another_input_model_or_options() {
 }
 
 #[test]
-fn the_farm_commands_can_be_repeated_and_join_says_what_is_missing() {
+fn the_distributed_steps_can_be_repeated_and_join_says_what_is_missing() {
     let scratch = unfinished_job();
     let modified =
         || chunk_files(&scratch).iter().map(|path| path.metadata().unwrap().modified().unwrap()).collect::<Vec<_>>();
@@ -261,14 +261,14 @@ fn a_disk_that_fills_up_is_resumable() {
     assert_eq!(take_output(&scratch), expected);
 }
 
-#[test]
-fn a_work_folder_of_each_format_version_resumes_and_a_newer_one_is_left_alone() {
-    (1..=2).for_each(resume_stored_folder);
-}
+/// The job of the stored work folders: a plan of two chunks, of which the first is done.
+const STORED_JOB: &str = "in.mkv -o out.mkv -m lite -c ffv1 --progress json";
 
-fn resume_stored_folder(version: u32) {
+/// A copy of the folder that a release with this format left, and its manifest.
+fn stored_folder(version: u32) -> (Scratch, String) {
     let scratch = Scratch::new();
-    let stored = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/data/jobs/v{version}"));
+    let root = Path::new(env!("CARGO_MANIFEST_DIR"));
+    let stored = root.join(format!("tests/data/jobs/v{version}"));
     for folder in ["", "out.mkv.upframe"] {
         fs::create_dir_all(scratch.path(folder)).unwrap();
         for file in fs::read_dir(stored.join(folder)).unwrap().map(Result::unwrap).filter(|file| file.path().is_file())
@@ -276,30 +276,54 @@ fn resume_stored_folder(version: u32) {
             fs::copy(file.path(), scratch.path(folder).join(file.file_name())).unwrap();
         }
     }
-    let manifest = scratch.path("out.mkv.upframe/job.json");
-    let text = fs::read_to_string(&manifest).unwrap();
-    fs::write(&manifest, text.replace(&format!(r#""version": {version}"#), r#""version": 99"#)).unwrap();
-    scratch.upframe(JOB).exits(1).says("newer upframe");
+    let manifest = fs::read_to_string(scratch.path("out.mkv.upframe/job.json")).unwrap();
+    (scratch, manifest)
+}
 
-    fs::write(&manifest, text).unwrap();
-    assert_eq!(scratch.upframe(JOB).succeeds().events("done")[0]["resumed_frames"], 2);
+fn assert_is_like_a_fresh_run(scratch: &Scratch, job: &str) {
     let resumed = scratch.decode("out.mkv", "yuv420p");
-    scratch.upframe(&format!("{JOB} -y")).succeeds();
+    scratch.upframe(&format!("{job} -y")).succeeds();
     assert!(crate::common::psnr(&resumed, &scratch.decode("out.mkv", "yuv420p")) > 48.0);
 }
 
 #[test]
-fn a_plan_of_format_1_is_finished_by_the_farm_commands() {
-    let (scratch, stored) = (Scratch::new(), Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/data/jobs/v1"));
-    fs::copy(stored.join("in.mkv"), scratch.path("in.mkv")).unwrap();
-    let input = Value::from(scratch.path("in.mkv").to_str()).to_string();
-    let manifest = fs::read_to_string(stored.join("out.mkv.upframe/job.json")).unwrap();
-    fs::create_dir(scratch.path("out.mkv.upframe")).unwrap();
-    fs::write(scratch.path("out.mkv.upframe/job.json"), manifest.replace(r#""/videos/in.mkv""#, &input)).unwrap();
-    scratch.upframe("join out.mkv").exits(1).says("out.mkv.upframe 0 1");
+fn a_work_folder_of_each_format_version_resumes_and_a_newer_one_is_left_alone() {
+    for version in 1..=2 {
+        let (scratch, text) = stored_folder(version);
+        let manifest = scratch.path("out.mkv.upframe/job.json");
+        fs::write(&manifest, text.replace(&format!(r#""version": {version}"#), r#""version": 99"#)).unwrap();
+        scratch.upframe(STORED_JOB).exits(1).says("newer upframe");
+
+        fs::write(&manifest, text).unwrap();
+        scratch.upframe(JOB).exits(1).says("the model changed");
+        assert_eq!(scratch.upframe(STORED_JOB).succeeds().events("done")[0]["resumed_frames"], 2);
+        assert_is_like_a_fresh_run(&scratch, STORED_JOB);
+    }
+}
+
+#[test]
+fn a_folder_of_format_1_resumes_without_a_plan() {
+    let (scratch, text) = stored_folder(1);
+    let mut manifest: Value = serde_json::from_str(&text).unwrap();
+    manifest["plan"] = Value::Array(Vec::new());
+    fs::write(scratch.path("out.mkv.upframe/job.json"), manifest.to_string()).unwrap();
+    assert_eq!(scratch.upframe(STORED_JOB).succeeds().events("done")[0]["resumed_frames"], 2);
+    assert_is_like_a_fresh_run(&scratch, STORED_JOB);
+}
+
+#[test]
+fn a_plan_of_format_1_is_finished_by_run_chunk_and_join() {
+    let (scratch, text) = stored_folder(1);
+    let mut manifest: Value = serde_json::from_str(&text).unwrap();
+    manifest["input"] = scratch.path("in.mkv").to_str().into();
+    // Format 1 stored the built-in model's file unchanged.
+    let copy = format!("out.mkv.upframe/{}.safetensors", manifest["upscaler"].as_str().unwrap());
+    fs::copy(Path::new(env!("CARGO_MANIFEST_DIR")).join("models/lite.safetensors"), scratch.path(copy)).unwrap();
+    fs::write(scratch.path("out.mkv.upframe/job.json"), manifest.to_string()).unwrap();
+    scratch.upframe("join out.mkv").exits(1).says("out.mkv.upframe 1");
     scratch.upframe("run-chunk out.mkv 1 0").succeeds();
     scratch.upframe("join out.mkv").succeeds();
-    assert_eq!(take_output(&scratch), whole_run(&scratch, ""));
+    assert_is_like_a_fresh_run(&scratch, STORED_JOB);
 }
 
 #[test]
@@ -315,16 +339,20 @@ fn a_setting_from_a_newer_release_or_another_encoder_version_stops_the_work_befo
     assert_eq!(chunk_files(&scratch), before);
 }
 
-/// If the same model got another checksum, no earlier release's job would resume.
+/// If the same model got another name, no earlier release's job would resume.
 #[test]
-fn a_stored_model_keeps_its_checksum() {
+fn a_job_names_its_models_by_their_sources() {
+    use sha2::{Digest, Sha256};
     let scratch = Scratch::new();
     scratch.clip("in.mkv", 2, "-an");
-    let model = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/data/models/converted/v1-layers.safetensors");
-    scratch.upframe("plan in.mkv -o out.mkv -m").arg(&model).succeeds();
+    fs::write(scratch.path("s.glsl"), "//!HOOK MAIN\n//!BIND HOOKED\nvec4 hook() { return HOOKED_texOff(0); }\n")
+        .unwrap();
+    scratch.upframe("convert lite -o converted.safetensors").succeeds();
+    scratch.upframe("plan in.mkv -o out.mkv -m s.glsl -m converted.safetensors -m lite -s 16").succeeds();
     let job: Value = serde_json::from_slice(&fs::read(scratch.path("out.mkv.upframe/job.json")).unwrap()).unwrap();
-    let stored = scratch.path(format!("out.mkv.upframe/{}.safetensors", job["upscaler"].as_str().unwrap()));
-    assert!(fs::read(stored).unwrap() == fs::read(model).unwrap());
+    let hash = |name: &str| format!("{:x}", Sha256::digest(fs::read(scratch.path(name)).unwrap()));
+    let lite = "fe8faa177b09290d65b8310abd6d110d4c6f65c6ed6433e71fa6ce9726798b0d scale=4";
+    assert_eq!(job["models"]["stages"], serde_json::json!([hash("s.glsl"), hash("converted.safetensors"), lite]));
 }
 
 #[test]

@@ -7,11 +7,12 @@ mod frames_example;
 #[path = "../../examples/job.rs"]
 mod job_example;
 
+use std::sync::{Arc, Barrier, Mutex};
 use std::time::Duration;
 
-use upframe::{Cancel, ErrorKind, FrameRate, Job, Options, Processor};
+use upframe::{Cancel, ErrorKind, FrameRate, GpuOptions, Job, Options, OutputSize, Processor, Runtime};
 
-use crate::common::Scratch;
+use crate::common::{Run, Scratch};
 
 #[test]
 fn the_job_example_is_cancelled_and_then_finishes() {
@@ -79,4 +80,81 @@ fn a_processor_holds_the_last_frame_until_it_is_flushed_and_never_blocks_for_goo
     processor.submit(&[7; 24]).and_then(|()| processor.flush()).unwrap();
     let frame = processor.receive().unwrap().unwrap();
     assert_eq!((frame.rgb[0], frame.time.as_millis()), (7, 5100));
+}
+
+fn runtime_with(vram: Option<u64>) -> Runtime {
+    let mut gpu = GpuOptions::default();
+    (gpu.devices, gpu.vram) = (upframe::Devices::Cpu, vram);
+    Runtime::new(&gpu)
+}
+
+fn resizing(scale: f64) -> Options {
+    let mut options = Options::default();
+    (options.model, options.size) = (Some("lanczos".into()), Some(OutputSize::Scale(scale)));
+    (options.codec, options.overwrite) = (Some("ffv1".into()), true);
+    options
+}
+
+#[test]
+fn two_jobs_on_one_runtime_share_its_memory_and_get_only_their_own_warnings() {
+    let scratch = Scratch::new();
+    scratch.clip("whole.mkv", 40, "-an -c:v mpeg4 -g 5");
+    for name in ["a", "b"] {
+        std::fs::create_dir(scratch.path(name)).unwrap();
+        // One warning comes from the calling thread, and one on the damage from a thread of the job's own.
+        std::fs::write(scratch.path(format!("{name}/{name}-notes.txt")), "notes").unwrap();
+        scratch.ffmpeg(&format!("-i whole.mkv -c copy -bsf:v noise=40 {name}/{name}-film.mkv")).succeeds();
+    }
+    let run = |runtime: &Runtime, name: &str, scale: f64, start: &Barrier| {
+        let warnings = Arc::new(Mutex::new(Vec::new()));
+        let (kept, mut start) = (warnings.clone(), Some(start));
+        let job = Job::new(scratch.path(name), scratch.path(format!("{name}-out")), resizing(scale));
+        let job = job.with_runtime(runtime).on_warning(move |text| kept.lock().unwrap().push(text.to_owned()));
+        job.run(&Cancel::new(), |_| _ = start.take().map(Barrier::wait)).unwrap();
+        warnings.lock().unwrap().clone()
+    };
+    let alone = runtime_with(None);
+    run(&alone, "a", 4.0, &Barrier::new(1));
+
+    // Enough for one job's whole frames, but not for both jobs'.
+    let budget = alone.peak_memory() * 3 / 2;
+    let (shared, start) = (runtime_with(Some(budget)), Barrier::new(2));
+    std::thread::scope(|scope| {
+        for (name, other, scale) in [("a", "b", 4.0), ("b", "a", 3.75)] {
+            let (run, shared, start) = (&run, &shared, &start);
+            scope.spawn(move || {
+                let warnings = run(shared, name, scale, start);
+                let mentions = |text: String| warnings.iter().any(|warning| warning.contains(&text));
+                assert!(mentions(format!("{name}-notes.txt")) && mentions(format!("{name}-film.mkv")), "{warnings:?}");
+                assert!(!mentions(format!("{other}-notes")) && !mentions(format!("{other}-film")), "{warnings:?}");
+            });
+        }
+    });
+    assert!((1..=budget).contains(&shared.peak_memory()), "{} of {budget}", shared.peak_memory());
+    assert_eq!(scratch.probe("b-out/b-film.mkv", "v", "stream=width,height"), ["240,180"]);
+}
+
+#[test]
+fn processors_on_one_thread_take_turns_at_a_full_budget() {
+    let peak_of = |vram, scales: &[f64]| {
+        let runtime = runtime_with(vram);
+        let new = |&scale| Processor::with_runtime(&runtime, 64, 48, (25, 1), &resizing(scale)).unwrap();
+        let mut processors: Vec<_> = scales.iter().map(new).collect();
+        for level in [50, 60] {
+            processors.iter_mut().for_each(|processor| processor.submit(&[level; 64 * 48 * 3]).unwrap());
+        }
+        for processor in &mut processors {
+            let levels = std::iter::from_fn(|| processor.receive().unwrap()).map(|frame| frame.rgb[0]);
+            assert_eq!(levels.collect::<Vec<_>>(), [50, 60]);
+        }
+        runtime.peak_memory()
+    };
+    let budget = peak_of(None, &[4.0]) * 9 / 8;
+    assert!(peak_of(None, &[4.0, 3.75]) > budget);
+    assert!(peak_of(Some(budget), &[4.0, 3.75]) <= budget);
+
+    let mut options = resizing(2.0);
+    options.gpu.vram = Some(1 << 30);
+    let refused = Processor::with_runtime(&runtime_with(None), 8, 8, (25, 1), &options);
+    assert_eq!(refused.unwrap_err().kind(), ErrorKind::Usage);
 }

@@ -3,9 +3,9 @@
 use std::ffi::{OsStr, OsString};
 use std::fmt;
 
-use super::{Args, Encoding, Ignored, Interpolation, Processor, Upscaling};
+use super::args::{Args, Encoding, Ignored, Interpolation, Processor, Upscaling};
 use crate::error::{Result, bail, ensure};
-use crate::job::shell::quote;
+use crate::job::files::shell::quote;
 
 /// An upframe command line, and what its user should know of the options that it leaves out.
 pub(super) struct Translation {

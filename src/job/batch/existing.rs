@@ -5,12 +5,13 @@
 
 use std::path::Path;
 
-use super::modified;
+use super::list::modified;
 use crate::error::{Result, bail, ensure};
-use crate::job::destination::Destination;
-use crate::job::fingerprint::{last_touched, sample};
+use crate::events;
+use crate::job::files::destination::Destination;
+use crate::job::files::fingerprint::{last_touched, sample};
+use crate::job::files::provenance::{Provenance, Source};
 use crate::job::options::Options;
-use crate::job::provenance::{Provenance, Source};
 use crate::media::{self, Index, Input, InputOptions, Kind};
 use crate::model::sha256_hex;
 use crate::pipeline::Cancel;
@@ -51,7 +52,7 @@ pub(super) fn check(input: &Path, output: &Path, options: &Options, cancel: &Can
     };
     cancel.check()?;
     ensure!(!is_cut, Output, "{to} holds only a part of {from}, as a trial does; {advice}");
-    log::warn!("{to} already exists and is kept; pass -y to replace it");
+    events::warn!("{to} already exists and is kept; pass -y to replace it");
     Ok(())
 }
 

@@ -94,7 +94,7 @@ impl<'a> Shares<'a> {
         }
         let is_timed = options.video_option().is_some() || options.input_fps.is_some() || options.hwaccel.is_some();
         if is_timed && !moves(path, file.kind) {
-            if options.fps.is_some() && options.model.is_none() && options.size.is_none() {
+            if options.fps.is_some() && options.chain().is_empty() && options.size.is_none() {
                 // As in the videos, --fps alone keeps the size.
                 (options.model, options.size) = (Some(LANCZOS.into()), Some(OutputSize::Scale(1.0)));
             }

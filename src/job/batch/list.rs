@@ -1,13 +1,16 @@
 //! Finding the videos and pictures in a folder.
 
 use std::ffi::OsString;
-use std::fs;
+use std::io;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use walkdir::{DirEntry, WalkDir};
 
 use crate::error::{Error, Result};
-use crate::job::chunks::WorkFolder;
-use crate::job::destination::identity;
-use crate::job::fingerprint::unreadable;
+use crate::events;
+use crate::job::files::fingerprint::unreadable;
+use crate::job::files::paths::{identity, is_work_folder};
 use crate::media::{self, Kind};
 
 /// Systems keep these at the top of a disk, where users cannot read them.
@@ -32,37 +35,45 @@ pub(super) struct Listing {
 impl Listing {
     /// Hidden files, links to folders, work folders and the output are left out.
     pub fn of(input: &Path, output: &Path) -> Result<Self> {
+        let is_wanted = |entry: &DirEntry| {
+            let (path, is_folder) = (entry.path(), entry.file_type().is_dir());
+            let is_output = || identity(path).is_some_and(|found| Some(found) == identity(output));
+            let is_hidden = entry.file_name().as_encoded_bytes().starts_with(b".");
+            !(is_hidden || is_folder && (is_work_folder(path) || is_output()))
+        };
         let mut listing = Self::default();
-        listing.add(input, Path::new(""), output)?;
-        Ok(listing)
-    }
-
-    fn add(&mut self, folder: &Path, relative: &Path, output: &Path) -> Result<()> {
-        let entries = fs::read_dir(folder).and_then(Iterator::collect::<Result<Vec<_>, _>>);
-        let mut entries = entries.map_err(|cause| unreadable(folder, &cause))?;
-        entries.retain(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."));
-        entries.sort_by_key(fs::DirEntry::file_name);
-        for entry in entries {
-            let (path, relative) = (entry.path(), relative.join(entry.file_name()));
-            if !entry.file_type().is_ok_and(|kind| kind.is_dir()) {
-                // Looking into a pipe would block.
-                match (path.is_file() || !path.exists()).then(|| media::kind_of(&path)).flatten() {
-                    Some(kind) => {
-                        self.files.push(File { path: relative, kind, extension: media::output_extension(&path).into() })
+        for entry in WalkDir::new(input).min_depth(1).sort_by_file_name().into_iter().filter_entry(is_wanted) {
+            match entry {
+                Ok(entry) if entry.file_type().is_dir() => {}
+                Ok(entry) => listing.add(entry.path(), input),
+                Err(cause) => {
+                    let folder = cause.path().unwrap_or(input).to_owned();
+                    let error = unreadable(&folder, &cause.into_io_error().unwrap_or(io::ErrorKind::Other.into()));
+                    if folder == input {
+                        return Err(error);
+                    } else if SYSTEM_FOLDERS.iter().any(|name| folder.ends_with(name)) {
+                        events::warn!("{error}");
+                    } else {
+                        listing.unreadable.push((folder, error));
                     }
-                    None => log::warn!("{} is left out: it is not a video or picture", path.display()),
-                }
-            } else if identity(&path).is_none_or(|found| Some(found) != identity(output))
-                && !WorkFolder::is_named(&path)
-                && let Err(error) = self.add(&path, &relative, output)
-            {
-                if SYSTEM_FOLDERS.iter().any(|name| entry.file_name() == *name) {
-                    log::warn!("{error}");
-                } else {
-                    self.unreadable.push((path, error));
                 }
             }
         }
-        Ok(())
+        Ok(listing)
     }
+
+    fn add(&mut self, path: &Path, input: &Path) {
+        // Looking into a pipe would block.
+        match (path.is_file() || !path.exists()).then(|| media::kind_of(path)).flatten() {
+            Some(kind) => {
+                let relative = path.strip_prefix(input).unwrap_or(path).to_owned();
+                self.files.push(File { path: relative, kind, extension: media::output_extension(path).into() });
+            }
+            None => events::warn!("{} is left out: it is not a video or picture", path.display()),
+        }
+    }
+}
+
+pub(super) fn modified(file: &Path) -> Option<SystemTime> {
+    file.metadata().and_then(|file| file.modified()).ok()
 }

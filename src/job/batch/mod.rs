@@ -9,21 +9,23 @@ use std::collections::{HashSet, VecDeque};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::thread::{self, ScopedJoinHandle};
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, Instant};
 
-pub(super) use names::output_of_file;
+pub(crate) use names::output_of_file;
 
-use super::access::Access;
-use super::chunks::WorkFolder;
-use super::destination::{Destination, cannot, folder_of, followed, identity};
-use super::options::Options;
-use super::provenance::Provenance;
-use super::report::{Event, Summary};
-use super::session::{Batched, Record, Save, Session, Task};
 use crate::error::{Error, ErrorKind, Result, ensure, error};
+use crate::events;
+use crate::job::chunks::WorkFolder;
+use crate::job::files::access::Access;
+use crate::job::files::destination::Destination;
+use crate::job::files::paths::{cannot, folder_of, followed, identity, work_folder_of};
+use crate::job::files::provenance::Provenance;
+use crate::job::options::Options;
+use crate::job::report::{Event, Summary};
+use crate::job::session::{Batched, Record, Save, Session, Task};
 use crate::media::{self, Layout};
 use kinds::Shares;
-use list::Listing;
+use list::{Listing, modified};
 
 /// Pictures that are encoded at once; each waits in memory meanwhile.
 const MOST_SAVERS: usize = 8;
@@ -31,7 +33,7 @@ const MOST_SAVERS: usize = 8;
 const POLL: Duration = Duration::from_millis(200);
 
 /// Converts every video and picture under `input` to the same place under `output`.
-pub(super) fn run(session: &mut Session<'_>, input: &Path, output: &Path, options: &Options) -> Result<Summary> {
+pub(crate) fn run(session: &mut Session<'_>, input: &Path, output: &Path, options: &Options) -> Result<Summary> {
     let began = Instant::now();
     ensure!(
         output.is_dir() || !(output.exists() || output == "-" || media::has_media_extension(output)),
@@ -65,7 +67,7 @@ pub(super) fn run(session: &mut Session<'_>, input: &Path, output: &Path, option
                     Ok(Outcome::Busy) => busy.push((file, to)),
                     Ok(Outcome::Kept) => {}
                     Ok(Outcome::Made(record, Some(save))) => {
-                        saving.push_back((from, scope.spawn(|| save().map(|()| *record))));
+                        saving.push_back((from, scope.spawn(events::inherit(|| save().map(|()| *record)))));
                     }
                     Ok(Outcome::Made(record, None)) => ledger.enter(session, &from, Ok(*record))?,
                     Err(error) => ledger.enter(session, &from, Err(error))?,
@@ -90,7 +92,7 @@ pub(super) fn run(session: &mut Session<'_>, input: &Path, output: &Path, option
     ensure!(failures == 0, Input, "{failures} of the {count} files in {name} failed");
     ensure!(unreadable.is_empty(), Input, "{} of the folders in {name} could not be read", unreadable.len());
     if files.is_empty() {
-        log::warn!("{name} holds no videos or pictures");
+        events::warn!("{name} holds no videos or pictures");
     }
     Ok(Summary { elapsed: began.elapsed(), ..sum })
 }
@@ -117,7 +119,7 @@ impl Batch<'_> {
         output.clash.clone().map_or(Ok(()), Err)?;
         let options = self.shares.options(&from, file);
         let keep = || existing::check(&from, to, &options, cancel).map(|()| Outcome::Kept);
-        if !options.overwrite && to.is_file() && !WorkFolder::beside(&followed(to)).exists() {
+        if !options.overwrite && to.is_file() && !work_folder_of(&followed(to)).exists() {
             return keep();
         }
         self.create_folders(folder_of(&file.path))?;
@@ -153,10 +155,6 @@ impl Batch<'_> {
                 .map_err(|cause| cannot("create", &folder, &cause))
         })
     }
-}
-
-fn modified(file: &Path) -> Option<SystemTime> {
-    file.metadata().and_then(|file| file.modified()).ok()
 }
 
 /// A picture's input, and the thread that saves it.

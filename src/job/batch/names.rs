@@ -6,13 +6,13 @@ use std::path::{Path, PathBuf, is_separator};
 use std::time::SystemTime;
 
 use super::list::File;
-use super::modified;
+use super::list::modified;
 use crate::error::{Error, Result, ensure, error};
-use crate::job::access::Access;
-use crate::job::destination::{cannot, files_named, identity};
-use crate::job::fingerprint::{last_touched, sample};
+use crate::job::files::access::Access;
+use crate::job::files::fingerprint::{last_touched, sample};
+use crate::job::files::paths::{cannot, files_named, identity};
+use crate::job::files::provenance::Provenance;
 use crate::job::options::Options;
-use crate::job::provenance::Provenance;
 use crate::media;
 
 pub(super) struct Output {
@@ -101,7 +101,7 @@ fn longer_names(file: &Path, plain: &Path) -> impl Iterator<Item = PathBuf> {
 }
 
 /// A single file that is sent to a folder keeps its name there.
-pub(in crate::job) fn output_of_file(input: &Path, output: &Path, options: &Options) -> Result<PathBuf> {
+pub(crate) fn output_of_file(input: &Path, output: &Path, options: &Options) -> Result<PathBuf> {
     if !output.is_dir() && !output.to_string_lossy().ends_with(is_separator) {
         ensure!(
             options.extension.is_none(),

@@ -3,13 +3,15 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use super::chunk::{Chunk, gaps, whole_job};
 use super::folder::{FORMAT_1_ENDED_EARLY, JOINED, JOINED_SAMPLE, MANIFEST, WHOLE};
-use super::{Chunk, Role, WorkFolder, gaps, whole_job};
+use super::folder::{Role, WorkFolder};
 use crate::error::{Error, Result, ensure};
-use crate::job::destination::{Destination, rename};
-use crate::job::feed::Faults;
-use crate::job::fingerprint::{Witness, sample};
-use crate::job::provenance::Provenance;
+use crate::job::files::destination::Destination;
+use crate::job::files::fingerprint::{InputGuard, sample};
+use crate::job::files::paths::rename;
+use crate::job::files::provenance::Provenance;
+use crate::job::render::decoder_source::Faults;
 use crate::media::{self, Input, Target};
 use crate::model::sha256_hex;
 
@@ -17,7 +19,7 @@ impl WorkFolder {
     /// Makes the output from chunks that cover the whole job, and empties the folder.
     pub fn join(
         &self,
-        (input, witness): (&Input, &Witness),
+        (input, guard): (&Input, &InputGuard),
         (target, destination): (&Target, &Destination),
         chunks: &[Chunk],
         stop: media::Stop,
@@ -30,8 +32,8 @@ impl WorkFolder {
         }
         let (draft, whole) = (self.draft(destination)?, self.path.join(WHOLE));
         let paths: Vec<_> = chunks.iter().map(|chunk| chunk.path.clone()).collect();
-        let joined = media::join(target, &paths, &draft, &|| stop() || witness.poll().is_err());
-        witness.check().and(joined)?;
+        let joined = media::join(target, &paths, &draft, &|| stop() || guard.poll().is_err());
+        guard.check().and(joined)?;
         faults.warn_of_damage(&destination.input);
 
         if let Some(error) = faults.early_end() {

@@ -7,10 +7,10 @@
 //! | `job.json` | The [`Manifest`]; renamed `joined.json` just before the output gets its name |
 //! | `joined-sample` | What the output is known by, from then on |
 //! | `plan` | A planned job's [chunks](super::plan) |
-//! | `input-stamp` | The input's [memo](Witness::memo) |
+//! | `input-stamp` | The input's [memo](InputGuard::memo) |
 //! | `*.chunk`, `*.faults` | [Finished chunks](super::store) |
 //! | `kept-*` | An output in one piece that could not be given its name |
-//! | `SHA256.safetensors` | A planned job's models |
+//! | `SHA256.safetensors` | A planned job's [models](super::models) |
 //! | `tmp-*` | Anything not yet complete |
 //!
 //! Files appear only by rename, after a sync, so a kill at any moment leaves a folder that resumes.
@@ -22,21 +22,22 @@ use std::path::{Path, PathBuf};
 use tempfile::TempPath;
 
 use super::lock::lock;
-use super::store::FAULTS;
-use super::{END, Manifest};
+use super::manifest::Manifest;
 use crate::error::{Error, ErrorKind, Result, ensure, error};
-use crate::job::access::Access;
-use crate::job::destination::{Destination, cannot, followed, rename};
-use crate::job::fingerprint::Witness;
-use crate::model::sha256_hex;
+use crate::events;
+use crate::job::files::access::Access;
+use crate::job::files::destination::Destination;
+use crate::job::files::fingerprint::InputGuard;
+use crate::job::files::paths::{cannot, followed, rename, work_folder_of};
+use crate::job::render::decoder_source::END;
 
-const EXTENSION: &str = "upframe";
 const LOCK: &str = "lock";
 const JOIN_LOCK: &str = "join-lock";
 pub(super) const MANIFEST: &str = "job.json";
 pub(super) const JOINED: &str = "joined.json";
 pub(super) const JOINED_SAMPLE: &str = "joined-sample";
 pub(super) const PLAN: &str = "plan";
+pub(super) const FAULTS: &str = ".faults";
 const INPUT_STAMP: &str = "input-stamp";
 /// The message, if the input turned out to be cut short.
 pub(super) const FORMAT_1_ENDED_EARLY: &str = "ended-early";
@@ -44,11 +45,8 @@ const TEMPORARY: &str = "tmp-";
 /// The joined output. While it is being written, its name goes on with random letters.
 pub(super) const WHOLE: &str = "tmp-output";
 
-/// File systems stop at 255 bytes.
-const LONGEST_NAME: usize = 240;
-
 /// A locked work folder. Dropping it removes whatever is its holder's and not worth keeping.
-pub(in crate::job) struct WorkFolder {
+pub(crate) struct WorkFolder {
     pub path: PathBuf,
     pub(super) role: Role,
     locks: Vec<File>,
@@ -56,7 +54,7 @@ pub(in crate::job) struct WorkFolder {
 
 /// What a folder is opened for, which decides who else may have it open.
 #[derive(Clone, Copy, PartialEq)]
-pub(in crate::job) enum Role {
+pub(crate) enum Role {
     /// Nobody else may.
     Owner,
     Chunks,
@@ -66,7 +64,7 @@ pub(in crate::job) enum Role {
 
 /// What earlier runs left.
 #[derive(PartialEq)]
-pub(in crate::job) enum Earlier {
+pub(crate) enum Earlier {
     /// Perhaps some chunks, of this same job.
     Unfinished,
     /// The output itself; the run was killed while it cleared up. `frames` counts the chunks that it had not
@@ -84,27 +82,14 @@ struct Conflict {
 }
 
 impl WorkFolder {
-    pub fn beside(output: &Path) -> PathBuf {
-        let mut name = output.file_name().unwrap_or_default().to_owned();
-        if name.len() > LONGEST_NAME {
-            name = sha256_hex(&[name.as_encoded_bytes()]).into();
-        }
-        name.extend([".", EXTENSION].map(AsRef::<std::ffi::OsStr>::as_ref));
-        output.with_file_name(name)
-    }
-
-    pub fn is_named(path: &Path) -> bool {
-        path.extension().is_some_and(|extension| extension == EXTENSION)
-    }
-
     /// Creates the folder if need be, and locks it exclusively.
     pub fn claim(destination: &Destination) -> Result<Self> {
-        Self::try_claim(destination)?.ok_or_else(|| busy(&Self::beside(&destination.path)))
+        Self::try_claim(destination)?.ok_or_else(|| busy(&work_folder_of(&destination.path)))
     }
 
     /// The same, but `None` while another process has it.
     pub fn try_claim(destination: &Destination) -> Result<Option<Self>> {
-        let path = Self::beside(&destination.path);
+        let path = work_folder_of(&destination.path);
         if let Err(cause) = fs::create_dir(&path)
             && cause.kind() != IoKind::AlreadyExists
         {
@@ -127,11 +112,11 @@ impl WorkFolder {
 
     /// The memo of the input that an earlier run left beside this output, if any.
     pub fn memo(output: &Path) -> String {
-        fs::read_to_string(Self::beside(&followed(output)).join(INPUT_STAMP)).unwrap_or_default()
+        fs::read_to_string(work_folder_of(&followed(output)).join(INPUT_STAMP)).unwrap_or_default()
     }
 
-    pub fn save_memo(&self, witness: &Witness) -> Result<()> {
-        let memo = witness.memo().into_bytes();
+    pub fn save_memo(&self, guard: &InputGuard) -> Result<()> {
+        let memo = guard.memo().into_bytes();
         if self.read(INPUT_STAMP)?.as_ref() == Some(&memo) { Ok(()) } else { self.write(INPUT_STAMP, &memo) }
     }
 
@@ -199,7 +184,7 @@ impl WorkFolder {
             let situation = format!("{} holds unfinished work, but {reason}", self.path.display());
             let resuming = remedy.map(|remedy| format!(" {remedy} to resume it.")).unwrap_or_default();
             ensure!(allowed, Output, "{situation}.{resuming} To start afresh, delete that folder or pass -y");
-            log::warn!("{situation}, so it is discarded");
+            events::warn!("{situation}, so it is discarded");
         }
         self.clear();
         ensure!(!self.has_chunks(), Output, "cannot remove the old chunks in {}", self.path.display());
@@ -223,10 +208,6 @@ impl WorkFolder {
 
     pub(super) fn save(&self, job: &Manifest) -> Result<()> {
         self.write(MANIFEST, &job.to_bytes()?)
-    }
-
-    pub fn model_name(sha256: &str) -> String {
-        format!("{sha256}.safetensors")
     }
 
     /// `None` if there is no such file.
@@ -288,7 +269,7 @@ impl WorkFolder {
             let is_pictures =
                 path.file_name().is_some_and(|name| name.to_string_lossy().starts_with(WHOLE)) && path.is_dir();
             if let Err(cause) = if is_pictures { fs::remove_dir_all(&path) } else { fs::remove_file(&path) } {
-                log::warn!("{}", cannot("remove", &path, &cause));
+                events::warn!("{}", cannot("remove", &path, &cause));
             }
         }
     }

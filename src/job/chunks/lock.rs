@@ -5,8 +5,9 @@ use std::io::ErrorKind::NotFound;
 use std::path::Path;
 
 use crate::error::Result;
-use crate::job::access::Access;
-use crate::job::destination::cannot;
+use crate::events;
+use crate::job::files::access::Access;
+use crate::job::files::paths::cannot;
 
 /// Takes the lock of this name until the file is closed. `None` if another process has it, or is just
 /// removing the folder.
@@ -24,7 +25,7 @@ pub(super) fn lock(folder: &Path, name: &str, exclusive: bool) -> Result<Option<
         Err(TryLockError::WouldBlock) => false,
         Err(TryLockError::Error(cause)) => {
             // No two processes write to the same file, so the worst that can happen is that one fails.
-            log::warn!("{} cannot be locked ({cause}), so do not start this job twice at once", folder.display());
+            events::warn!("{} cannot be locked ({cause}), so do not start this job twice at once", folder.display());
             true
         }
     };
@@ -34,7 +35,7 @@ pub(super) fn lock(folder: &Path, name: &str, exclusive: bool) -> Result<Option<
 #[cfg(unix)]
 fn has_name(file: &File, path: &Path) -> bool {
     use std::os::unix::fs::MetadataExt;
-    file.metadata().is_ok_and(|file| crate::job::destination::identity(path) == Some((file.dev(), file.ino())))
+    file.metadata().is_ok_and(|file| crate::job::files::paths::identity(path) == Some((file.dev(), file.ino())))
 }
 
 #[cfg(not(unix))]

@@ -6,22 +6,24 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Planned, encoder_name};
+use super::chunk::{Planned, encoder_name};
 use crate::error::{Result, ensure, error};
 use crate::frame::Format;
-use crate::job::destination::Destination;
-use crate::job::fingerprint::{Witness, format_1_fingerprint, unreadable};
-use crate::job::spec::{Setup, Spec};
+use crate::job::files::destination::Destination;
+use crate::job::files::fingerprint::{InputGuard, format_1_fingerprint, unreadable};
+use crate::job::render::setup::Setup;
+use crate::job::render::spec::Spec;
 use crate::media::Target;
-use crate::model::{self, Model};
+use crate::model;
+use crate::pipeline::{Models, NamedModel};
 
-/// Of the whole work folder. Every later release must go on reading every version.
+/// The work folder's format. Every later release must go on reading every version.
 const VERSION: u32 = 2;
 
 /// A field that this release does not know may change the frames, so it is refused.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(in crate::job) struct Manifest {
+pub(crate) struct Manifest {
     pub(super) version: u32,
     /// Covers the other fields. Format 1 has none.
     #[serde(default, skip_serializing)]
@@ -33,14 +35,24 @@ pub(in crate::job) struct Manifest {
     output: Name,
     pub overwrite: bool,
     pub spec: Spec,
-    /// The SHA-256 of each model's file.
-    pub upscaler: Option<String>,
-    pub interpolator: Option<String>,
+    /// The names of the models' sources.
+    #[serde(default)]
+    models: PerModel,
+    /// In a planned job, the SHA-256 of each model's file in the work folder.
+    #[serde(default)]
+    pub(super) model_files: PerModel,
+    #[serde(default, rename = "upscaler", skip_serializing)]
+    format_1_upscaler: Option<String>,
+    #[serde(default, rename = "interpolator", skip_serializing)]
+    format_1_interpolator: Option<String>,
+    /// The models themselves, unless this was read from a file.
+    #[serde(skip)]
+    loaded: Models,
     /// What the encoding options came to.
     encoder: String,
     format: Format,
     /// [`Target::check`]'s. Chunks with different ones cannot be joined.
-    encoder_signature: Option<String>,
+    encoder_signature: String,
     /// How many chunks `upframe plan` laid out, if it did, and the source frames in them.
     #[serde(default)]
     pub chunks: usize,
@@ -51,6 +63,21 @@ pub(in crate::job) struct Manifest {
     /// The input has timestamps. Format 1 may hold a frame rate beside them, which did nothing.
     #[serde(skip)]
     is_timed: bool,
+}
+
+/// One string for each of a job's models.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct PerModel {
+    pub stages: Vec<String>,
+    pub interpolator: Option<String>,
+}
+
+impl PerModel {
+    pub fn of(models: &Models, string: impl Fn(&NamedModel) -> Result<String>) -> Result<Self> {
+        let stages = models.stages.iter().map(&string).collect::<Result<_>>()?;
+        Ok(Self { stages, interpolator: models.interpolator.as_ref().map(&string).transpose()? })
+    }
 }
 
 /// A path, as text unless it is no valid Unicode.
@@ -80,28 +107,28 @@ impl Manifest {
 
     pub fn new(
         input: &Path,
-        witness: &Witness,
+        guard: &InputGuard,
         destination: &Destination,
         setup: &Setup,
         target: &Target,
         encoder_signature: &str,
     ) -> Result<Self> {
-        let checksum = |model: Option<&Model>| {
-            model.map(|model| model::file::to_bytes(model).map(|bytes| model::sha256_hex(&[bytes]))).transpose()
-        };
         Ok(Self {
             version: VERSION,
             checksum: None,
             input: Name::new(std::path::absolute(input).map_err(|cause| unreadable(input, &cause))?),
-            input_fingerprint: witness.digest()?,
+            input_fingerprint: guard.digest()?,
             output: Name::new(destination.path.file_name().unwrap_or_default()),
             overwrite: destination.overwrite,
             spec: setup.spec.clone(),
-            upscaler: checksum(setup.networks.upscaler.as_deref())?,
-            interpolator: checksum(setup.networks.interpolator.as_deref())?,
+            models: PerModel::of(&setup.models, |named| Ok(named.name.clone()))?,
+            model_files: PerModel::default(),
+            format_1_upscaler: None,
+            format_1_interpolator: None,
+            loaded: setup.models.clone(),
             encoder: encoder_name(target),
             format: target.format(),
-            encoder_signature: Some(encoder_signature.into()),
+            encoder_signature: encoder_signature.into(),
             chunks: 0,
             source_frames: 0,
             format_1_plan: Vec::new(),
@@ -123,6 +150,8 @@ impl Manifest {
             let is_whole = manifest.checksum == Some(checksum(serde_json::from_slice(bytes).map_err(damaged)?));
             ensure!(is_whole, Input, "is damaged: its checksum is wrong");
         } else {
+            let stages = manifest.format_1_upscaler.take().into_iter().collect();
+            manifest.model_files = PerModel { stages, interpolator: manifest.format_1_interpolator.take() };
             manifest.chunks = manifest.format_1_plan.len();
             manifest.source_frames = manifest.format_1_plan.iter().map(|chunk| chunk.source_frames).sum();
         }
@@ -161,13 +190,13 @@ impl Manifest {
         if !self.is_of(other.input(), &other.input_fingerprint)? {
             differences.push("the input");
         }
-        if (&self.upscaler, &self.interpolator) != (&other.upscaler, &other.interpolator) {
+        if !self.has_models_of(other)? {
             differences.push("the model");
         }
         if differences.is_empty() && (&self.encoder, self.format) != (&other.encoder, other.format) {
             differences.push("the encoder or its pixel format");
         }
-        if differences.is_empty() && other.encoder_signature.as_ref().is_some_and(|other| !self.is_signed(other)) {
+        if differences.is_empty() && self.encoder_signature != other.encoder_signature {
             differences.push("the encoder's version");
         }
         Ok(differences)
@@ -177,14 +206,19 @@ impl Manifest {
         Ok(self.input_fingerprint == if self.version == 1 { format_1_fingerprint(input)? } else { digest.to_owned() })
     }
 
-    fn is_signed(&self, signature: &str) -> bool {
-        self.encoder_signature.as_ref().is_none_or(|own| own == signature)
+    /// Format 1 knows a model by the hash of its serialised form, and not by its source.
+    fn has_models_of(&self, other: &Self) -> Result<bool> {
+        if self.version > 1 {
+            return Ok(self.models == other.models);
+        }
+        let hash = |named: &NamedModel| Ok(model::sha256_hex(&[model::file::to_bytes(&named.model)?]));
+        Ok(self.model_files == PerModel::of(&other.loaded, hash)?)
     }
 
     /// Opens the encoder, which a machine that only joins need not be able to.
     pub fn check_encoder(&self, target: &Target) -> Result<()> {
         ensure!(
-            self.is_signed(&target.signature()?),
+            self.encoder_signature == target.signature()?,
             Usage,
             "this machine's {} is another version than the job was planned with; give all machines the same FFmpeg",
             self.encoder
@@ -192,8 +226,8 @@ impl Manifest {
         Ok(())
     }
 
-    pub fn check_input(&self, witness: &Witness) -> Result<()> {
-        let same = self.is_of(self.input(), &witness.digest()?)?;
+    pub fn check_input(&self, guard: &InputGuard) -> Result<()> {
+        let same = self.is_of(self.input(), &guard.digest()?)?;
         ensure!(same, Input, "{} has changed since the job was planned; plan it again with -y", self.input().display());
         Ok(())
     }

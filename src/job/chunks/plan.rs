@@ -7,20 +7,11 @@ use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::ops::Range;
 
-use serde::{Deserialize, Serialize};
-
+use super::chunk::Planned;
 use super::folder::PLAN;
-use super::{Manifest, Span, WorkFolder};
+use super::folder::WorkFolder;
+use super::manifest::Manifest;
 use crate::error::{Error, ErrorKind, Result, error};
-use crate::media::Position;
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(in crate::job) struct Planned {
-    pub span: Span,
-    pub source_frames: u64,
-    /// Where to begin decoding.
-    pub position: Position,
-}
 
 fn line(json: &str, number: usize, chunks: usize) -> String {
     format!("{:08x} {json}", crc32fast::hash(format!("{number} {chunks} {json}").as_bytes()))

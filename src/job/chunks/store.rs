@@ -8,15 +8,16 @@ use std::fs;
 use std::io::ErrorKind::NotFound;
 use std::path::Path;
 
-use super::{Chunk, END, Span, WorkFolder};
+use super::chunk::Chunk;
+use super::folder::{FAULTS, WorkFolder};
 use crate::error::{Result, ensure, error};
-use crate::job::destination::{cannot, rename};
-use crate::job::feed::Faults;
+use crate::events;
+use crate::job::files::paths::{cannot, rename};
+use crate::job::render::decoder_source::Faults;
+use crate::job::render::decoder_source::{END, Span};
 use crate::media;
 use crate::model::sha256_hex;
 use crate::pipeline::Cancel;
-
-pub(super) const FAULTS: &str = ".faults";
 
 fn hash(bytes: &[u8]) -> String {
     sha256_hex(&[bytes])[..16].to_owned()
@@ -64,7 +65,7 @@ impl WorkFolder {
             if media::check_chunk(&chunk.path)? == Some(chunk.frames) && self.faults_of(&chunk)?.is_some() {
                 sound.push(chunk);
             } else {
-                log::warn!("{} is incomplete or damaged, and has to be made again", chunk.path.display());
+                events::warn!("{} is incomplete or damaged, and has to be made again", chunk.path.display());
                 match fs::remove_file(&chunk.path) {
                     Err(cause) if cause.kind() != NotFound => return Err(cannot("remove", &chunk.path, &cause)),
                     _ => {}

@@ -1,24 +1,26 @@
 //! One crop of one frame through several models, with the speed of each.
 
+mod grid;
 mod region;
-mod sheet;
 mod trial;
 
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 pub(crate) use region::Region;
 
-use super::destination::{Destination, cannot, folder_of};
-use super::networks::Loader;
-use super::options::{Options, OutputSize};
-use super::report::Observer;
-use super::rig::Rig;
 use crate::error::{Error, Result, bail, ensure};
 use crate::frame::{Pixels, Size};
 use crate::import;
+use crate::job::files::destination::Destination;
+use crate::job::files::paths::{cannot, folder_of};
+use crate::job::models::loader::Loader;
+use crate::job::options::{Options, OutputSize};
+use crate::job::report::Observer;
+use crate::job::runtime::Runtime;
 use crate::media::{self, Input, InputOptions, Layout};
-use crate::pipeline::{Cancel, Networks};
+use crate::pipeline::{Cancel, Models};
 
 /// The size of each model's part of the picture, unless a crop is given.
 const PANEL: Size = Size::new(480, 360);
@@ -27,8 +29,8 @@ const PANEL: Size = Size::new(480, 360);
 pub(crate) struct Comparison {
     pub input: PathBuf,
     pub output: PathBuf,
-    /// Lanczos comes first, whether or not it is among them.
-    pub models: Vec<PathBuf>,
+    /// Each is a list of models that run one after another. Lanczos comes first, whether or not it is among them.
+    pub rivals: Vec<Vec<PathBuf>>,
     /// By default, a third of the way in, which is past the titles.
     pub at: Option<Duration>,
     /// By default, where the frame has most detail.
@@ -38,7 +40,8 @@ pub(crate) struct Comparison {
 
 /// How fast one model is on this device and this file.
 pub(crate) struct Speed {
-    pub model: PathBuf,
+    /// The rival's models, joined by commas.
+    pub model: String,
     pub fps: f64,
     /// For all the file's frames, if it is a video that tells its length. Encoding is not counted.
     pub whole_file: Option<Duration>,
@@ -62,7 +65,7 @@ impl Comparison {
         observer: Observer<'_>,
         label: &dyn Fn(&Speed) -> Result<String>,
     ) -> Result<Shown> {
-        let mut rig = Rig::start(&self.options.gpu);
+        let runtime = Runtime::start(&self.options.gpu);
         let (frame, at, frames) = self.read_frame()?;
         let file = PictureFile::new(&self.input, &self.output, self.options.overwrite)?;
         let from = frame.format.size;
@@ -72,19 +75,20 @@ impl Comparison {
             .unwrap_or_else(|| Region::most_detailed(&frame, Region { x: 0, y: 0, size: PANEL }.scaled(to, from).size));
 
         let mut panels = Vec::new();
-        for (model, networks) in contenders {
-            let pool = rig.pool(&networks, self.options.gpu.precision)?;
-            let trial = trial::run(&pool, &frame, crop, to, cancel).map_err(|error| error.within(model.display()))?;
-            let name = model.file_name().unwrap_or(model.as_os_str()).to_string_lossy().into_owned();
+        for Rival { names, models } in contenders {
+            let model = joined(&names, Path::as_os_str);
+            let trial = trial::run(&runtime.pool()?, &models, &frame, crop, to, cancel);
+            let trial = trial.map_err(|error| error.within(&model))?;
+            let name = joined(&names, |path| path.file_name().unwrap_or(path.as_os_str()));
             let speed = Speed {
                 model,
                 fps: trial.frame_time.as_secs_f64().recip(),
                 whole_file: frames.map(|frames| trial.frame_time.saturating_mul(frames.try_into().unwrap_or(u32::MAX))),
                 extrapolated: trial.extrapolated,
             };
-            panels.push(sheet::Panel { picture: trial.picture, lines: [name, label(&speed)?] });
+            panels.push(grid::Panel { picture: trial.picture, lines: [name, label(&speed)?] });
         }
-        file.publish(&sheet::draw(&panels))?;
+        file.publish(&grid::draw(&panels))?;
         Ok(Shown { at, crop, from, to })
     }
 
@@ -113,22 +117,35 @@ impl Comparison {
     }
 
     /// Every model, before any is run, and the size that the first would give by itself.
-    fn load(&self, from: Size, cancel: &Cancel, observer: Observer<'_>) -> Result<(Vec<(PathBuf, Networks)>, Size)> {
-        let mut contenders = vec![(PathBuf::from(import::LANCZOS), Networks::default())];
+    fn load(&self, from: Size, cancel: &Cancel, observer: Observer<'_>) -> Result<(Vec<Rival>, Size)> {
+        let load = |names: &[PathBuf], size| {
+            let options = Options { models: names.to_vec(), size, ..self.options.clone() };
+            let (models, to) = Loader::default().load(&options, from, cancel, observer)?;
+            Ok::<_, Error>((Rival { names: names.to_vec(), models }, to))
+        };
         let mut size = self.options.size;
-        for model in &self.models {
-            let options = Options { model: Some(model.clone()), size, ..self.options.clone() };
-            let (networks, to) = Loader::default().load(&options, from, cancel, observer)?;
-            if networks.upscaler.is_some() && contenders.iter().all(|(earlier, _)| earlier != model) {
+        let mut contenders = vec![load(&[import::LANCZOS.into()], size)?.0];
+        for names in &self.rivals {
+            let (rival, to) = load(names, size)?;
+            if !rival.models.stages.is_empty() && contenders.iter().all(|earlier| earlier.names != *names) {
                 size = Some(OutputSize::Exact(to.width, to.height));
-                contenders.push((model.clone(), networks));
+                contenders.push(rival);
             }
         }
         Ok((contenders, size.unwrap_or(OutputSize::Scale(2.0)).of(from)?))
     }
 }
 
-/// A place for the picture that is known to take it before the work begins.
+struct Rival {
+    names: Vec<PathBuf>,
+    models: Models,
+}
+
+fn joined(names: &[PathBuf], shown: fn(&Path) -> &OsStr) -> String {
+    names.iter().map(|name| shown(name).to_string_lossy()).collect::<Vec<_>>().join(",")
+}
+
+/// Where the picture goes. It is checked before the work begins.
 struct PictureFile {
     destination: Destination,
     scratch: tempfile::TempDir,
@@ -145,7 +162,7 @@ impl PictureFile {
         let file = Self { scratch: scratch.map_err(|cause| cannot("write", output, &cause))?, destination };
         // A file system without modes is reported when the picture gets its name.
         let _ = file.destination.access().limit(file.scratch.path());
-        file.write(&sheet::draw(&[]), "trial")?;
+        file.write(&grid::draw(&[]), "trial")?;
         Ok(file)
     }
 
@@ -155,6 +172,6 @@ impl PictureFile {
     }
 
     fn publish(&self, picture: &Pixels) -> Result<()> {
-        self.destination.publish(&self.write(picture, "sheet")?, None)
+        self.destination.publish(&self.write(picture, "grid")?, None)
     }
 }

@@ -11,13 +11,13 @@ use serde_json::Value;
 use crate::common::{Run, Scratch, binary, skip};
 
 /// Generous, because it only ends a test that has already gone wrong.
-const PATIENCE: Duration = Duration::from_secs(240);
+const LONGEST_WAIT: Duration = Duration::from_secs(240);
 
 #[track_caller]
 pub fn wait_until(what: &str, mut happened: impl FnMut() -> bool) {
     let began = Instant::now();
     while !happened() {
-        assert!(began.elapsed() < PATIENCE, "waited in vain until {what}");
+        assert!(began.elapsed() < LONGEST_WAIT, "waited in vain until {what}");
         std::thread::sleep(Duration::from_millis(20));
     }
 }

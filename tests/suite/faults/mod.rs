@@ -3,8 +3,8 @@
 //! A preloaded library, `shim.c`, strikes at a chosen file call, so that no test depends on timing.
 #![cfg(all(target_os = "linux", target_env = "gnu"))]
 
+mod distributed;
 mod drill;
-mod farms;
 mod folders;
 mod inputs;
 mod messages;

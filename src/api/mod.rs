@@ -1,0 +1,13 @@
+//! The public library. Whatever is here keeps working in later releases.
+
+mod job;
+mod processor;
+mod runtime;
+
+pub use self::job::Job;
+pub use self::processor::Processor;
+pub use self::runtime::Runtime;
+pub use crate::error::{Error, ErrorKind, Result};
+pub use crate::job::options::{Deinterlace, Devices, FrameRate, GpuOptions, Kernels, Options, OutputSize, Precision};
+pub use crate::job::report::{Cancel, Progress, Summary};
+pub use crate::job::session::frames::Frame;

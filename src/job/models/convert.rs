@@ -1,0 +1,62 @@
+//! Converting a model to upframe's own file.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use super::describe::summary;
+use super::loader::fetching;
+use crate::error::{Result, ensure};
+pub(crate) use crate::import::{ImportOptions, ValueRange};
+use crate::job::report::{Cancel, Observer};
+pub(crate) use crate::model::MAX_SCALE;
+use crate::model::{Kind, file};
+use crate::{gpu, import};
+
+pub(crate) struct Conversion {
+    pub source: OsString,
+    pub output: PathBuf,
+    pub import: ImportOptions,
+    pub unclipped: bool,
+    pub licence: Option<String>,
+    pub overwrite: bool,
+    pub offline: bool,
+}
+
+impl Conversion {
+    /// Writes the file or, if the output is `-`, gives its bytes.
+    pub fn run(self, cancel: &Cancel, observer: Observer<'_>) -> Result<Option<Vec<u8>>> {
+        let source = import::find(&self.source)?;
+        let (output, to_stdout) = (self.output.as_path(), self.output == Path::new("-"));
+        ensure!(
+            to_stdout || !source.reads(output),
+            Usage,
+            "{} is the model being converted; choose another output",
+            output.display()
+        );
+        ensure!(
+            output.extension().is_none_or(|extension| extension.eq_ignore_ascii_case("safetensors")),
+            Usage,
+            "{}: convert writes only safetensors, so end the name in .safetensors",
+            output.display()
+        );
+        if !to_stdout && output.symlink_metadata().is_ok() {
+            ensure!(output.is_file(), Output, "{} is not a regular file; name the file to write", output.display());
+            ensure!(self.overwrite, Output, "{} exists; add -y to replace it", output.display());
+        }
+        let mut model = fetching(self.offline, cancel, observer, |fetch| source.load(None, &self.import, fetch))?;
+        if model.kind == Kind::Shaders {
+            gpu::check_shaders(&model.shaders)?;
+        }
+        let is_upscaler = matches!(model.kind, Kind::Upscale { .. });
+        ensure!(is_upscaler || !self.unclipped, Usage, "--unclipped is only for upscaling networks");
+        model.unclipped |= self.unclipped;
+        model.licence = self.licence.or(model.licence);
+        if to_stdout {
+            return file::to_checked_bytes(&model).map(Some);
+        }
+        // A link is written through, not replaced.
+        file::save(&model, &output.canonicalize().unwrap_or_else(|_| output.to_owned()))?;
+        log::info!("wrote {}: {}", output.display(), summary(&model));
+        Ok(None)
+    }
+}

@@ -1,0 +1,138 @@
+//! Facts about named models and model files, and downloading them ahead of a job.
+
+use std::ffi::{OsStr, OsString};
+use std::path::Path;
+
+use indicatif::{HumanBytes, HumanCount};
+use serde_json::{Value, json};
+
+use super::loader::fetching;
+use crate::error::{Result, bail};
+pub(crate) use crate::import::excerpt;
+use crate::import::{self, BUILT_IN, ImportOptions, LANCZOS, Named};
+use crate::job::report::{Cancel, Observer};
+pub(crate) use crate::model::cache::folder as cache_folder;
+use crate::model::catalogue::{self, ENTRIES, Entry, ORIGIN, Purpose, SourceFile, Variant};
+use crate::model::{Fetch, Kind, Model, cache};
+
+const LANCZOS_IS_FOR: &str = "A plain resize, with no network";
+
+/// The facts of every named model.
+pub(crate) fn all() -> Result<Vec<Value>> {
+    let mut models = Vec::new();
+    for built_in in BUILT_IN {
+        let model = load_local(&Named::BuiltIn(built_in))?;
+        models.push(built_in_json(built_in.name, built_in.good_for, &[scale(&model)]));
+    }
+    models.push(built_in_json(LANCZOS, LANCZOS_IS_FOR, &[]));
+    models.extend(ENTRIES.iter().map(|entry| entry_json(entry, &entry.variants().collect::<Vec<_>>())));
+    Ok(models)
+}
+
+/// The facts of one model and, for a catalogue name, text on its files. Nothing is downloaded.
+pub(crate) fn one(name: &OsStr) -> Result<(Value, String)> {
+    let named = import::find(name)?;
+    let facts = match &named {
+        Named::Lanczos => built_in_json(LANCZOS, LANCZOS_IS_FOR, &[]),
+        Named::Catalogue(variants) => {
+            return Ok((entry_json(variants[0].entry, variants), variants.iter().copied().map(variant_text).collect()));
+        }
+        Named::BuiltIn(built_in) => model_json(built_in.name, &load_local(&named)?),
+        Named::Path(path) => model_json(&path.to_string_lossy(), &load_local(&named)?),
+        Named::Chain(_) => model_json("a chain of shaders", &load_local(&named)?),
+    };
+    Ok((facts, String::new()))
+}
+
+/// Downloads catalogue models, and tells `pulled` the name and place of each.
+pub(crate) fn pull(
+    names: &[OsString],
+    offline: bool,
+    cancel: &Cancel,
+    observer: Observer<'_>,
+    pulled: &dyn Fn(&str, &Path) -> Result<()>,
+) -> Result<()> {
+    // Every name is checked before the first download.
+    let mut variants = Vec::new();
+    for name in names {
+        // A folder of the same name must not hide an entry here.
+        let entry = Some(catalogue::lookup(&name.to_string_lossy())).filter(|found| !found.is_empty());
+        match entry.map_or_else(|| import::find(name), |found| Ok(Named::Catalogue(found)))? {
+            Named::Catalogue(found) => variants.extend(found),
+            Named::Lanczos | Named::BuiltIn(_) => log::info!("{} is built in", name.display()),
+            Named::Path(path) => bail!(Usage, "{} is on disk already; pull takes catalogue names", path.display()),
+            Named::Chain(_) => bail!(Usage, "{} is a chain; pull its shaders one by one", name.display()),
+        }
+    }
+    for variant in variants {
+        let (_, kept) = fetching(offline, cancel, observer, |fetch| import::obtain(variant, fetch))?;
+        pulled(&variant.name(), &kept?)?;
+    }
+    Ok(())
+}
+
+fn load_local(named: &Named) -> Result<Model> {
+    named.load(None, &ImportOptions::default(), &Fetch { offline: true, progress: &|_| {}, stop: &|| false })
+}
+
+fn variant_text(variant: Variant) -> String {
+    let place = cache::location(variant).map_or("not downloaded".to_owned(), |path| path.display().to_string());
+    let file = |file: &SourceFile| {
+        let size = file.bytes.map(|bytes| format!(", {}", HumanBytes(bytes))).unwrap_or_default();
+        let checksum = file.sha256.map_or(format!("git blob {}", file.git_blob_sha1), |sum| format!("sha256 {sum}"));
+        format!("  {}\n    {checksum}{size}\n", file.url(ORIGIN))
+    };
+    format!("\n{}: {place}\n{}", variant.name(), variant.files().map(file).collect::<String>())
+}
+
+fn built_in_json(name: &str, good_for: &str, scales: &[u32]) -> Value {
+    json!({ "name": name, "kind": Purpose::Upscale, "scales": scales, "good_for": good_for, "on_disk": "built in" })
+}
+
+fn entry_json(entry: &Entry, variants: &[Variant]) -> Value {
+    let on_disk = match variants.iter().filter(|&&variant| cache::location(variant).is_some()).count() {
+        0 => "no",
+        count if count < variants.len() => "partly",
+        _ => "yes",
+    };
+    let scales: Vec<_> = variants.iter().filter_map(|variant| variant.scale).collect();
+    let file = |file: &SourceFile| json!({ "url": file.url(ORIGIN), "git_blob_sha1": file.git_blob_sha1, "sha256": file.sha256, "bytes": file.bytes });
+    let files: Vec<_> = variants.iter().flat_map(|variant| variant.files()).map(file).collect();
+    let Entry { name, aliases, purpose, licence, authors, good_for, .. } = entry;
+    json!({
+        "name": name, "aliases": aliases, "kind": purpose, "scales": scales, "good_for": good_for,
+        "licence": licence, "authors": authors, "on_disk": on_disk, "files": files,
+    })
+}
+
+fn model_json(name: &str, model: &Model) -> Value {
+    let (kind, scales) = match model.kind {
+        Kind::Upscale { scale } => (Purpose::Upscale, vec![scale]),
+        Kind::Interpolate { .. } => (Purpose::Interpolate, Vec::new()),
+        Kind::Shaders => (Purpose::Shader, Vec::new()),
+    };
+    json!({
+        "name": name, "summary": summary(model), "kind": kind, "scales": scales,
+        "licence": model.licence, "source_sha256": model.source_sha256,
+    })
+}
+
+fn scale(model: &Model) -> u32 {
+    if let Kind::Upscale { scale } = model.kind { scale } else { 1 }
+}
+
+/// One line on what a model does and how large it is.
+pub(super) fn summary(model: &Model) -> String {
+    let does = match model.kind {
+        Kind::Shaders => {
+            let passes: usize = model.shaders.iter().map(|shader| shader.hooks.len()).sum();
+            return format!("{} mpv shader(s) for any scale, with {passes} pass(es)", model.shaders.len());
+        }
+        Kind::Upscale { scale: 1 } => "a 1x restoration model".to_owned(),
+        Kind::Upscale { scale } => format!("a {scale}x upscaler"),
+        Kind::Interpolate { any_time: true } => "an interpolator for any frame rate".to_owned(),
+        Kind::Interpolate { any_time: false } => "an interpolator for middle frames only".to_owned(),
+    };
+    let weights: usize = model.graph.weights.iter().map(|tensor| tensor.data.len()).sum();
+    format!("{does}, with {} nodes and {} weights", model.graph.nodes.len(), HumanCount(weights as u64))
+}

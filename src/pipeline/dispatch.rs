@@ -1,0 +1,203 @@
+//! Handing output frames to the pool's workers, and taking the results back in order.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use flume::Receiver;
+
+use super::cancel::Cancel;
+use super::engine_cache::Lease;
+use super::executor::{Models, Recipe};
+use super::meter::Meter;
+use super::pool::Pool;
+use super::schedule::OutputFrame;
+use super::stop::Stop;
+use super::window::Window;
+use super::workers::Workers;
+use crate::error::{ErrorKind, Result, error};
+use crate::frame::{Format, Pixels};
+use crate::media::Frame;
+
+/// Host memory for one stream's frames in flight, unless the workers need more to stay busy.
+const IN_FLIGHT_BYTES: u64 = 256 << 20;
+
+/// From a source frame's format to the format that it is to get.
+pub(crate) type Targets = Arc<dyn Fn(Format) -> Result<Format> + Send + Sync>;
+
+/// The same format for all frames.
+pub(crate) fn always(target: Format) -> Targets {
+    Arc::new(move |_| Ok(target))
+}
+
+/// What one run asks of the pool. Its streams share it.
+#[derive(Clone)]
+pub(crate) struct Request {
+    pub pool: Arc<Pool>,
+    models: Models,
+    target: Targets,
+    pub expected_frames: Option<u64>,
+    pub stop: Stop,
+    pub meter: Meter,
+}
+
+impl Request {
+    pub fn new(pool: Arc<Pool>, models: Models, target: Targets, cancel: &Cancel) -> Self {
+        Self { pool, models, target, expected_frames: None, stop: Stop::new(cancel), meter: Meter::default() }
+    }
+
+    fn lease(&self, source: Format, is_redo: bool) -> Result<(u64, Lease)> {
+        let recipe = Recipe { source, target: (self.target)(source)?, models: self.models.clone() };
+        self.pool.lease(&recipe, self.expected_frames, is_redo, &self.stop)
+    }
+}
+
+/// An output frame that has been dispatched.
+pub(super) struct PendingFrame {
+    /// `None` if the frame before is shown again.
+    rendering: Option<Rendering>,
+    time: i64,
+    duration: i64,
+}
+
+impl PendingFrame {
+    pub fn is_repeat(&self) -> bool {
+        self.rendering.is_none()
+    }
+}
+
+struct Rendering {
+    window: Window,
+    generation: u64,
+    result: Receiver<Result<Pixels>>,
+}
+
+/// The sending half of a stream. It keeps the engine for the current format alive.
+#[derive(Default)]
+pub(super) struct Dispatcher {
+    /// With the generation of its devices.
+    lease: Option<(u64, Lease)>,
+    has_output: bool,
+    is_redo: bool,
+}
+
+impl Dispatcher {
+    pub fn has_output(&self) -> bool {
+        self.has_output
+    }
+
+    /// A stream that begins at a repeat has no earlier result to show.
+    pub fn must_render(&self, frame: &OutputFrame) -> bool {
+        !(frame.repeat && self.has_output)
+    }
+
+    /// How many frames of this format may be in flight: enough that a fast device goes on while a
+    /// slow one holds the oldest frame. Compiles the engine if need be.
+    pub fn capacity(&mut self, request: &Request, source: Format) -> Result<usize> {
+        let (_, workers) = self.workers(request, source)?;
+        let fit = IN_FLIGHT_BYTES / (bytes(&source) + bytes(&workers.recipe.target));
+        let count = workers.engine.workers();
+        Ok((fit as usize).min(8 * count).max(count + 2))
+    }
+
+    pub fn dispatch(&mut self, request: &Request, frame: OutputFrame) -> Result<PendingFrame> {
+        let rendering = if self.must_render(&frame) { Some(self.render(request, frame.window)?) } else { None };
+        self.has_output = true;
+        Ok(PendingFrame { rendering, time: frame.time, duration: frame.duration })
+    }
+
+    fn render(&mut self, request: &Request, window: Window) -> Result<Rendering> {
+        let (generation, workers) = self.workers(request, window.format())?;
+        Ok(Rendering { result: workers.submit(&window, &request.stop, &request.meter)?, window, generation })
+    }
+
+    fn workers(&mut self, request: &Request, source: Format) -> Result<(u64, Arc<Workers>)> {
+        loop {
+            request.stop.check()?;
+            if let Some((generation, Lease { workers: Some(workers), .. })) = &self.lease {
+                if *generation == request.pool.generation() && workers.recipe.source == source {
+                    return Ok((*generation, workers.clone()));
+                }
+                // The old engine's memory is freed before the new one takes its own.
+                self.lease = None;
+            }
+            self.lease = Some(request.lease(source, self.is_redo)?);
+        }
+    }
+}
+
+/// The receiving half of a stream. It must be given frames in the order that they were dispatched.
+#[derive(Default)]
+pub(super) struct Collector {
+    last: Option<Pixels>,
+}
+
+impl Collector {
+    /// Waits for the frame. If its device was lost, renders it again on a new one.
+    pub fn collect(&mut self, request: &Request, frame: PendingFrame) -> Result<Frame> {
+        let PendingFrame { mut rendering, time, duration } = frame;
+        while let Some(Rendering { window, generation, result }) = rendering.take() {
+            match request.stop.receive(&result)? {
+                Ok(pixels) => {
+                    request.pool.note_frame();
+                    self.last = Some(pixels);
+                }
+                Err(error) if error.kind() == ErrorKind::DeviceLost => {
+                    request.pool.note_loss(generation, &error)?;
+                    rendering = Some(Dispatcher { is_redo: true, ..Dispatcher::default() }.render(request, window)?);
+                }
+                Err(error) => return Err(error),
+            }
+        }
+        let pixels = self.last.clone().ok_or_else(|| error!(Internal, "the first frame is a repeat"))?;
+        Ok(Frame { pixels, time, duration })
+    }
+}
+
+/// Both halves of a stream, for a caller that has one thread.
+pub(crate) struct FrameQueue {
+    pub request: Request,
+    dispatcher: Dispatcher,
+    in_flight: VecDeque<PendingFrame>,
+    collector: Collector,
+}
+
+impl FrameQueue {
+    pub fn new(request: Request) -> Self {
+        Self { request, dispatcher: Dispatcher::default(), in_flight: VecDeque::new(), collector: Collector::default() }
+    }
+
+    /// Compiles the engine for this format ahead of the first frame.
+    pub fn prepare(&mut self, source: Format) -> Result<()> {
+        self.dispatcher.capacity(&self.request, source).map(drop)
+    }
+
+    /// Dispatches a frame. While too many are in flight, the oldest are first given to `finished`.
+    pub fn push(&mut self, frame: OutputFrame, finished: &mut dyn FnMut(Frame)) -> Result<()> {
+        while self.in_flight.len() >= self.dispatcher.capacity(&self.request, frame.window.format())? {
+            self.pop()?.into_iter().for_each(&mut *finished);
+        }
+        self.in_flight.push_back(self.dispatcher.dispatch(&self.request, frame)?);
+        Ok(())
+    }
+
+    /// Waits for the oldest frame in flight.
+    pub fn pop(&mut self) -> Result<Option<Frame>> {
+        self.in_flight.pop_front().map(|frame| self.collector.collect(&self.request, frame)).transpose()
+    }
+
+    /// Whether [`Self::pop`] would wait.
+    pub fn is_busy(&self) -> bool {
+        self.in_flight.front().and_then(|frame| frame.rendering.as_ref()).is_some_and(|frame| frame.result.is_empty())
+    }
+
+    /// Lets other work take the engine's memory until the next frame, which may be long in coming.
+    pub fn pause(&mut self) {
+        if let Some((_, lease)) = &mut self.dispatcher.lease {
+            lease.workers = None;
+        }
+    }
+}
+
+fn bytes(format: &Format) -> u64 {
+    (0..format.planes()).map(|plane| format.plane_size(plane).pixels()).sum::<u64>() * format.sample_bytes() as u64
+}
