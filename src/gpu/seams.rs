@@ -1,12 +1,13 @@
 //! Finds shaders that tiles would spoil. Nothing in a shader's text says how far it reads, so it is
 //! tried on a small picture, whole and in tiles.
 
-use super::Recipe;
-use super::check::{largest_difference, noise, render};
-use super::context::Context;
+use super::device::Context;
+use super::recipe::Recipe;
+use super::run::noise;
+use super::self_test::{largest_difference, render};
 use crate::error::{Result, ensure};
 use crate::frame::{Format, Pixels, Size};
-use crate::plan::conv::Form;
+use crate::plan::form::Form;
 
 /// Large enough for each of its four tiles to miss part of it, margins included.
 const SIDE: u32 = 160;
@@ -14,13 +15,14 @@ const SIDE: u32 = 160;
 /// In 8-bit levels. Rounding differs between tiles by far less, and a wrong read by far more.
 const TOLERANCE: u8 = 24;
 
+/// The recipe has one stage: the shaders.
 pub(super) fn ensure_none(device: &(Context, Form), recipe: &Recipe) -> Result<()> {
     let (from, to) = (recipe.source.size, recipe.target.size);
     let side =
         |from: u32, to: u32| (u64::from(SIDE) * u64::from(to) / u64::from(from)).clamp(1, 8 * u64::from(SIDE)) as u32;
     let source = Format { size: Size::new(SIDE, SIDE), depth: 8, alpha: false, ..recipe.source };
     let target = Format::rgb(Size::new(side(from.width, to.width), side(from.height, to.height)), 8);
-    let trial = Recipe { source, target, interpolator: None, ..recipe.clone() };
+    let trial = Recipe { source, target, ..recipe.clone() };
 
     // A slope shows reads that are averaged, and noise shows those that are not.
     let plane = |plane: usize| {

@@ -125,8 +125,8 @@ impl Builder {
 
     pub fn input(&mut self, input: Input) -> Result<Value> {
         let name = match input {
-            Input::Frame => "frame",
-            Input::NextFrame => "next frame",
+            Input::Frame(0) => "frame",
+            Input::Frame(_) => "next frame",
             Input::Time => "time",
         };
         self.push(name, Op::Input(input), &[])
@@ -134,7 +134,7 @@ impl Builder {
 
     /// The frame as an upscaler with this many input channels takes it: RGB, or luma alone.
     pub fn frame_with_channels(&mut self, channels: usize) -> Result<Value> {
-        let frame = self.input(Input::Frame)?;
+        let frame = self.input(Input::Frame(0))?;
         match channels {
             3 => Ok(frame),
             1 => self.luma(frame),

@@ -24,9 +24,9 @@ pub(super) fn wrap(network: &Graph, half_flow: Option<&Graph>) -> Result<Model> 
 
 fn padded(network: &Graph, multiple: u32) -> Result<Graph> {
     let mut builder = Builder::new(PROBE);
-    let frame = builder.input(Input::Frame)?;
+    let frame = builder.input(Input::Frame(0))?;
     let copies = builder.inline(network, |builder, input| {
-        let plain = if input == Input::Frame { frame } else { builder.input(input)? };
+        let plain = if input == Input::Frame(0) { frame } else { builder.input(input)? };
         let mode = if input == Input::Time { PadMode::Edge } else { PadMode::Zero };
         builder.push("pad", Op::Pad { sides: Sides::default(), multiple, mode }, &[plain])
     })?;

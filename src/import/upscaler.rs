@@ -48,7 +48,7 @@ pub(super) fn wrap(network: &Network, options: &ImportOptions) -> Result<Model> 
     let enlargement = options.enlarge_first.unwrap_or(1);
 
     let mut builder = Builder::new(Size::new(96, 64));
-    let frame = builder.input(Input::Frame)?;
+    let frame = builder.input(Input::Frame(0))?;
     let frame = builder.resize("enlarge", frame, enlargement.into(), CUBIC, true)?;
     let ranged = builder.affine("range", frame, factor, offset)?;
     let padded = match (border, multiple) {

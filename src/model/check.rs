@@ -22,9 +22,9 @@ impl Model {
     pub fn check(&self) -> Result<()> {
         let (scale, allowed): (u32, &[Input]) = match self.kind {
             Kind::Shaders => return hooks::check_chain(&self.shaders),
-            Kind::Upscale { scale } => (scale, &[Input::Frame]),
-            Kind::Interpolate { any_time: false } => (1, &[Input::Frame, Input::NextFrame]),
-            Kind::Interpolate { any_time: true } => (1, &[Input::Frame, Input::NextFrame, Input::Time]),
+            Kind::Upscale { scale } => (scale, &[Input::Frame(0)]),
+            Kind::Interpolate { any_time: false } => (1, &[Input::Frame(0), Input::Frame(1)]),
+            Kind::Interpolate { any_time: true } => (1, &[Input::Frame(0), Input::Frame(1), Input::Time]),
         };
         ensure!((1..=MAX_SCALE).contains(&scale), Model, "the scale {scale} is outside 1 to {MAX_SCALE}");
         let is_upscaler = matches!(self.kind, Kind::Upscale { .. });

@@ -85,15 +85,60 @@ pub(crate) enum Op {
     Warp,
 }
 
+impl Op {
+    pub fn weights_mut(&mut self) -> impl Iterator<Item = &mut WeightId> {
+        let ids = match self {
+            Op::Constant(id) => [Some(id), None],
+            Op::Conv(Conv { weight, bias, .. }) | Op::ConvTranspose(ConvTranspose { weight, bias, .. }) => {
+                [Some(weight), bias.as_mut()]
+            }
+            Op::Input(_) | Op::Unary(_) | Op::Binary(_) | Op::Concat | Op::Select(_) => [None, None],
+            Op::Crop(_) | Op::CropLike { .. } | Op::Pad { .. } | Op::Resize(_) | Op::Warp => [None, None],
+            Op::PixelShuffle(_) | Op::PixelUnshuffle(_) | Op::GlobalMean => [None, None],
+        };
+        ids.into_iter().flatten()
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[serde(from = "StoredInput", into = "StoredInput")]
 pub(crate) enum Input {
-    /// RGB from 0 to 1: the frame to upscale, or the earlier frame of a pair.
-    Frame,
-    /// The later frame of a pair.
-    NextFrame,
-    /// One channel, the size of the frame, filled with the time between the two: 0 to 1.
+    /// RGB from 0 to 1, this many source frames after the current one. An interpolator reads frames 0 and 1.
+    Frame(i32),
+    /// One channel, the size of the frame, filled with the time between frames 0 and 1.
     Time,
+}
+
+/// An input as model files spell it. Frames 0 and 1 have names of their own there.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum StoredInput {
+    Frame,
+    NextFrame,
+    FrameAt(i32),
+    Time,
+}
+
+impl From<StoredInput> for Input {
+    fn from(stored: StoredInput) -> Self {
+        match stored {
+            StoredInput::Frame => Self::Frame(0),
+            StoredInput::NextFrame => Self::Frame(1),
+            StoredInput::FrameAt(offset) => Self::Frame(offset),
+            StoredInput::Time => Self::Time,
+        }
+    }
+}
+
+impl From<Input> for StoredInput {
+    fn from(input: Input) -> Self {
+        match input {
+            Input::Frame(0) => Self::Frame,
+            Input::Frame(1) => Self::NextFrame,
+            Input::Frame(offset) => Self::FrameAt(offset),
+            Input::Time => Self::Time,
+        }
+    }
 }
 
 /// Arrays of two are horizontal, then vertical.

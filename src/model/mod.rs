@@ -6,13 +6,18 @@ mod check;
 pub(crate) mod download;
 pub(crate) mod file;
 pub(crate) mod floats;
+#[deny(clippy::wildcard_enum_match_arm)]
 pub(crate) mod graph;
 pub(crate) mod hooks;
+#[deny(clippy::wildcard_enum_match_arm)]
 pub(crate) mod padding;
+#[deny(clippy::wildcard_enum_match_arm)]
 mod prune;
-pub(crate) mod shape;
 #[cfg(test)]
-pub(crate) mod twin;
+#[deny(clippy::wildcard_enum_match_arm)]
+pub(crate) mod reference;
+#[deny(clippy::wildcard_enum_match_arm)]
+pub(crate) mod shape;
 
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};

@@ -17,11 +17,9 @@ const FAST_BORDER: u32 = 38;
 /// The result on frames that need no rounding up stays the same.
 pub(crate) fn corrected(graph: &Graph) -> Cow<'_, Graph> {
     let before_layers = graph.nodes.iter().enumerate().take_while(|(_, node)| !matches!(node.op, Op::Conv(_)));
-    let pads = before_layers.filter_map(|(value, node)| match node.op {
-        Op::Pad { sides, multiple, mode: PadMode::Reflect } if sides == Sides::all(sides.left) => {
-            Some((value, sides.left, multiple))
-        }
-        _ => None,
+    let pads = before_layers.filter_map(|(value, node)| {
+        let Op::Pad { sides, multiple, mode: PadMode::Reflect } = node.op else { return None };
+        (sides == Sides::all(sides.left)).then_some((value, sides.left, multiple))
     });
     let reflect = |border: u32, multiple: u32| Op::Pad { sides: Sides::all(border), multiple, mode: PadMode::Reflect };
     match *pads.collect::<Vec<_>>() {

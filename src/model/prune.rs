@@ -1,19 +1,6 @@
 //! Removes what a graph's output does not depend on.
 
-use super::graph::{Conv, ConvTranspose, Graph, Op, WeightId};
-
-impl Op {
-    pub fn weights_mut(&mut self) -> impl Iterator<Item = &mut WeightId> {
-        let ids = match self {
-            Op::Constant(id) => [Some(id), None],
-            Op::Conv(Conv { weight, bias, .. }) | Op::ConvTranspose(ConvTranspose { weight, bias, .. }) => {
-                [Some(weight), bias.as_mut()]
-            }
-            _ => [None, None],
-        };
-        ids.into_iter().flatten()
-    }
-}
+use super::graph::Graph;
 
 impl Graph {
     /// The same graph without unused nodes, and with its weights in the order of first use.

@@ -2,7 +2,7 @@
 //! a graph is checked here.
 
 use super::graph::{Conv, ConvTranspose, Filter, Graph, Input, Node, Op, Sides, Tensor, WeightId};
-use crate::error::{Result, bail, ensure, error};
+use crate::error::{Result, ensure, error};
 use crate::frame::Size;
 
 pub(crate) const MAX_NODES: usize = 20_000;
@@ -51,63 +51,75 @@ pub(crate) fn infer(graph: &Graph, frame: Size) -> Result<Vec<Shape>> {
 pub(crate) fn infer_node(graph: &Graph, node: &Node, earlier: &[Shape], frame: Size) -> Result<Shape> {
     let inputs: Option<Vec<Shape>> = node.inputs.iter().map(|&v| earlier.get(v).copied()).collect();
     let inputs = inputs.ok_or_else(|| error!(Model, "reads a value that is not computed before it"))?;
-    let shape = match (&node.op, inputs.as_slice()) {
-        (Op::Input(Input::Time), []) => Shape { channels: 1, size: Some(frame) },
-        (Op::Input(_), []) => Shape { channels: 3, size: Some(frame) },
-        (Op::Constant(id), []) => Shape { channels: dimensions::<1>(graph, *id)?[0], size: None },
-        (Op::Conv(conv), &[x]) => convolved(graph, conv, x)?,
-        (Op::ConvTranspose(conv), &[x]) => transposed(graph, conv, x)?,
-        (Op::Unary(_), &[x]) => x,
-        (Op::Binary(_), &[a, b]) => broadcast(a, b)?,
-        (Op::Concat, [first, ..]) => {
+    let only = || exactly(&inputs).map(|[x]| x);
+    let shape = match &node.op {
+        Op::Input(Input::Time) => exactly::<0>(&inputs).map(|_| Shape { channels: 1, size: Some(frame) })?,
+        Op::Input(Input::Frame(_)) => exactly::<0>(&inputs).map(|_| Shape { channels: 3, size: Some(frame) })?,
+        Op::Constant(id) => {
+            let [] = exactly(&inputs)?;
+            Shape { channels: dimensions::<1>(graph, *id)?[0], size: None }
+        }
+        Op::Conv(conv) => convolved(graph, conv, only()?)?,
+        Op::ConvTranspose(conv) => transposed(graph, conv, only()?)?,
+        Op::Unary(_) => only()?,
+        Op::Binary(_) => exactly(&inputs).and_then(|[a, b]| broadcast(a, b))?,
+        Op::Concat => {
+            let first = inputs.first().copied().map_or_else(only, Ok)?;
             ensure!(inputs.iter().all(|x| x.size == first.size), Model, "joins values of different sizes");
             let channels = inputs.iter().fold(0u32, |sum, x| sum.saturating_add(x.channels));
             Shape { channels, size: first.size }
         }
-        (Op::Select(picks), &[x]) => {
+        Op::Select(picks) => {
+            let x = only()?;
             ensure!(picks.iter().all(|&c| c < x.channels), Model, "picks a channel past the {} there are", x.channels);
             Shape { channels: u32::try_from(picks.len()).unwrap_or(u32::MAX), size: x.size }
         }
-        (Op::Crop(sides), &[x]) => {
+        Op::Crop(sides) => {
+            let x = only()?;
             let ((width, height), (across, down)) = (x.picture()?, totals(*sides)?);
             picture(x.channels, width - across, height - down)?
         }
-        (Op::CropLike { scale }, &[x, like]) => {
+        Op::CropLike { scale } => {
+            let [x, like] = exactly(&inputs)?;
             let (scale, (width, height)) = (factor(*scale)?, like.picture()?);
             let (wanted, available) = ((width * scale, height * scale), x.picture()?);
             ensure!(wanted.0 <= available.0 && wanted.1 <= available.1, Model, "crops to more than there is");
             picture(x.channels, wanted.0, wanted.1)?
         }
-        (Op::Pad { sides, multiple, .. }, &[x]) => {
+        Op::Pad { sides, multiple, .. } => {
+            let x = only()?;
             ensure!((1..=MAX_PAD).contains(multiple), Model, "pads to a multiple outside 1 to {MAX_PAD}");
             let ((width, height), (across, down)) = (x.picture()?, totals(*sides)?);
             let round = |side: i64| (side as u64).next_multiple_of(u64::from(*multiple)) as i64;
             picture(x.channels, round(width) + across, round(height) + down)?
         }
-        (Op::Resize(resize), &[x]) => {
+        Op::Resize(resize) => {
+            let x = only()?;
             if let Filter::Bicubic { a } = resize.filter {
                 ensure!((-2.0..=0.0).contains(&a), Model, "the cubic coefficient {a} is outside -2 to 0");
             }
             let (up, down, (width, height)) = (factor(resize.up)?, factor(resize.down)?, x.picture()?);
             picture(x.channels, width * up / down, height * up / down)?
         }
-        (Op::PixelShuffle(f), &[x]) => {
+        Op::PixelShuffle(f) => {
+            let x = only()?;
             let (side, (width, height)) = (factor(*f)?, x.picture()?);
             ensure!(x.channels % (f * f) == 0, Model, "cannot shuffle {} channels by {f}", x.channels);
             picture(x.channels / (f * f), width * side, height * side)?
         }
-        (Op::PixelUnshuffle(f), &[x]) => {
+        Op::PixelUnshuffle(f) => {
+            let x = only()?;
             let (side, (width, height)) = (factor(*f)?, x.picture()?);
             ensure!(width % side == 0 && height % side == 0, Model, "cannot unshuffle {width}x{height} by {f}");
             picture(x.channels * f * f, width / side, height / side)?
         }
-        (Op::GlobalMean, &[x]) => x.picture().map(|_| Shape { channels: x.channels, size: None })?,
-        (Op::Warp, &[image, flow]) => {
+        Op::GlobalMean => only().and_then(|x| x.picture().map(|_| Shape { channels: x.channels, size: None }))?,
+        Op::Warp => {
+            let [image, flow] = exactly(&inputs)?;
             ensure!(image.picture()? == flow.picture()?, Model, "the picture and its flow differ in size");
             ensure!(flow.channels == 2, Model, "a flow has 2 channels, not {}", flow.channels);
             image
         }
-        _ => bail!(Model, "has the wrong number of inputs ({})", inputs.len()),
     };
     ensure!(
         (1..=MAX_CHANNELS).contains(&shape.channels),
@@ -116,6 +128,10 @@ pub(crate) fn infer_node(graph: &Graph, node: &Node, earlier: &[Shape], frame: S
         shape.channels
     );
     Ok(shape)
+}
+
+fn exactly<const N: usize>(inputs: &[Shape]) -> Result<[Shape; N]> {
+    inputs.try_into().map_err(|_| error!(Model, "has the wrong number of inputs ({})", inputs.len()))
 }
 
 fn picture(channels: u32, width: i64, height: i64) -> Result<Shape> {

@@ -4,13 +4,13 @@
 //! shaders know no alpha, so they get an opaque picture in which the visible colours run on past
 //! their edges.
 
-use super::work::{Op, Work};
+use super::graph::Graph;
+use super::operator::{Op, Sampler};
 use crate::error::Result;
-use crate::frame::Format;
 use crate::model::graph::{Binary, PadMode, Unary, Value};
 
-/// How far visible colours are spread, in source pixels. Networks see little from further away.
-pub(super) const FILL_RADIUS: u32 = 16;
+/// How far visible colours are spread, in pixels of a stage's input. Networks see little from further away.
+const FILL_RADIUS: u32 = 16;
 
 /// What a network sees far from any visible pixel.
 const GREY: f32 = 0.5;
@@ -21,14 +21,8 @@ const FAINT: f32 = 1e-6;
 /// Dividing by a smaller resized alpha would give noise, which costs bits and bleeds in lossy codecs.
 const LEAST_ALPHA: f32 = 1.0 / 32.0;
 
-/// The level that shows through in an output without alpha: black in video, which has limited
-/// range, and white in pictures.
-pub(super) fn background(output: Format) -> f32 {
-    if output.full_range { 1.0 } else { 0.0 }
-}
-
 /// The taps of the fill's blur along one axis. Near pixels outweigh far ones, so colours do not mix.
-pub(super) fn fill_weights() -> Vec<f32> {
+fn fill_weights() -> Vec<f32> {
     let radius = FILL_RADIUS as i32;
     let weights = (-radius..=radius).map(|offset| {
         let square = offset.pow(2) as f32;
@@ -45,7 +39,7 @@ pub(super) struct Premultiplied {
     pub alpha: Value,
 }
 
-impl Work {
+impl Graph {
     pub(super) fn premultiplied(&mut self, colour: Value, alpha: Value) -> Premultiplied {
         Premultiplied { colour: self.binary(Binary::Mul, colour, alpha), alpha }
     }
@@ -61,10 +55,11 @@ impl Work {
     /// A pixel at least as opaque as its surroundings keeps its colour. A fainter one gives way to
     /// their colour, and a transparent one takes it.
     pub(super) fn filled(&mut self, picture: Premultiplied) -> Value {
-        let near = self.filtered(picture, |work, both| {
-            let shape = work.nodes[both].shape;
-            (0..2).fold(both, |value, axis| work.push("fill", Op::Blur { axis }, &[value], shape))
-        });
+        let both = self.joined(picture);
+        let shape = self.nodes[both].shape;
+        let blur = |axis| Op::Sample(Sampler::Blur { axis, radius: FILL_RADIUS, weights: fill_weights() });
+        let blurred = (0..2).fold(both, |value, axis| self.push("fill", blur(axis), &[value], shape));
+        let near = self.split(blurred);
         let sum = self.with_constant(Binary::Add, near.colour, GREY * FAINT);
         let weight = self.with_constant(Binary::Add, near.alpha, FAINT);
         let fill = self.binary(Binary::Div, sum, weight);
@@ -74,7 +69,7 @@ impl Work {
         self.binary(Binary::Add, fill, own)
     }
 
-    /// RGBA with straight alpha. `resized` is the picture after a resize weighted by alpha. `plain` is
+    /// Colour for straight alpha. `resized` is the picture after a resize weighted by alpha. `plain` is
     /// the filled picture after the same resize, and `upscaled` after the network, whose detail is kept.
     pub(super) fn straightened(&mut self, resized: Premultiplied, plain: Value, upscaled: Value) -> Value {
         let missing = self.shortfall(resized, plain);
@@ -84,18 +79,15 @@ impl Work {
         let square = self.binary(Binary::Mul, bounded, bounded);
         let gain = self.binary(Binary::Div, positive, square);
         let correction = self.binary(Binary::Mul, missing, gain);
-        let colour = self.binary(Binary::Add, upscaled, correction);
-        self.concat("alpha", &[colour, resized.alpha])
+        self.binary(Binary::Add, upscaled, correction)
     }
 
-    /// Applies a linear filter to colour and alpha in one go.
-    pub(super) fn filtered(
-        &mut self,
-        picture: Premultiplied,
-        filter: impl FnOnce(&mut Self, Value) -> Value,
-    ) -> Premultiplied {
-        let both = self.concat("alpha", &[picture.colour, picture.alpha]);
-        let both = filter(self, both);
+    /// Colour and alpha as one value, so that a linear filter runs once for both.
+    pub(super) fn joined(&mut self, picture: Premultiplied) -> Value {
+        self.concat("alpha", &[picture.colour, picture.alpha])
+    }
+
+    pub(super) fn split(&mut self, both: Value) -> Premultiplied {
         Premultiplied { colour: self.picked(both, &[0, 1, 2]), alpha: self.picked(both, &[3]) }
     }
 
@@ -142,13 +134,17 @@ impl Work {
                     continue;
                 }
                 // Zeros would make the frame's edges transparent.
-                (Op::Shift { by, outside, multiple }, [Some(_)]) => {
-                    Op::Shift { by, outside: outside.map(|_| PadMode::Edge), multiple }
+                (Op::Sample(Sampler::Shift { by, outside, multiple }), [Some(_)]) => {
+                    Op::Sample(Sampler::Shift { by, outside: outside.map(|_| PadMode::Edge), multiple })
                 }
-                (op @ (Op::Resize(_) | Op::Select(_) | Op::Unary(Unary::Identity | Unary::Neg)), [Some(_)])
+                (
+                    op @ (Op::Sample(Sampler::Resize(_)) | Op::Select(_) | Op::Unary(Unary::Identity | Unary::Neg)),
+                    [Some(_)],
+                )
                 | (op @ Op::Binary(Binary::Add | Binary::Sub), [Some(_), Some(_)])
                 | (op @ Op::Binary(Binary::Mul), [Some(_), None] | [None, Some(_)])
-                | (op @ (Op::Binary(Binary::Div) | Op::Warp), [Some(_), None]) => op,
+                | (op @ (Op::Binary(Binary::Div) | Op::Sample(Sampler::Warp)), [Some(_), None]) => op,
+                // Any other operator makes features, which alpha does not follow.
                 _ => continue,
             };
             let operands: Vec<Value> = copied.iter().zip(node.inputs).map(|(copy, own)| copy.unwrap_or(own)).collect();

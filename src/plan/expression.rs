@@ -1,14 +1,15 @@
 //! The fused part of a kernel as plain data: functions of a position, made of lines that each
-//! give four channels. `shaders/expression.wgsl` spells them out.
+//! give four channels. `shaders/common/expression.wgsl` spells them out.
 
 use std::collections::HashMap;
 
 use serde::Serialize;
 
-use super::alpha::{FILL_RADIUS, fill_weights};
 use super::fuse::Fusion;
-use super::work::{Op, Work};
-use crate::model::graph::{Binary, PadMode, Resize, Unary, Value};
+use super::geometry::Scale;
+use super::graph::Graph;
+use super::operator::{Op, Sampler};
+use crate::model::graph::{Binary, Unary, Value};
 
 /// Which four channels: a fixed group, or with `None` the one that the caller asks for.
 type Group = Option<u32>;
@@ -25,6 +26,12 @@ pub(crate) enum Line {
         operand: usize,
         group: Group,
         vector: bool,
+    },
+    /// From a cut point. The extent at `extent` is its size, and the next one its scale: `up` and then `down`.
+    CutPoint {
+        operand: usize,
+        group: Group,
+        extent: usize,
     },
     Literal {
         value: f32,
@@ -74,35 +81,14 @@ pub(crate) struct Function {
 
 /// Calls a function at other positions and combines its results.
 #[derive(Clone, Debug, Serialize)]
-pub(crate) struct Sampler {
+struct Sampling {
     function: usize,
     /// An index into [`Expression::extents`].
     extent: usize,
+    /// The extent whose first number is the place of the sampler's table among the constants.
+    table: Option<usize>,
     #[serde(flatten)]
-    sampling: Sampling,
-}
-
-#[derive(Clone, Debug, Serialize)]
-#[serde(tag = "kind", rename_all = "snake_case")]
-enum Sampling {
-    Shift {
-        outside: Option<PadMode>,
-    },
-    Resize(Resize),
-    Warp,
-    /// The extent's third number is the place of the weights among the constants.
-    Blur {
-        axis: usize,
-        radius: u32,
-    },
-    /// The extent's last two numbers are the frame's length before and after; the extent `table`
-    /// starts with the place of the filter's weights among the constants.
-    Resample {
-        axis: usize,
-        scale: u32,
-        taps: u32,
-        table: usize,
-    },
+    sampler: Sampler,
 }
 
 /// Fetches single channels from buffers by a computed index.
@@ -128,7 +114,14 @@ enum Order {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Operand {
     Value(Value),
-    Frame(u32),
+    Frame(i32),
+    CutPoint(usize),
+}
+
+impl Operand {
+    pub fn value(&self) -> Option<Value> {
+        if let Self::Value(value) = self { Some(*value) } else { None }
+    }
 }
 
 /// Only the serialised fields shape the shader; the rest are its arguments, so that one compiled
@@ -137,7 +130,7 @@ pub(crate) enum Operand {
 pub(crate) struct Expression {
     /// The first gives the stored value.
     functions: Vec<Function>,
-    samplers: Vec<Sampler>,
+    samplers: Vec<Sampling>,
     gathers: Vec<Gather>,
     #[serde(skip)]
     pub operands: Vec<Operand>,
@@ -149,9 +142,9 @@ pub(crate) struct Expression {
 }
 
 impl Expression {
-    pub(super) fn of(work: &Work, fusion: &Fusion, root: Value) -> Self {
-        let mut builder = Builder { work, fusion, root, expression: Self::default(), known: HashMap::new() };
-        builder.function(root, fusion.sliced(work, root));
+    pub(super) fn of(graph: &Graph, fusion: &Fusion, root: Value) -> Self {
+        let mut builder = Builder { graph, fusion, root, expression: Self::default(), known: HashMap::new() };
+        builder.function(root, fusion.sliced(graph, root));
         builder.expression
     }
 
@@ -170,9 +163,10 @@ impl Expression {
             Line::Binary { function, .. } => *function != Binary::Div,
             Line::Literal { value } => value.abs() < 1e4,
             Line::Unpack { .. } | Line::Time => false,
-            _ => true,
+            Line::Sum | Line::Load { .. } | Line::CutPoint { .. } | Line::Table { .. } => true,
+            Line::Lanes { .. } | Line::Gather { .. } | Line::Sample { .. } | Line::Pick { .. } => true,
         };
-        let moves_only = self.samplers.iter().all(|sampler| matches!(sampler.sampling, Sampling::Shift { .. }));
+        let moves_only = self.samplers.iter().all(|sampling| matches!(sampling.sampler, Sampler::Shift { .. }));
         moves_only && self.functions.iter().flat_map(|function| &function.lines).all(plain)
     }
 }
@@ -184,7 +178,7 @@ enum Known {
 }
 
 struct Builder<'a> {
-    work: &'a Work,
+    graph: &'a Graph,
     fusion: &'a Fusion,
     root: Value,
     expression: Expression,
@@ -194,7 +188,7 @@ struct Builder<'a> {
 
 impl Builder<'_> {
     fn channels(&self, value: Value) -> u32 {
-        self.work.nodes[value].shape.channels
+        self.graph.nodes[value].shape.channels
     }
 
     fn function(&mut self, value: Value, sliced: bool) -> usize {
@@ -237,10 +231,22 @@ impl Builder<'_> {
     }
 
     fn compute(&mut self, function: usize, value: Value, group: Group) -> LineId {
-        let node = &self.work.nodes[value];
+        let node = &self.graph.nodes[value];
+        let vector = node.shape.size.is_none();
+        if self.fusion.stored[value] && value != self.root {
+            let operand = self.operand(Operand::Value(value));
+            return self.push(function, Line::Load { operand, group, vector });
+        }
         let line = match &node.op {
-            _ if self.fusion.stored[value] && value != self.root => {
-                Line::Load { operand: self.operand(Operand::Value(value)), group, vector: node.shape.size.is_none() }
+            &Op::Load { cut, .. } if vector => {
+                Line::Load { operand: self.operand(Operand::CutPoint(cut)), group, vector }
+            }
+            &Op::Load { cut, whole } => {
+                let ([x, y], extent) =
+                    (node.grid.map(|grid| grid.scale().unwrap_or(Scale::ONE)), self.expression.extents.len());
+                self.expression.extents.push([whole.width as i32, whole.height as i32, 0, 0]);
+                self.expression.extents.push([x.up, y.up, x.down, y.down].map(|n| n as i32));
+                Line::CutPoint { operand: self.operand(Operand::CutPoint(cut)), group, extent }
             }
             Op::Conv(_) => Line::Sum,
             Op::Time => Line::Time,
@@ -256,15 +262,19 @@ impl Builder<'_> {
                 Line::Binary { function: *binary, a, b }
             }
             Op::Concat | Op::Select(_) if group.is_some() => self.lanes(function, value, group.unwrap_or(0)),
-            Op::Concat | Op::Select(_) | Op::Shuffle(_) | Op::Unshuffle(_) => {
-                Line::Gather { gather: self.gather(value), group }
+            Op::Concat => self.gather(value, Order::Concat, group),
+            Op::Select(picks) => {
+                let table = self.expression.add_constants(&picks.iter().map(|&pick| pick as f32).collect::<Vec<_>>());
+                self.gather(value, Order::Select { table }, group)
             }
-            Op::Shift { .. } | Op::Resize(_) | Op::Warp | Op::Blur { .. } | Op::Resample(_) => {
+            &Op::Shuffle(factor) => self.gather(value, Order::Shuffle { factor }, group),
+            &Op::Unshuffle(factor) => self.gather(value, Order::Unshuffle { factor }, group),
+            Op::Sample(sampler) => {
                 let key = (function, value, Known::Sample { sliced: group.is_none() });
-                let sample = self.remembered(key, |builder| builder.sample(function, value, group.is_none()));
+                let sample = self.remembered(key, |builder| builder.sample(function, value, sampler, group.is_none()));
                 Line::Pick { sample, index: group.unwrap_or(0) }
             }
-            Op::Mean | Op::Hooks(_) => unreachable!("these have kernels of their own"),
+            Op::Mean | Op::Shaders { .. } | Op::Save { .. } => unreachable!("these have kernels of their own"),
         };
         self.push(function, line)
     }
@@ -281,11 +291,12 @@ impl Builder<'_> {
     }
 
     fn lanes(&mut self, function: usize, value: Value, group: u32) -> Line {
-        let node = &self.work.nodes[value];
+        let node = &self.graph.nodes[value];
         let parts = node.inputs.iter().flat_map(|&part| (0..self.channels(part)).map(move |channel| (part, channel)));
-        let origins: Vec<(Value, u32)> = match &node.op {
-            Op::Select(picks) => picks.iter().map(|&pick| (node.inputs[0], pick)).collect(),
-            _ => parts.collect(),
+        let origins: Vec<(Value, u32)> = if let Op::Select(picks) = &node.op {
+            picks.iter().map(|&pick| (node.inputs[0], pick)).collect()
+        } else {
+            parts.collect()
         };
         let lanes = [0, 1, 2, 3].map(|lane| {
             let &(part, channel) = origins.get((group * 4 + lane) as usize)?;
@@ -294,17 +305,8 @@ impl Builder<'_> {
         Line::Lanes { lanes }
     }
 
-    fn gather(&mut self, value: Value) -> usize {
-        let node = &self.work.nodes[value];
-        let order = match &node.op {
-            Op::Select(picks) => {
-                let picks: Vec<f32> = picks.iter().map(|&pick| pick as f32).collect();
-                Order::Select { table: self.expression.add_constants(&picks) }
-            }
-            Op::Shuffle(factor) => Order::Shuffle { factor: *factor },
-            Op::Unshuffle(factor) => Order::Unshuffle { factor: *factor },
-            _ => Order::Concat,
-        };
+    fn gather(&mut self, value: Value, order: Order, group: Group) -> Line {
+        let node = &self.graph.nodes[value];
         let mut start = 0;
         let operands = node.inputs.iter().map(|&input| {
             start += self.channels(input);
@@ -317,38 +319,23 @@ impl Builder<'_> {
             order,
         };
         self.expression.gathers.push(gather);
-        self.expression.gathers.len() - 1
+        Line::Gather { gather: self.expression.gathers.len() - 1, group }
     }
 
-    fn sample(&mut self, function: usize, value: Value, sliced: bool) -> LineId {
-        let node = &self.work.nodes[value];
-        let (sampling, [z, w]) = match &node.op {
-            Op::Shift { by, outside, .. } => (Sampling::Shift { outside: *outside }, *by),
-            Op::Resize(resize) => (Sampling::Resize(*resize), [0, 0]),
-            &Op::Blur { axis } => {
-                let weights = self.expression.add_constants(&fill_weights());
-                (Sampling::Blur { axis, radius: FILL_RADIUS }, [weights as i32, 0])
-            }
-            Op::Resample(resampling) => {
-                let table = self.expression.extents.len();
-                let offset = self.expression.add_constants(&resampling.table());
-                self.expression.extents.push([offset as i32, 0, 0, 0]);
-                let sampling = Sampling::Resample {
-                    axis: resampling.axis,
-                    scale: resampling.scale,
-                    taps: resampling.taps(),
-                    table,
-                };
-                (sampling, [resampling.from as i32, resampling.to as i32])
-            }
-            _ => (Sampling::Warp, [0, 0]),
-        };
-        let size = self.work.nodes[node.inputs[0]].shape.extent();
+    fn sample(&mut self, function: usize, value: Value, sampler: &Sampler, sliced: bool) -> LineId {
+        let node = &self.graph.nodes[value];
+        let ([z, w], table) = sampler.arguments();
+        let table = table.map(|numbers| {
+            let offset = self.expression.add_constants(&numbers);
+            self.expression.extents.push([offset as i32, 0, 0, 0]);
+            self.expression.extents.len() - 1
+        });
+        let size = self.graph.nodes[node.inputs[0]].shape.extent();
         let extent = self.expression.extents.len();
         self.expression.extents.push([size.width as i32, size.height as i32, z, w]);
         let flow = node.inputs.get(1).map(|&flow| self.group(function, flow, Some(0)));
         let sampled = self.function(node.inputs[0], sliced);
-        self.expression.samplers.push(Sampler { function: sampled, extent, sampling });
+        self.expression.samplers.push(Sampling { function: sampled, extent, table, sampler: sampler.clone() });
         self.push(function, Line::Sample { sampler: self.expression.samplers.len() - 1, flow })
     }
 }

@@ -3,9 +3,9 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use super::alpha::FILL_RADIUS;
-use super::work::{MAX_FAN_IN, Node, Op, Work};
-use crate::model::graph::{Filter, Value};
+use super::graph::{Graph, MAX_FAN_IN, Node};
+use super::operator::{Evaluation, Op, Sampler};
+use crate::model::graph::Value;
 
 /// The most channels that one thread computes together; wider values go four channels at a time.
 pub(super) const NARROW: u32 = 32;
@@ -26,8 +26,8 @@ pub(super) struct Fusion {
 
 impl Fusion {
     /// Whether this stored value's kernel goes four channels at a time.
-    pub fn sliced(&self, work: &Work, root: Value) -> bool {
-        self.convolution.contains_key(&root) || work.nodes[root].shape.channels > NARROW
+    pub fn sliced(&self, graph: &Graph, root: Value) -> bool {
+        self.convolution.contains_key(&root) || graph.nodes[root].shape.channels > NARROW
     }
 }
 
@@ -42,27 +42,27 @@ struct Site {
 
 /// `stored` marks values that must be stored whatever it costs. `max_operands` is how many
 /// buffers one kernel may read besides a convolution's own input.
-pub(super) fn fuse(work: &Work, mut stored: Vec<bool>, max_operands: usize) -> Fusion {
-    for (value, node) in work.nodes.iter().enumerate() {
-        if matches!(node.op, Op::Conv(_) | Op::Mean | Op::Hooks(_) | Op::Shuffle(_) | Op::Unshuffle(_)) {
+pub(super) fn fuse(graph: &Graph, mut stored: Vec<bool>, max_operands: usize) -> Fusion {
+    for (value, node) in graph.nodes.iter().enumerate() {
+        if matches!(node.op.evaluation(), Evaluation::Gathered | Evaluation::Convolved | Evaluation::Alone) {
             stored[node.inputs[0]] = true;
         }
-        stored[value] |= matches!(node.op, Op::Mean | Op::Hooks(_) | Op::Pack);
+        stored[value] |= node.op.evaluation() == Evaluation::Alone || matches!(node.op, Op::Pack);
     }
     let mut fusion = Fusion { stored, convolution: HashMap::new() };
-    let in_epilogue = claim_epilogues(work, &mut fusion);
+    let in_epilogue = claim_epilogues(graph, &mut fusion);
 
     let mut sites: Vec<Site> = Vec::new();
     // For each value, the sites that use it, and whether they ask for it four channels at a time.
-    let mut uses: Vec<BTreeSet<(usize, bool)>> = vec![BTreeSet::new(); work.nodes.len()];
+    let mut uses: Vec<BTreeSet<(usize, bool)>> = vec![BTreeSet::new(); graph.nodes.len()];
     // For each kernel, the values that it would bind if nothing more were fused, and its node count.
     let mut kernels: HashMap<Value, (BTreeSet<Value>, usize)> = HashMap::new();
 
-    for (value, node) in work.nodes.iter().enumerate().rev() {
+    for (value, node) in graph.nodes.iter().enumerate().rev() {
         let pixels = node.shape.extent().pixels() as f64;
         let bound =
-            || node.inputs.iter().copied().filter(|&input| !matches!(work.nodes[input].op, Op::Constant(_) | Op::Time));
-        if !fusion.stored[value] && !in_epilogue[value] && !matches!(node.op, Op::Constant(_) | Op::Time) {
+            || node.inputs.iter().copied().filter(|&input| graph.nodes[input].op.evaluation() != Evaluation::Uniform);
+        if !fusion.stored[value] && !in_epilogue[value] && node.op.evaluation() != Evaluation::Uniform {
             let users = || uses[value].iter().map(|&(site, sliced)| (sites[site], sliced));
             let repeated = users().map(|(site, _)| site.calls).sum::<f64>() > TOLERATED_REPEATS * pixels;
             let fits = users().all(|(site, sliced)| {
@@ -73,15 +73,15 @@ pub(super) fn fuse(work: &Work, mut stored: Vec<bool>, max_operands: usize) -> F
                     && site.nesting < MAX_NESTING
                     && *nodes < MAX_FUSED_NODES
             });
-            fusion.stored[value] = !fits || uses[value].len() > MAX_SITES || (repeated && !is_free(work, node));
+            fusion.stored[value] = !fits || uses[value].len() > MAX_SITES || (repeated && !is_free(graph, node));
         }
         let mut own = std::mem::take(&mut uses[value]);
         if fusion.stored[value] {
             sites.push(Site { root: value, calls: pixels, nesting: 0 });
-            own = [(sites.len() - 1, fusion.sliced(work, value) && node.shape.channels > 4)].into();
+            own = [(sites.len() - 1, fusion.sliced(graph, value) && node.shape.channels > 4)].into();
             kernels.insert(value, Default::default());
         }
-        if matches!(node.op, Op::Conv(_) | Op::Mean | Op::Hooks(_)) {
+        if matches!(node.op.evaluation(), Evaluation::Convolved | Evaluation::Alone) {
             own.iter()
                 .for_each(|&(site, _)| _ = kernels.get_mut(&sites[site].root).map(|kernel| kernel.0.remove(&value)));
             continue;
@@ -89,8 +89,8 @@ pub(super) fn fuse(work: &Work, mut stored: Vec<bool>, max_operands: usize) -> F
         for (site, sliced) in own {
             let Site { root, calls, nesting } = sites[site];
             let (operands, nodes) = kernels.entry(root).or_default();
-            // Unpacking binds its frame where a stored value would bind its buffer.
-            if !matches!(node.op, Op::Unpack { .. }) {
+            // A frame or a cut point is bound where a stored value would bind its buffer.
+            if node.op.evaluation() != Evaluation::Bound {
                 operands.remove(&value);
             }
             operands.extend(bound());
@@ -98,58 +98,42 @@ pub(super) fn fuse(work: &Work, mut stored: Vec<bool>, max_operands: usize) -> F
             for (index, &input) in node.inputs.iter().enumerate() {
                 // Four channels at a time, these pick channels by a computed index: only a buffer allows that.
                 fusion.stored[input] |= sliced && matches!(node.op, Op::Concat | Op::Select(_));
-                let site = match taps(&node.op) {
+                let site = match node.op.sampler().map(Sampler::taps) {
                     Some(taps) if index == 0 => {
                         sites.push(Site { root, calls: calls * f64::from(taps), nesting: nesting + 1 });
                         sites.len() - 1
                     }
-                    _ => site,
+                    Some(_) | None => site,
                 };
-                uses[input].insert((site, sliced && work.nodes[input].shape.channels > 4));
+                uses[input].insert((site, sliced && graph.nodes[input].shape.channels > 4));
             }
         }
     }
     fusion
 }
 
-/// How many pixels of its first input a node reads, if they lie elsewhere than its own.
-fn taps(op: &Op) -> Option<u32> {
-    match op {
-        Op::Shift { .. } => Some(1),
-        Op::Resize(resize) => Some(match resize.filter {
-            Filter::Nearest => 1,
-            Filter::Bilinear => 4,
-            Filter::Bicubic { .. } => 16,
-        }),
-        Op::Warp => Some(4),
-        Op::Blur { .. } => Some(2 * FILL_RADIUS + 1),
-        Op::Resample(resampling) => Some(resampling.taps()),
-        _ => None,
-    }
-}
-
 /// Only moves data, so that storing its input serves as well as storing it.
-fn is_free(work: &Work, node: &Node) -> bool {
-    match node.op {
-        Op::Shift { outside: Some(_), .. } => matches!(work.nodes[node.inputs[0]].op, Op::Time),
-        Op::Select(_) | Op::Concat => true,
-        _ => taps(&node.op) == Some(1),
+fn is_free(graph: &Graph, node: &Node) -> bool {
+    if let Op::Sample(Sampler::Shift { outside: Some(_), .. }) = node.op {
+        return matches!(graph.nodes[node.inputs[0]].op, Op::Time);
     }
+    matches!(node.op, Op::Select(_) | Op::Concat | Op::Load { .. })
+        || node.op.sampler().is_some_and(|sampler| sampler.taps() == 1)
 }
 
 /// Gives each convolution the longest run of arithmetic on its result that nothing else reads.
-fn claim_epilogues(work: &Work, fusion: &mut Fusion) -> Vec<bool> {
-    let consumers = work.consumers();
-    let mut claimed = vec![false; work.nodes.len()];
+fn claim_epilogues(graph: &Graph, fusion: &mut Fusion) -> Vec<bool> {
+    let consumers = graph.consumers();
+    let mut claimed = vec![false; graph.nodes.len()];
     // From the end, so that a sum of two convolutions goes to the later one.
-    for (conv, node) in work.nodes.iter().enumerate().rev().filter(|(_, node)| matches!(node.op, Op::Conv(_))) {
+    for (conv, node) in graph.nodes.iter().enumerate().rev().filter(|(_, node)| matches!(node.op, Op::Conv(_))) {
         let (mut members, mut accepted) = (vec![conv], 1);
         let mut waiting: BTreeSet<Value> = consumers[conv].iter().copied().collect();
         let mut operands = BTreeSet::new();
         while let Some(next) = waiting.pop_first() {
-            let candidate = &work.nodes[next];
+            let candidate = &graph.nodes[next];
             let outside =
-                |input: &&Value| !members.contains(input) && !matches!(work.nodes[**input].op, Op::Constant(_));
+                |input: &&Value| !members.contains(input) && !matches!(graph.nodes[**input].op, Op::Constant(_));
             operands.extend(candidate.inputs.iter().filter(outside).copied());
             let joins =
                 matches!(candidate.op, Op::Unary(_) | Op::Binary(_)) && candidate.shape == node.shape && !claimed[next];

@@ -6,6 +6,7 @@
 
 use serde::Serialize;
 
+use super::geometry::Interval;
 use crate::frame::Size;
 use crate::model::graph::{Conv, ConvTranspose, Graph, Tensor};
 
@@ -114,6 +115,14 @@ impl Layer {
         Size::new(side(output.width, 0), side(output.height, 1))
     }
 
+    /// The input pixels under the taps of these output pixels.
+    pub(super) fn reads(&self, axis: usize, output: Interval) -> Interval {
+        let Taps { count, stride, dilation } = self.taps;
+        let points = output.shifted(self.skip[axis].into()).scaled(1.0 / f64::from(self.shuffle())).rounded();
+        let Interval { start, end } = points.scaled(stride[axis].into()).shifted(self.offset[axis].into());
+        Interval { start, end: end - f64::from(stride[axis]) + f64::from((count[axis] - 1) * dilation[axis] + 1) }
+    }
+
     /// How far outside the input the taps reach: left, top, right, bottom. Negative if they stop short.
     pub fn overhang(&self, input: Size, output: Size) -> [i32; 4] {
         let Taps { count, stride, dilation } = self.taps;
@@ -130,7 +139,7 @@ impl Layer {
         let points = output.pixels() as f64 / f64::from(self.shuffled.pow(2));
         let per_point = match self.origin {
             Origin::Transposed { stride } => 1.0 / f64::from(stride * stride),
-            _ => 1.0,
+            Origin::Direct { .. } | Origin::Upsampled { .. } => 1.0,
         };
         2.0 * self.weight.data.len() as f64 * points * per_point
     }
@@ -194,7 +203,7 @@ impl Origin {
     fn spread(self) -> u32 {
         match self {
             Self::Upsampled { factor } => factor,
-            _ => 1,
+            Self::Direct { .. } | Self::Transposed { .. } => 1,
         }
     }
 

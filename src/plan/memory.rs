@@ -1,71 +1,12 @@
-//! Where stored values live: their layout, concatenation in place, and reuse of buffers.
+//! Where stored values live: concatenation in place, and reuse of buffers.
 
 use std::collections::HashMap;
 
-use serde::Serialize;
-
-use super::conv::{Form, MAX_ROWS};
-use super::work::{FEW_CHANNELS, Op, Work};
-use crate::frame::Size;
+use super::form::{Form, MAX_ROWS};
+use super::graph::{FEW_CHANNELS, Graph};
+use super::layout::{Element, Layout, Span};
+use super::operator::{Op, Sampler};
 use crate::model::graph::Value;
-
-/// How a value's numbers are arranged: `[block of channels][y][x][lanes]`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-pub(crate) struct Element {
-    pub half: bool,
-    /// Channels in a block: 4, 8 or 16. Lanes past the last channel hold zeros.
-    pub lanes: u32,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Layout {
-    pub element: Element,
-    pub size: Size,
-    /// Zeros around each block, which convolutions read as padding. Kernels never write there.
-    pub border: u32,
-}
-
-impl Layout {
-    /// Rows start on a cache line.
-    fn left(&self) -> u64 {
-        u64::from(self.border).next_multiple_of(8)
-    }
-
-    /// Pixels from one row to the next.
-    pub fn pitch(&self) -> u64 {
-        (self.left() + u64::from(self.size.width + self.border)).next_multiple_of(8)
-    }
-
-    /// Pixels from one block to the next; always a multiple of 256 bytes, so that any block can start a binding.
-    pub fn plane(&self) -> u64 {
-        (self.pitch() * u64::from(self.size.height + 2 * self.border)).next_multiple_of(32)
-    }
-
-    /// The place of the top left pixel in its block.
-    pub fn origin(&self) -> u64 {
-        self.pitch() * u64::from(self.border) + self.left()
-    }
-
-    pub fn blocks(&self, channels: u32) -> u32 {
-        channels.div_ceil(self.element.lanes)
-    }
-
-    pub fn pixel_bytes(&self) -> u64 {
-        u64::from(self.element.lanes) * if self.element.half { 2 } else { 4 }
-    }
-
-    fn bytes(&self, channels: u32) -> u64 {
-        u64::from(self.blocks(channels)) * self.plane() * self.pixel_bytes()
-    }
-}
-
-/// A range of one of the plan's buffers.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Span {
-    pub buffer: usize,
-    pub offset: u64,
-    pub bytes: u64,
-}
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Place {
@@ -81,11 +22,11 @@ pub(super) struct Joins {
 }
 
 impl Joins {
-    pub fn find(work: &Work, form: Form) -> Self {
+    pub fn find(graph: &Graph, form: Form) -> Self {
         let mut joins = Self::default();
-        let channels = |value: Value| work.nodes[value].shape.channels;
+        let channels = |value: Value| graph.nodes[value].shape.channels;
         // From the end, since a dense block's last concatenation holds all the others.
-        for (value, node) in work.nodes.iter().enumerate().rev() {
+        for (value, node) in graph.nodes.iter().enumerate().rev() {
             let aligned = node.inputs.iter().rev().skip(1).all(|&part| channels(part).is_multiple_of(form.lanes()));
             let features = channels(value) > FEW_CHANNELS && node.shape.size.is_some();
             if !(matches!(node.op, Op::Concat) && aligned && features) {
@@ -117,12 +58,12 @@ impl Joins {
     }
 
     /// Whether this is a concatenation that needs no kernel.
-    pub fn is_view(&self, work: &Work, value: Value) -> bool {
-        let (node, mut next) = (&work.nodes[value], self.within.get(&value).copied());
+    pub fn is_view(&self, graph: &Graph, value: Value) -> bool {
+        let (node, mut next) = (&graph.nodes[value], self.within.get(&value).copied());
         matches!(node.op, Op::Concat)
             && node.inputs.iter().all(|part| {
                 let expected = next;
-                next = next.map(|(holder, start)| (holder, start + work.nodes[*part].shape.channels));
+                next = next.map(|(holder, start)| (holder, start + graph.nodes[*part].shape.channels));
                 expected.is_some() && self.within.get(part).copied() == expected
             })
     }
@@ -132,18 +73,18 @@ impl Joins {
     }
 }
 
-/// What one buffer holds for a while: a value, or several side by side.
-struct Tenant {
+/// A value, or several side by side, with the kernels between which it occupies a buffer.
+struct Allocation {
     layout: Layout,
     channels: u32,
-    /// Pixels that a convolution's last, partly empty tile reads past the end.
+    /// The largest stride of its readers. It sets how far their last, partly empty unit reads past the end.
     stride: u32,
     first_use: Value,
     last_use: Value,
     buffer: usize,
 }
 
-impl Tenant {
+impl Allocation {
     fn slack(&self) -> u64 {
         u64::from(self.stride * MAX_ROWS) * (self.layout.pitch() + 2) * self.layout.pixel_bytes()
     }
@@ -161,32 +102,32 @@ pub(super) struct Memory {
 
 impl Memory {
     /// `kernels` lists each stored value, in order, with the stored values that its kernel reads.
-    /// `deep` asks for pictures in f32. New buffers' sizes are appended to `buffers`.
+    /// `deep` asks for pictures in f32. With `shared`, other phases write to the buffers too.
+    /// New buffers' sizes are appended to `buffers`.
     pub fn assign(
-        work: &Work,
+        graph: &Graph,
         joins: &Joins,
         kernels: &[(Value, Vec<Value>)],
         form: Form,
         deep: bool,
+        shared: bool,
         buffers: &mut Vec<u64>,
     ) -> Self {
-        let (consumers, exact) = (work.consumers(), exact_values(work));
-        let mut tenants: Vec<Tenant> = Vec::new();
-        let mut tenant_of: HashMap<Value, usize> = HashMap::new();
+        let (consumers, exact) = (graph.consumers(), exact_values(graph));
+        let mut allocations: Vec<Allocation> = Vec::new();
+        let mut allocation_of: HashMap<Value, usize> = HashMap::new();
         for (value, reads) in kernels {
-            let (value, node) = (*value, &work.nodes[*value]);
+            let (value, node) = (*value, &graph.nodes[*value]);
             reads.iter().for_each(|&read| {
-                let tenant = &mut tenants[tenant_of[&joins.holder(read).0]];
-                tenant.last_use = tenant.last_use.max(value);
+                let allocation = &mut allocations[allocation_of[&joins.holder(read).0]];
+                allocation.last_use = allocation.last_use.max(value);
             });
-            if matches!(node.op, Op::Pack) {
+            if matches!(node.op, Op::Pack | Op::Save { .. }) {
                 continue;
             }
             let (holder, size) = (joins.holder(value).0, node.shape.extent());
-            let layers = consumers[value].iter().filter_map(|&reader| match &work.nodes[reader].op {
-                Op::Conv(layer) => Some((layer, work.nodes[reader].shape.extent())),
-                _ => None,
-            });
+            let readers = consumers[value].iter().map(|&reader| &graph.nodes[reader]);
+            let layers = readers.filter_map(|reader| Some((reader.op.layer()?, reader.shape.extent())));
             let in_blocks = joins.contains(value) || layers.clone().next().is_some();
             let few = node.shape.channels <= FEW_CHANNELS;
             let full = !in_blocks && (exact[value] || node.shape.size.is_none() || (deep && few));
@@ -194,95 +135,99 @@ impl Memory {
                 half: form.half() && !full,
                 lanes: if full || (few && !in_blocks) { 4 } else { form.lanes() },
             };
-            let index = *tenant_of.entry(holder).or_insert_with(|| {
-                let (layout, channels) = (Layout { element, size, border: 0 }, work.nodes[holder].shape.channels);
-                tenants.push(Tenant { layout, channels, stride: 0, first_use: value, last_use: value, buffer: 0 });
-                tenants.len() - 1
+            let index = *allocation_of.entry(holder).or_insert_with(|| {
+                let (layout, channels) = (Layout { element, size, border: 0 }, graph.nodes[holder].shape.channels);
+                allocations.push(Allocation {
+                    layout,
+                    channels,
+                    stride: 0,
+                    first_use: value,
+                    last_use: value,
+                    buffer: 0,
+                });
+                allocations.len() - 1
             });
-            let tenant = &mut tenants[index];
-            tenant.last_use = tenant.last_use.max(value);
-            // A mean outlives its tile: later rounds over the frame read it.
-            if matches!(node.op, Op::Mean) {
-                tenant.last_use = Value::MAX;
-            }
+            let allocation = &mut allocations[index];
+            allocation.last_use = allocation.last_use.max(value);
             for (layer, output) in layers {
                 let overhang = layer.overhang(size, output).into_iter().max().unwrap_or(0);
-                tenant.layout.border = tenant.layout.border.max(overhang.max(0) as u32);
-                tenant.stride = tenant.stride.max(layer.taps.stride[0]).max(layer.taps.stride[1]);
+                allocation.layout.border = allocation.layout.border.max(overhang.max(0) as u32);
+                allocation.stride = allocation.stride.max(layer.taps.stride[0]).max(layer.taps.stride[1]);
             }
         }
-        let dirty = share_buffers(&mut tenants, buffers);
+        let dirty = share_buffers(&mut allocations, shared, buffers);
 
-        let place = |tenant: &Tenant, first: u32, channels: u32| {
-            let (offset, bytes) = (tenant.layout.bytes(first), tenant.layout.bytes(channels) + tenant.slack());
-            Place { layout: tenant.layout, span: Span { buffer: tenant.buffer, offset, bytes } }
+        let place = |allocation: &Allocation, first: u32, channels: u32| {
+            let (offset, bytes) =
+                (allocation.layout.bytes(first), allocation.layout.bytes(channels) + allocation.slack());
+            Place { layout: allocation.layout, span: Span { buffer: allocation.buffer, offset, bytes } }
         };
         let places = kernels.iter().filter_map(|&(value, _)| {
             let (holder, first) = joins.holder(value);
-            Some((value, place(&tenants[*tenant_of.get(&holder)?], first, work.nodes[value].shape.channels)))
+            Some((value, place(&allocations[*allocation_of.get(&holder)?], first, graph.nodes[value].shape.channels)))
         });
         let clears = dirty
             .iter()
-            .map(|&index| &tenants[index])
-            .map(|tenant| (tenant.first_use, (place(tenant, 0, tenant.channels), tenant.channels)));
+            .map(|&index| &allocations[index])
+            .map(|allocation| (allocation.first_use, (place(allocation, 0, allocation.channels), allocation.channels)));
         Self { places: places.collect(), clears: clears.collect() }
     }
 }
 
 /// Values that f16 cannot hold: sampling positions in large frames, and the faint ends of a blur.
-fn exact_values(work: &Work) -> Vec<bool> {
-    let mut exact = vec![false; work.nodes.len()];
-    for (value, node) in work.nodes.iter().enumerate().rev() {
-        exact[value] |= matches!(node.op, Op::Blur { .. });
-        match node.op {
-            Op::Conv(_) => {}
-            _ if exact[value] => node.inputs.iter().for_each(|&input| exact[input] = true),
-            Op::Warp => exact[node.inputs[1]] = true,
-            _ => {}
+pub(super) fn exact_values(graph: &Graph) -> Vec<bool> {
+    let mut exact = vec![false; graph.nodes.len()];
+    for (value, node) in graph.nodes.iter().enumerate().rev() {
+        exact[value] |= matches!(node.op, Op::Sample(Sampler::Blur { .. }) | Op::Save { exact: true, .. });
+        if exact[value] && node.op.layer().is_none() {
+            node.inputs.iter().for_each(|&input| exact[input] = true);
+        } else if let Op::Sample(Sampler::Warp) = node.op {
+            exact[node.inputs[1]] = true;
         }
     }
     exact
 }
 
-/// Gives each tenant a buffer that is free for its whole life. Returns those whose border may
-/// hold another tenant's data.
-fn share_buffers(tenants: &mut [Tenant], buffers: &mut Vec<u64>) -> Vec<usize> {
-    let (first, largest) = (buffers.len(), tenants.iter().map(Tenant::bytes).max().unwrap_or(0));
+/// Gives each allocation a buffer that is free for its whole life. Returns those whose border may
+/// hold another allocation's data.
+fn share_buffers(allocations: &mut [Allocation], shared: bool, buffers: &mut Vec<u64>) -> Vec<usize> {
+    let (first, largest) = (buffers.len(), allocations.iter().map(Allocation::bytes).max().unwrap_or(0));
     let mut histories: Vec<Vec<usize>> = Vec::new();
-    for index in 0..tenants.len() {
-        let (tenant, sizes) = (&tenants[index], &buffers[first..]);
-        let latest = |buffer: usize| &tenants[histories[buffer][histories[buffer].len() - 1]];
-        let needed = tenant.bytes();
-        // A small tenant in a large buffer would force another large one, and mixing small ones
+    for index in 0..allocations.len() {
+        let (allocation, sizes) = (&allocations[index], &buffers[first..]);
+        let latest = |buffer: usize| &allocations[histories[buffer][histories[buffer].len() - 1]];
+        let needed = allocation.bytes();
+        // A small allocation in a large buffer would force another large one, and mixing small ones
         // saves too little to pay for clearing their borders.
-        let mixes = |other: &Tenant| {
-            other.layout == tenant.layout
-                || other.layout.border + tenant.layout.border == 0
+        let mixes = |other: &Allocation| {
+            other.layout == allocation.layout
+                || other.layout.border + allocation.layout.border == 0
                 || other.bytes().min(needed) > largest / 6
         };
         let free = (0..histories.len()).filter(|&buffer| {
-            latest(buffer).last_use < tenant.first_use && sizes[buffer] / 4 <= needed && mixes(latest(buffer))
+            latest(buffer).last_use < allocation.first_use && sizes[buffer] / 4 <= needed && mixes(latest(buffer))
         });
         let best = free.min_by_key(|&buffer| {
-            (latest(buffer).layout != tenant.layout, needed.saturating_sub(sizes[buffer]), sizes[buffer])
+            (latest(buffer).layout != allocation.layout, needed.saturating_sub(sizes[buffer]), sizes[buffer])
         });
-        let buffer = best.filter(|_| tenant.last_use != Value::MAX).unwrap_or_else(|| {
+        let buffer = best.unwrap_or_else(|| {
             histories.push(Vec::new());
             buffers.push(0);
             histories.len() - 1
         });
         histories[buffer].push(index);
         buffers[first + buffer] = buffers[first + buffer].max(needed);
-        tenants[index].buffer = first + buffer;
+        allocations[index].buffer = first + buffer;
     }
     let mut dirty = Vec::new();
     for history in histories {
-        let mixed = history.iter().any(|&index| tenants[index].layout != tenants[history[0]].layout);
+        let mixed = shared || history.iter().any(|&index| allocations[index].layout != allocations[history[0]].layout);
         for (position, &index) in history.iter().enumerate() {
-            let (tenant, before) = (&tenants[index], position.checked_sub(1).map(|before| &tenants[history[before]]));
-            let inherited =
-                before.is_some_and(|before| before.layout == tenant.layout && before.channels >= tenant.channels);
-            if mixed && !inherited && tenant.layout.border > 0 {
+            let (allocation, before) =
+                (&allocations[index], position.checked_sub(1).map(|before| &allocations[history[before]]));
+            let inherited = before
+                .is_some_and(|before| before.layout == allocation.layout && before.channels >= allocation.channels);
+            if mixed && !inherited && allocation.layout.border > 0 {
                 dirty.push(index);
             }
         }

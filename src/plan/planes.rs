@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::tiling::Cut;
+use super::tiling::Extent;
 use crate::frame::{Channels, Format, Matrix, Siting, Size};
 
 /// Encoders read rows with wide vector loads.
@@ -40,7 +40,7 @@ impl PlaneLayout {
     }
 
     /// The copies that put a tile into its place in this frame.
-    pub fn runs(self, tile: Self, [across, down]: [Cut; 2]) -> impl Iterator<Item = Run> {
+    pub fn runs(self, tile: Self, [across, down]: [Extent; 2]) -> impl Iterator<Item = Run> {
         (0..self.format.planes()).flat_map(move |plane| {
             let [x_shift, y_shift] = self.format.plane_shift(plane);
             let [left, right] = across.target.map(|x| x.div_ceil(1 << x_shift) as usize * self.format.sample_bytes());

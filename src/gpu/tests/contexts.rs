@@ -1,11 +1,9 @@
 use super::graphs::compact;
 use super::*;
 use crate::error::{ErrorKind, bail};
-use crate::gpu::buffer::{Purpose, View};
-use crate::gpu::recorder::Recorder;
-use crate::gpu::store::Store;
-use crate::gpu::{check, tune};
-use crate::plan::conv::Shape;
+use crate::gpu::device::{DiskCache, Purpose, View};
+use crate::gpu::run::{Recorder, tune};
+use crate::gpu::self_test;
 
 const SIZE: Size = Size::new(40, 24);
 
@@ -80,7 +78,7 @@ fn a_lost_device_is_an_error_and_leaves_finished_frames_whole() {
 
 #[test]
 fn every_form_passes_the_start_up_check() {
-    forms().into_iter().for_each(|form| check::verify(&CONTEXT, form).unwrap());
+    forms().into_iter().for_each(|form| self_test::verify(&CONTEXT, form).unwrap());
 }
 
 #[test]
@@ -88,7 +86,7 @@ fn a_form_that_fails_its_check_or_loses_the_device_gives_way_to_the_next() {
     let matrix = Form::Matrix { side: 16, subgroup: [32, 32] };
     let choose = |verify: &dyn Fn(&Context, Form) -> crate::error::Result<()>| {
         let (context, form) =
-            check::first_that_works(&Context::open(0).unwrap(), [matrix, Form::Half].into_iter(), verify).unwrap();
+            self_test::first_that_works(&Context::open(0).unwrap(), [matrix, Form::Half].into_iter(), verify).unwrap();
         context.healthy().unwrap();
         form
     };
@@ -106,15 +104,15 @@ fn a_form_that_fails_its_check_or_loses_the_device_gives_way_to_the_next() {
 #[test]
 fn tuned_shapes_are_kept_unless_the_file_is_damaged_or_names_a_foreign_shape() {
     let plan = Arc::new(plan(&recipe(), forms()[0], ROOMY));
-    let classes = || plan.steps.iter().filter_map(|step| step.class());
+    let classes = || plan.steps().filter_map(|step| step.class());
     assert!(tune::search(&CONTEXT, &plan, &Shapes::new(), 1).unwrap().is_empty(), "a short job is not tuned");
     let found = tune::search(&CONTEXT, &plan, &Shapes::new(), u64::MAX).unwrap();
     assert!(classes().all(|class| found.contains_key(&class)));
 
     let folder = tempfile::tempdir().unwrap();
-    let store = Store::at(folder.path());
-    let remembered = || tune::remembered(&store, CONTEXT.room(), classes());
-    tune::remember(&store, &found);
+    let disk_cache = DiskCache::at(folder.path());
+    let remembered = || tune::remembered(&disk_cache, CONTEXT.workgroup_limits(), classes());
+    tune::remember(&disk_cache, &found);
     assert_eq!(remembered(), found);
 
     let file = folder.path().join("shapes");
@@ -122,17 +120,17 @@ fn tuned_shapes_are_kept_unless_the_file_is_damaged_or_names_a_foreign_shape() {
     bytes[50] ^= 1;
     std::fs::write(&file, bytes).unwrap();
     assert!(remembered().is_empty());
-    tune::remember(&store, &found);
+    tune::remember(&disk_cache, &found);
     assert_eq!(remembered(), found);
 
-    tune::remember(&store, &found.iter().map(|(class, shape)| (*class, Shape { rows: 99, ..*shape })).collect());
+    tune::remember(&disk_cache, &found.iter().map(|(class, shape)| (*class, Shape { rows: 99, ..*shape })).collect());
     assert!(remembered().is_empty());
 }
 
 /// Software devices are never discrete, so no job in these tests takes that branch.
 #[test]
 fn light_work_on_a_discrete_card_gets_more_workers_even_if_it_needs_no_memory() {
-    let workers = crate::gpu::engine::usual_workers;
+    let workers = crate::gpu::budget::usual_workers;
     assert_eq!([0, 100 << 20, 500 << 20, 2 << 30].map(|bytes| workers(true, 0.0, bytes)), [4, 4, 3, 2]);
     assert_eq!([workers(false, 0.0, 0), workers(true, 2e12, 100 << 20)], [2, 2]);
 }

@@ -19,7 +19,7 @@ pub(super) struct Builder {
 impl Builder {
     pub fn new(seed: u64, size: Size) -> Self {
         let mut graph = Graph::default();
-        let frame = graph.push("frame", Op::Input(Input::Frame), &[]);
+        let frame = graph.push("frame", Op::Input(Input::Frame(0)), &[]);
         Self { graph, rng: Rng::with_seed(seed), frame, size }
     }
 

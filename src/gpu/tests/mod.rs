@@ -1,10 +1,14 @@
-//! The engine against the CPU twin and against itself, on the first device and in every form that
+//! The engine against the reference evaluator and against itself, on the first device and in every form that
 //! it has. A real GPU gets many more random cases than a software one has time for.
 
 mod alpha;
+mod chains;
 mod colour;
 mod contexts;
+mod cut_points;
 mod graphs;
+mod hardware;
+mod mpv;
 mod operators;
 mod tiles;
 mod translation;
@@ -12,20 +16,23 @@ mod translation;
 use std::sync::{Arc, LazyLock};
 
 use fastrand::Rng;
+use rayon::prelude::*;
 
-use super::engine::Passes;
-use super::program::{Program, Shapes};
-use super::transfer::{Spare, Uploads};
+use super::compile::{Program, Shapes};
+use super::run::{FramePool, Route, Uploads};
 use super::{Canvas, Context, Engine, Picture, Recipe, Renderer, Settings, Source};
 use crate::frame::{Format, Pixels, Size};
 use crate::model::graph::Tensor;
-use crate::model::{Kind, Model, twin};
-use crate::plan::conv::Form;
+use crate::model::{Kind, Model, reference};
+use crate::plan::form::Form;
+use crate::plan::kernels::conv::{Class, Shape, WorkgroupLimits};
 use crate::plan::{Budget, Plan};
 
 static CONTEXT: LazyLock<Context> = LazyLock::new(|| Context::open(0).expect("these tests need a Vulkan driver"));
 
 const ROOMY: Budget = Budget { operands: 8, buffer: 128 << 20, total: u64::MAX, tile: None };
+
+const GPU: WorkgroupLimits = WorkgroupLimits { shared_bytes: 32 << 10, threads: 256, software: false };
 
 /// With `UPFRAME_TEST_MATRIX`, the matrix form alone, which must exist.
 fn forms() -> Vec<Form> {
@@ -38,12 +45,7 @@ fn forms() -> Vec<Form> {
 
 /// Runs a case for each seed, on all cores.
 fn for_seeds(software: u64, hardware: u64, case: impl Fn(u64) + Sync) {
-    let seeds: Vec<u64> = (0..if CONTEXT.info().software { software } else { hardware }).collect();
-    let run = |&seed: &u64| {
-        case(seed);
-        Ok(())
-    };
-    super::kernel::in_parallel(&seeds, run).unwrap();
+    (0..if CONTEXT.info().software { software } else { hardware }).into_par_iter().for_each(&case);
 }
 
 fn frame(format: Format, mut sample: impl FnMut(usize, u32, u32) -> u32) -> Pixels {
@@ -110,33 +112,41 @@ fn render(recipe: &Recipe, form: Form, tile: Option<u32>, picture: &Picture) -> 
 }
 
 fn plan(recipe: &Recipe, form: Form, budget: Budget) -> Plan {
-    let pass = *Passes::of(recipe).unwrap().iter().last().unwrap();
-    Plan::fitting(&pass, &[form], budget, [recipe.source.depth, recipe.target.depth]).unwrap().remove(0)
+    let pass = recipe.passes().unwrap().iter().last().unwrap().clone();
+    Plan::fitting(&pass, &[form], budget).unwrap().remove(0)
 }
 
-/// Renders with each layer's `choice`th shape. Another frame goes first, so that the buffers are not fresh.
+/// Renders with each layer's `choice`th shape.
 fn render_shaped(recipe: &Recipe, form: Form, choice: usize, pixels: &Pixels) -> Pixels {
-    let plan = Arc::new(plan(recipe, form, ROOMY));
-    let choose = |class: crate::plan::conv::Class| {
-        let shapes = class.candidates(CONTEXT.room());
-        (class, shapes[choice % shapes.len()])
+    let choose = |class: Class| {
+        let shapes = class.candidates(CONTEXT.workgroup_limits());
+        shapes[choice % shapes.len()]
     };
-    let shapes: Shapes = plan.steps.iter().filter_map(|step| step.class()).map(choose).collect();
-    let programs = Passes::Direct { still: Some(Program::new(&CONTEXT, &plan, &shapes).unwrap()), between: None };
+    render_with(recipe, form, choose, pixels)
+}
+
+/// Another frame goes first, so that the buffers are not fresh.
+fn render_with(recipe: &Recipe, form: Form, choose: impl Fn(Class) -> Shape, pixels: &Pixels) -> Pixels {
+    let plan = Arc::new(plan(recipe, form, ROOMY));
+    let shapes: Shapes = plan.steps().filter_map(|step| step.class()).map(|class| (class, choose(class))).collect();
+    let programs = Route::Direct { still: Some(Program::new(&CONTEXT, &plan, &shapes).unwrap()), between: None };
     let mut renderer = Renderer::new(&CONTEXT, &programs, &Uploads::new(&CONTEXT, recipe.source, 0).unwrap()).unwrap();
-    let canvas = Canvas::new(recipe.target, &Spare::default());
+    let canvas = Canvas::new(recipe.target, &FramePool::default());
     for pixels in [&noise(recipe.source, 999), pixels] {
         renderer.render(&still(pixels), 0, &canvas, &|| false).unwrap();
     }
     canvas.finish().unwrap()
 }
 
+fn assert_matches_reference(model: &Model, size: Size, form: Form, seed: u64) {
+    assert_matches_reference_on(model, &noise(Format::rgb(size, 16), seed), form, seed);
+}
+
 /// Values span 0 to 1; a misplaced tap or channel moves them by 0.02 or more.
-fn assert_matches_twin(model: &Model, size: Size, form: Form, seed: u64) {
-    let recipe = upscaling(model, size);
-    let input = noise(recipe.source, seed);
-    let expected = twin::run(&model.graph, &tensor(&input), None, 0.0);
-    let actual = tensor(&render_shaped(&recipe, form, seed as usize, &input));
+fn assert_matches_reference_on(model: &Model, input: &Pixels, form: Form, seed: u64) {
+    let (recipe, size) = (upscaling(model, input.format.size), input.format.size);
+    let expected = reference::run(&model.graph, &tensor(input), None, 0.0);
+    let actual = tensor(&render_shaped(&recipe, form, seed as usize, input));
     assert_eq!(actual.shape, expected.shape);
     let errors = actual
         .data

@@ -2,21 +2,21 @@ use super::graphs::{Builder, compact, random_convolution, random_graph};
 use super::*;
 use crate::frame::{Channels, Matrix, Siting};
 use crate::model::graph::{Binary, Graph, Input, Op};
-use crate::plan::step::Kernel;
+use crate::plan::kernels::step::Kernel;
 
 #[test]
-fn convolutions_match_the_twin() {
+fn convolutions_match_the_reference() {
     for_seeds(16, 96, |seed| {
         let (model, size) = random_convolution(seed);
-        forms().into_iter().for_each(|form| assert_matches_twin(&model, size, form, seed));
+        forms().into_iter().for_each(|form| assert_matches_reference(&model, size, form, seed));
     });
 }
 
 #[test]
-fn random_graphs_match_the_twin() {
+fn random_graphs_match_the_reference() {
     for_seeds(2, 24, |seed| {
         let (model, size) = random_graph(seed);
-        forms().into_iter().for_each(|form| assert_matches_twin(&model, size, form, seed));
+        forms().into_iter().for_each(|form| assert_matches_reference(&model, size, form, seed));
     });
 }
 
@@ -31,12 +31,11 @@ fn dense_blocks_are_joined_in_place_and_reuse_their_buffers() {
     };
     for form in forms() {
         let [short, long] = [3, 9].map(|count| plan(&upscaling(&blocks(count), size), form, ROOMY));
-        let is_conv = |step: &&crate::plan::step::Step| matches!(step.kernel, Kernel::Conv { .. });
-        assert_eq!(long.steps.iter().filter(is_conv).count(), 9 * 5 + 2);
-        let others = |plan: &Plan| plan.steps.iter().filter(|step| matches!(step.kernel, Kernel::Map { .. })).count();
+        assert_eq!(long.steps().filter_map(|step| step.conv()).count(), 9 * 5 + 2);
+        let others = |plan: &Plan| plan.steps().filter(|step| matches!(step.kernel, Kernel::Map(_))).count();
         assert_eq!(others(&long), others(&short), "activations, residuals and joins need no kernels\n{long}");
         assert_eq!(long.bytes(), short.bytes());
-        assert_matches_twin(&blocks(2), size, form, 0);
+        assert_matches_reference(&blocks(2), size, form, 0);
     }
 }
 
@@ -60,7 +59,7 @@ fn the_matrix_kernel_works_whatever_size_the_subgroups_turn_out_to_have() {
         let Form::Matrix { side, subgroup: [_, real] } = form else { continue };
         let size = Size::new(21, 9);
         for subgroup in [[real / 2, real], [real * 2, real * 2], [real, real * 4]] {
-            assert_matches_twin(&compact(2, 16, size), size, Form::Matrix { side, subgroup }, 0);
+            assert_matches_reference(&compact(2, 16, size), size, Form::Matrix { side, subgroup }, 0);
         }
     }
 }
@@ -68,7 +67,7 @@ fn the_matrix_kernel_works_whatever_size_the_subgroups_turn_out_to_have() {
 /// Shows the first frame moved left by `300.3 * time` pixels, plus nothing of the second.
 fn panning() -> Model {
     let mut graph = Graph::default();
-    let [frame, time] = [Input::Frame, Input::Time].map(|input| graph.push("input", Op::Input(input), &[]));
+    let [frame, time] = [Input::Frame(0), Input::Time].map(|input| graph.push("input", Op::Input(input), &[]));
     let flow = graph.with_constant("flow", Binary::Mul, time, &[600.6, 0.0]);
     // Read at many places, so that it is stored.
     let flow = graph.push("smooth", Op::Warp, &[flow, flow]);
@@ -88,9 +87,9 @@ fn flows_and_positions_stay_exact_across_a_4k_frame() {
     }
 }
 
-fn cross_fade(any_time: bool) -> Model {
+pub(super) fn cross_fade(any_time: bool) -> Model {
     let mut graph = Graph::default();
-    let [first, second] = [Input::Frame, Input::NextFrame].map(|input| graph.push("input", Op::Input(input), &[]));
+    let [first, second] = [Input::Frame(0), Input::Frame(1)].map(|input| graph.push("input", Op::Input(input), &[]));
     let time = if any_time { graph.push("time", Op::Input(Input::Time), &[]) } else { graph.constant("half", &[0.5]) };
     let change = graph.push("change", Op::Binary(Binary::Sub), &[second, first]);
     let change = graph.push("part", Op::Binary(Binary::Mul), &[change, time]);

@@ -2,16 +2,16 @@ use super::graphs::{Builder, compact, plain};
 use super::*;
 use crate::error::ErrorKind;
 use crate::frame::{Channels, Matrix, Siting};
-use crate::gpu::program::submission_limit;
+use crate::gpu::compile::submission_limit;
 use crate::model::graph::{Binary, Conv, Op, PadMode, Sides};
 
-fn video(width: u32, height: u32) -> Format {
+pub(super) fn video(width: u32, height: u32) -> Format {
     let channels = Channels::Yuv { matrix: Matrix::Bt709, subsampling: [1, 1], siting: [Siting::First; 2] };
     Format { size: Size::new(width, height), channels, depth: 10, full_range: false, alpha: true }
 }
 
 /// Unpadded layers on a padded frame, a detour at half size, and two means in a row.
-fn pooled(size: Size) -> Model {
+pub(super) fn pooled(size: Size) -> Model {
     let mut net = Builder::new(2, size);
     let padded = net.op(Op::Pad { sides: Sides::all(4), multiple: 2, mode: PadMode::Reflect }, &[net.frame]);
     let x = net.conv_like(padded, 8, [3, 3], plain(0));
@@ -37,7 +37,7 @@ fn tiles_give_the_whole_frames_pixels_at_any_target_size() {
     for model in [None, Some(compact(3, 8, source.size)), Some(pooled(source.size))] {
         for target in [video(230, 206), video(167, 65)] {
             let recipe = Recipe { stages: model.iter().cloned().map(Arc::new).collect(), ..conversion(source, target) };
-            assert!(plan(&recipe, form, Budget { tile: Some(20), ..ROOMY }).tiling.window.width < 102);
+            assert!(plan(&recipe, form, Budget { tile: Some(20), ..ROOMY }).last_phase().tiling.window.width < 102);
             let error =
                 largest_difference(&render(&recipe, form, Some(20), &picture), &render(&recipe, form, None, &picture));
             assert!(
@@ -57,13 +57,14 @@ fn an_8k_frame_is_planned_within_128_mib_bindings_and_short_submissions() {
     for form in [Form::Single, Form::Half] {
         let plan = plan(&recipe, form, ROOMY);
         assert!(plan.buffers.iter().all(|&bytes| bytes <= 128 << 20));
-        let repeated = plan.tiling.len() as f64 * plan.tiling.window.pixels() as f64 / size.pixels() as f64;
+        let tiling = &plan.last_phase().tiling;
+        let repeated = tiling.len() as f64 * tiling.window.pixels() as f64 / size.pixels() as f64;
         assert!(repeated < 1.25, "margins add {repeated}");
         let limit = submission_limit(&CONTEXT, form).min(1e10);
-        for step in &plan.steps {
-            let shape = step.class().map(|class| class.candidates(CONTEXT.room())[0]);
+        for step in plan.steps() {
+            let shape = step.class().map(|class| class.candidates(CONTEXT.workgroup_limits())[0]);
             assert!(
-                step.dispatches(shape.as_ref(), limit).iter().all(|dispatch| dispatch.cost <= 1.2 * limit),
+                step.dispatches(shape.as_ref(), limit).unwrap().iter().all(|dispatch| dispatch.cost <= 1.2 * limit),
                 "{}",
                 step.describe()
             );

@@ -6,12 +6,10 @@ use naga::back::{hlsl, msl, spv};
 use naga::valid::{Capabilities, ValidationFlags, Validator};
 
 use super::graphs::{compact, random_convolution, random_graph};
+use super::tiles::pooled;
 use super::*;
 use crate::frame::{Channels, Matrix, Siting};
-use crate::gpu::shader::Variant;
-use crate::plan::conv::Room;
-
-const GPU: Room = Room { shared_bytes: 32 << 10, threads: 256, software: false };
+use crate::gpu::compile::Variant;
 
 /// HLSL has no cooperative matrices.
 fn translate(source: &str, matrices: bool) {
@@ -41,6 +39,9 @@ fn every_kernel_variant_translates_to_spirv_msl_and_hlsl() {
     let models = (0..8).map(random_convolution).chain((0..2).map(random_graph));
     recipes.extend(models.map(|(model, size)| (upscaling(&model, size), 1)));
 
+    let tiled = Size::new(100, 100);
+    recipes.push((upscaling(&pooled(tiled), tiled), 1));
+
     let moving = Model::new(Kind::Interpolate { any_time: true }, random_convolution(0).0.graph);
     let format = Format::rgb(random_convolution(0).1, 8);
     recipes.push((Recipe { interpolator: Some(Arc::new(moving)), ..conversion(format, format) }, usize::MAX));
@@ -50,7 +51,8 @@ fn every_kernel_variant_translates_to_spirv_msl_and_hlsl() {
     let (mut seen, mut kinds) = (HashSet::new(), HashSet::new());
     for form in [Form::Single, Form::Half].into_iter().chain(matrices) {
         for (recipe, shapes_to_try) in &recipes {
-            for step in &plan(recipe, form, ROOMY).steps {
+            let budget = Budget { tile: (recipe.source.size == tiled).then_some(32), ..ROOMY };
+            for step in plan(recipe, form, budget).steps() {
                 let shapes =
                     step.class().map_or(vec![None], |class| class.candidates(GPU).into_iter().map(Some).collect());
                 kinds.insert(std::mem::discriminant(&step.kernel));
@@ -63,5 +65,5 @@ fn every_kernel_variant_translates_to_spirv_msl_and_hlsl() {
             }
         }
     }
-    assert!(kinds.len() >= 6, "some kind of kernel was not reached");
+    assert!(kinds.len() >= 7, "some kind of kernel was not reached");
 }

@@ -96,8 +96,8 @@ impl<'a> Net<'a> {
     fn import(&self, range: ValueRange, options: &ImportOptions) -> Result<Model> {
         let inputs: &[Input] = match self.inputs().len() {
             1 => return self.upscaler(range, options),
-            2 => &[Input::Frame, Input::NextFrame],
-            3 => &[Input::Frame, Input::NextFrame, Input::Time],
+            2 => &[Input::Frame(0), Input::Frame(1)],
+            3 => &[Input::Frame(0), Input::Frame(1), Input::Time],
             count => bail!(Model, "the network has {count} inputs; an upscaler has 1, and an interpolator 2 or 3"),
         };
         let mut builder = Builder::new(PROBE);
@@ -138,7 +138,7 @@ fn lower_layer(mut lowering: Lowering, blobs: &HashMap<&str, Value>) -> Result<V
 
 fn stitch([flownet, contextnet, fusionnet]: [&Net; 3], half_flow: bool) -> Result<Graph> {
     let mut builder = Builder::new(PROBE);
-    let frames = [builder.input(Input::Frame)?, builder.input(Input::NextFrame)?];
+    let frames = [builder.input(Input::Frame(0))?, builder.input(Input::Frame(1))?];
     let scale = if half_flow { 0.5 } else { 1.0 };
     let seen = [builder.bilinear("halve", frames[0], scale)?, builder.bilinear("halve", frames[1], scale)?];
     let mut flow = flownet.lower_to_one(&mut builder, &seen).map_err(|cause| cause.within("flownet"))?;

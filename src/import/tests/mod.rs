@@ -1,4 +1,4 @@
-//! Importers against the tiny models in `tests/data/models`, run by the CPU twin.
+//! Importers against the tiny models in `tests/data/models`, run by the CPU reference.
 
 mod mutations;
 mod ncnn;
@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use super::{ImportOptions, ValueRange, Wanted, from_parts, load, resolve};
 use crate::error::{ErrorKind, Result};
 use crate::model::graph::{Op, Tensor};
-use crate::model::{Fetch, Kind, Model, file, padding, sha256_hex, twin};
+use crate::model::{Fetch, Kind, Model, file, padding, reference, sha256_hex};
 
 fn fixture(name: &str) -> PathBuf {
     Path::new("tests/data/models").join(name)
@@ -29,7 +29,7 @@ fn frame(width: usize, height: usize) -> Tensor {
 }
 
 fn upscale(model: &Model, frame: &Tensor) -> Tensor {
-    twin::run(&padding::corrected(&model.graph), frame, None, 0.0)
+    reference::run(&padding::corrected(&model.graph), frame, None, 0.0)
 }
 
 /// The largest difference, relative to the sample where that is larger than 1.
@@ -185,7 +185,7 @@ fn enlarging_first_makes_an_upscaler_of_srcnn() {
     let model = load(&fixture("onnx/srcnn.onnx"), &ImportOptions { range: None, enlarge_first: Some(3) }).unwrap();
     assert_eq!(model.kind, Kind::Upscale { scale: 3 });
     let first = model.graph.nodes.iter().position(|node| matches!(node.op, Op::Resize(_))).unwrap();
-    let values = twin::run_all(&model.graph, &frame(4, 3), None, 0.0);
+    let values = reference::run_all(&model.graph, &frame(4, 3), None, 0.0);
     assert_eq!(values[first].shape, [3, 9, 12]);
     assert_eq!(values[model.graph.output], upscale(&load_fixture("onnx/srcnn.onnx").unwrap(), &values[first]));
 }

@@ -1,7 +1,7 @@
 //! Seeded damage to valid files of each format. The result may be an error or a model, but never a
-//! panic, and a model must run: the twin checks every index that a kernel would not.
+//! panic, and a model must run: the reference checks every index that a kernel would not.
 
-use super::{ImportOptions, Model, file, fixture, frame, from_parts, rife, twin};
+use super::{ImportOptions, Model, file, fixture, frame, from_parts, reference, rife};
 use crate::error::ErrorKind;
 use crate::frame::Size;
 use crate::import::read_parts;
@@ -35,7 +35,7 @@ fn mutate(bytes: &mut Vec<u8>, random: &mut fastrand::Rng) {
 fn run_if_small(model: &Model) {
     let shapes = shape::infer(&model.graph, Size::new(3, 2)).expect("a model takes frames of any size");
     if shapes.iter().map(|shape| u64::from(shape.channels) * shape.extent().pixels()).sum::<u64>() < 20_000 {
-        twin::run(&model.graph, &frame(3, 2), Some(&frame(3, 2)), 0.5);
+        reference::run(&model.graph, &frame(3, 2), Some(&frame(3, 2)), 0.5);
     }
     file::from_bytes(&file::to_bytes(model).unwrap()).expect("what imports also converts");
 }

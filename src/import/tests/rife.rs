@@ -1,6 +1,6 @@
 //! RIFE's wrapping, on networks so small that the right frame is known exactly.
 
-use super::{ImportOptions, Kind, Model, Tensor, from_parts, twin};
+use super::{ImportOptions, Kind, Model, Tensor, from_parts, reference};
 
 /// How far the picture moves to the right from one frame to the next.
 const MOTION: f32 = 4.0;
@@ -67,7 +67,8 @@ fn three_networks(two_channel_flow: bool) -> Vec<Vec<u8>> {
 /// With the flow at full size and at half size, away from the edges.
 pub(super) fn assert_follows_the_motion(model: &Model, time: f32) {
     for graph in [&model.graph, model.half_flow.as_ref().unwrap()] {
-        let (between, expected) = (twin::run(graph, &moved(0.0), Some(&moved(MOTION)), time), moved(MOTION * time));
+        let (between, expected) =
+            (reference::run(graph, &moved(0.0), Some(&moved(MOTION)), time), moved(MOTION * time));
         assert_eq!(between.shape, expected.shape);
         let is_inside = |i: &usize| (6..SIZE.0 - 6).contains(&(i % SIZE.0)) && i / SIZE.0 % SIZE.1 < SIZE.1 - 3;
         for i in (0..expected.data.len()).filter(is_inside) {

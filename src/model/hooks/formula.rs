@@ -1,6 +1,6 @@
 //! The arithmetic of `WIDTH`, `HEIGHT` and `WHEN`, in reverse Polish notation.
 
-use super::parse::Directive;
+use super::directive::Directive;
 use crate::error::Result;
 use crate::frame::Size;
 use crate::model::excerpt;

@@ -1,7 +1,7 @@
 //! `TEXTURE` blocks: tables of numbers, in hexadecimal, that passes sample.
 
-use super::Stage;
-use super::parse::Block;
+use super::directive::Block;
+use super::stage::{HOOKED, Stage};
 use crate::error::{Result, bail, ensure};
 use crate::model::floats::Encoding;
 
@@ -56,7 +56,7 @@ impl Table {
         let mut layout = None;
         for directive in &block.directives {
             match (directive.word, directive.value) {
-                ("TEXTURE", name) if Stage::is_known(name) || name == super::HOOKED => {
+                ("TEXTURE", name) if Stage::is_known(name) || name == HOOKED => {
                     return Err(directive.needs("a name of its own"));
                 }
                 ("TEXTURE", _) => table.name = directive.name()?,

@@ -1,0 +1,90 @@
+// What every kernel binds, and how stored values are addressed.
+//
+// Kernels are Jinja templates: a line that starts with a percent sign is a statement. Sizes come
+// from `args` rather than the template, so one compiled kernel serves every frame size. They run
+// without bounds checks; each file says why its indices stay in range.
+% if form != "single"
+enable f16;
+% endif
+% if kind == "conv" and side
+enable wgpu_cooperative_matrix;
+% endif
+
+// The type of the fused arithmetic.
+alias real = {{ "f16" if half else "f32" }};
+alias real4 = vec4<real>;
+
+// A stored value is [block of channels][y][x][lanes]. These count pixels.
+struct View {
+    origin: i32,
+    pitch: i32,
+    plane: i32,
+    blocks: i32,
+}
+
+fn pixel(view: View, block: i32, p: vec2i) -> i32 {
+    return block * view.plane + view.origin + p.y * view.pitch + p.x;
+}
+
+// The index of channels 4g to 4g + 3, where a block holds `groups` such groups.
+fn place(view: View, groups: u32, p: vec2i, g: i32) -> u32 {
+    return u32(pixel(view, i32(u32(g) / groups), p)) * groups + u32(g) % groups;
+}
+
+struct Args {
+    input: View,
+    @align(16) output: View,
+    size: vec2i,
+    // Long dispatches are cut into bands; this one starts at this row of workgroups.
+    first_row: i32,
+    // 1, or -1 for a convolution that works upwards from there.
+    direction: i32,
+% if has_parameters
+    // The kernel declares their type.
+    @align(16) parameters: Parameters,
+% endif
+% if operands
+    @align(16) operands: array<View, {{ operands | length }}>,
+% endif
+% if extents
+    extents: array<vec4i, {{ extents }}>,
+% endif
+}
+
+// Offset and stride in bytes, and the size in samples.
+struct Plane {
+    offset: i32,
+    stride: i32,
+    size: vec2i,
+}
+
+struct Tile {
+    // Where the window starts in the source frame, and the tile in the target.
+    window: vec2i,
+    start: vec2i,
+    // The part of the window that this tile adds to means and saves to cut points; -1 is the frame's edge.
+    owned_start: vec2i,
+    owned_end: vec2i,
+    // The source row that the band of source planes starts with.
+    band_start: i32,
+    index: i32,
+    time: f32,
+    @align(16) source_planes: array<Plane, 4>,
+    target_planes: array<Plane, 4>,
+}
+
+% macro storage(binding, name)
+var<storage, {{ "read_write" if binding.shared else "read" }}> {{ name }}: array<
+{%- if not binding.element %}u32{% elif binding.element.half %}vec4<f16>{% else %}vec4f{% endif %}>;
+{%- endmacro %}
+
+@group(0) @binding(0) var<uniform> args: Args;
+@group(0) @binding(1) var<uniform> tile: Tile;
+@group(0) @binding(2) var<storage, read> constants: array<vec4f>;
+// Binding 3 is the output and 5 the weights; their types differ from kernel to kernel.
+% if input and input.element
+@group(0) @binding(4) {{ storage(input, "input") }}
+% endif
+% for operand in operands
+@group(0) @binding({{ 6 + loop.index0 }}) {{ storage(operand, "operand" ~ loop.index0) }}
+% endfor

@@ -1,0 +1,99 @@
+// The fused arithmetic of a kernel.
+//
+// `value0` gives the kernel's result at position `p`: all its groups of four channels, or only
+// group `g`. The other functions give values that a sampler reads at other positions. Callers
+// keep `p` inside the value and `g` below its group count, so loads need no checks.
+% include "common/sampling.wgsl"
+% include "frame/unpack.wgsl"
+
+fn sigmoid(x: real4) -> real4 {
+    return 1.0 / (1.0 + exp(-x));
+}
+
+// Abramowitz and Stegun 7.1.26, good to 1.5e-7.
+fn erf(x: real4) -> real4 {
+    let t = 1.0 / (1.0 + 0.3275911 * abs(x));
+    let series = t * (0.254829592 + t * (-0.284496736 + t * (1.421413741 + t * (-1.453152027 + t * 1.061405429))));
+    return sign(x) * (1.0 - series * exp(-x * x));
+}
+
+% macro unary(function, x)
+{% if function == "identity" %}{{ x }}
+{%- elif function == "neg" %}-{{ x }}
+{%- elif function == "swish" %}{{ x }} * sigmoid({{ x }})
+{%- elif function == "softplus" %}max({{ x }}, real4()) + log(1.0 + exp(-abs({{ x }})))
+{#- Some drivers' tanh overflows to NaN. #}
+{%- elif function == "tanh" %}tanh(clamp({{ x }}, real4(-10.0), real4(10.0)))
+{%- else %}{{ function }}({{ x }})
+{%- endif %}
+{%- endmacro %}
+
+% macro binary(function, a, b)
+{% if function == "prelu" %}fma(min({{ a }}, real4()), {{ b }}, max({{ a }}, real4()))
+{%- elif function in ["min", "max"] %}{{ function }}({{ a }}, {{ b }})
+{%- else %}{{ a }} {{ {"add": "+", "sub": "-", "mul": "*", "div": "/"}[function] }} {{ b }}
+{%- endif %}
+{%- endmacro %}
+
+% macro load(operand, p, g)
+operand{{ operand }}[place(args.operands[{{ operand }}], {{ operands[operand].element.lanes // 4 }}u, {{ p }}, {{ g }})]
+{%- endmacro %}
+
+// A window's pixel in a cut point, clamped into it. The extents hold its size and then its scale.
+% if extents
+fn in_cut_point(p: vec2i, extent: i32) -> vec2i {
+    let scale = args.extents[extent + 1];
+    return clamp(tile.window / scale.zw * scale.xy + p, vec2i(), args.extents[extent].xy - 1);
+}
+% endif
+
+% for gather in expression.gathers
+fn gather{{ loop.index0 }}(at: vec2i, g: i32) -> real4 {
+    var result = real4();
+    for (var lane = 0; lane < 4; lane++) {
+        var p = {{ "vec2i()" if gather.vector else "at" }};
+        var c = min(4 * g + lane, {{ gather.channels - 1 }});
+%   if gather.kind == "select"
+        c = i32(constants[{{ gather.table }} + c / 4][c % 4]);
+%   elif gather.kind == "shuffle"
+        c = (c * {{ gather.factor }} + p.y % {{ gather.factor }}) * {{ gather.factor }} + p.x % {{ gather.factor }};
+        p /= {{ gather.factor }};
+%   elif gather.kind == "unshuffle"
+        p = p * {{ gather.factor }} + vec2i(c, c / {{ gather.factor }}) % {{ gather.factor }};
+        c /= {{ gather.factor * gather.factor }};
+%   endif
+%   for operand, start in gather.operands | reverse
+        {{ "" if loop.first else "else " }}if c >= {{ start }} {
+            let channel = c - {{ start }};
+            result[lane] = real({{ load(operand, "p", "channel / 4") }}[channel % 4]);
+        }
+%   endfor
+    }
+    return result;
+}
+% endfor
+
+// Literals are variables, because a constant expression may not overflow or divide by zero.
+% for function in expression.functions
+fn value{{ loop.index0 }}(p: vec2i, g: i32, sum: real4) -> array<real4, {{ function.results | length }}> {
+%   for line in function.lines
+%     set group = line.group if line.group is number else "g"
+    {{ "var" if line.op == "literal" else "let" }} v{{ loop.index0 }} =
+{%-   if line.op == "sum" %} sum
+{%-   elif line.op == "load" %} real4({{ load(line.operand, "vec2i()" if line.vector else "p", group) }})
+{%-   elif line.op == "cut_point" %} real4({{ load(line.operand, "in_cut_point(p, " ~ line.extent ~ ")", group) }})
+{%-   elif line.op == "literal" %} real4({{ line.value | number }})
+{%-   elif line.op == "table" %} real4(constants[{{ line.offset }} + {{ group }}])
+{%-   elif line.op == "time" %} real4(real(tile.time))
+{%-   elif line.op == "unpack" %} real4({{ "alpha" if line.alpha else "colour" }}{{ line.operand }}(tile.window + p))
+{%-   elif line.op == "unary" %} {{ unary(line.function, "v" ~ line.x) }}
+{%-   elif line.op == "binary" %} {{ binary(line.function, "v" ~ line.a, "v" ~ line.b) }}
+{%-   elif line.op == "lanes" %} real4({% for lane in line.lanes %}{{ "v" ~ lane[0] ~ "[" ~ lane[1] ~ "]" if lane else "0.0" }}, {% endfor %})
+{%-   elif line.op == "gather" %} gather{{ line.gather }}(p, {{ group }})
+{%-   elif line.op == "sample" %} sample{{ line.sampler }}(p, g{{ ", vec2f(v" ~ line.flow ~ ".xy)" if line.flow is number else "" }})
+{%-   elif line.op == "pick" %} v{{ line.sample }}[{{ line.index }}]
+{%-   endif %};
+%   endfor
+    return array<real4, {{ function.results | length }}>({% for result in function.results %}v{{ result }}, {% endfor %});
+}
+% endfor

@@ -1,0 +1,86 @@
+// The passes that stand between a user's: mpv's own steps from one stage to the next.
+% if task == "import"
+%   set packed = input.element.half
+layout(binding = 2) readonly buffer uf_Window { {{ "uvec2" if packed else "vec4" }} uf_pixels[]; };
+
+vec4 hook() {
+    ivec2 p = min(uf_pixel, uf_args.count - 1);
+    int place = uf_args.view.x + p.y * uf_args.view.y + p.x;
+%   if packed
+    return vec4(unpackHalf2x16(uf_pixels[place].x), unpackHalf2x16(uf_pixels[place].y).x, 1.0);
+%   else
+    return vec4(uf_pixels[place].rgb, 1.0);
+%   endif
+}
+
+% elif task == "export"
+%   set packed = output.element.half
+layout(binding = 2) buffer uf_Result { {{ "uvec2" if packed else "vec4" }} uf_pixels[]; };
+
+vec4 hook() {
+    vec3 colour = uf_fetch0({{ "uf_tile.window * uf_args.view.w" if to_window else "uf_tile.start - uf_args.view.z" }} + uf_pixel).rgb;
+    // One NaN would spread through the chroma filter. It is told by its bits, which drivers cannot assume away.
+    bvec3 broken = greaterThan(floatBitsToUint(abs(colour)), uvec3(0x7f800000u));
+    return vec4(clamp(mix(colour, vec3(0.0), broken), 0.0, 1.0), 0.0);
+}
+
+void uf_store(vec4 colour) {
+    int place = uf_args.view.x + uf_pixel.y * uf_args.view.y + uf_pixel.x;
+    uf_pixels[place] = {{ "uvec2(packHalf2x16(colour.xy), packHalf2x16(colour.zw))" if packed else "colour" }};
+}
+
+% elif task == "affine"
+vec4 hook() {
+    vec4 colour = vec4(IN0_texOff(0).rgb, 1.0);
+    return vec4({% for row in rows %}dot(colour, vec4({{ row | map("number") | join(", ") }})), {% endfor %}1.0);
+}
+
+% elif task == "merge"
+vec4 hook() {
+    return vec4(IN0_texOff(0).x, IN1_texOff(0).xy, 1.0);
+}
+
+% elif task == "curve"
+// The logistic curve with mpv's default centre and slope, stretched to join 0 to 1.
+const float CENTRE = 0.75;
+const float SLOPE = 6.5;
+
+vec3 logistic(vec3 x) { return 1.0 / (1.0 + exp(SLOPE * (CENTRE - x))); }
+
+vec4 uf_sigmoidize(vec4 colour) {
+    vec3 y = mix(logistic(vec3(0.0)), logistic(vec3(1.0)), clamp(colour.rgb, 0.0, 1.0));
+    return vec4(CENTRE - log(1.0 / y - 1.0) / SLOPE, colour.a);
+}
+
+vec4 uf_unsigmoidize(vec4 colour) {
+    vec3 black = logistic(vec3(0.0));
+    return vec4((logistic(colour.rgb) - black) / (logistic(vec3(1.0)) - black), colour.a);
+}
+
+vec4 hook() {
+    return {{ function }}(IN0_texOff(0));
+}
+
+% elif task == "resize"
+%   set axis = "xy"[axis]
+// The filter of src/plan/lanczos.rs along one axis, at any offset.
+float lanczos(float x) {
+    float angle = 3.14159265 * max(abs(x), 1e-3);
+    return abs(x) < 3.0 ? 3.0 * sin(angle) * sin(angle / 3.0) / (angle * angle) : 0.0;
+}
+
+vec4 hook() {
+    float width = max(IN0_size.{{ axis }} * uf_pt0.{{ axis }}, 1.0);
+    float centre = IN0_pos.{{ axis }} * IN0_size.{{ axis }} - 0.5;
+    ivec2 p = ivec2(uf_centre);
+    vec4 total = vec4(0.0);
+    float weights = 0.0;
+    for (int tap = int(floor(centre - 3.0 * width)) + 1; centre + 3.0 * width > float(tap); tap++) {
+        float weight = lanczos((float(tap) - centre) / width);
+        p.{{ axis }} = tap;
+        total += weight * uf_fetch0(p);
+        weights += weight;
+    }
+    return total / weights;
+}
+% endif

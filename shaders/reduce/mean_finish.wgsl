@@ -1,0 +1,25 @@
+// The second half of a mean: a workgroup adds one group's chunks to the total of the frame's
+// earlier tiles. The result is the frame's mean once the last tile has passed.
+% set has_parameters = true
+% include "common/bindings.wgsl"
+% include "reduce/workgroup.wgsl"
+
+struct Parameters {
+    // The size that the value has in the whole frame.
+    whole: vec2i,
+}
+
+@group(0) @binding(3) var<storage, read_write> output: array<vec4f>;
+@group(0) @binding(4) var<storage, read_write> sums: array<vec4f>;
+
+@compute @workgroup_size(THREADS)
+fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) thread: u32) {
+    const_assert CHUNKS == THREADS;
+    let own = group.x * SUMS;
+    reduce(thread, sums[own + thread], 1u);
+    if thread == 0u {
+        let total = partial[0] + select(sums[own + CHUNKS], vec4f(), tile.index == 0);
+        sums[own + CHUNKS] = total;
+        output[place(args.output, 1u, vec2i(), i32(group.x))] = total / (f32(args.parameters.whole.x) * f32(args.parameters.whole.y));
+    }
+}

@@ -1,0 +1,27 @@
+// The first half of a mean: a workgroup sums every CHUNKS-th row of one block, over the part of
+// the window that this tile owns, clamped to the value.
+% set has_parameters = true
+% include "common/bindings.wgsl"
+% include "reduce/ownership.wgsl"
+% include "reduce/workgroup.wgsl"
+
+const GROUPS = {{ input.element.lanes // 4 }}u;
+
+@group(0) @binding(3) var<storage, read_write> sums: array<vec4f>;
+
+@compute @workgroup_size(THREADS)
+fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) thread: u32) {
+    let start = owned_start();
+    let end = owned_end();
+    var total = vec4f();
+    for (var y = start.y + i32(group.y); y < end.y; y += i32(CHUNKS)) {
+        let row = pixel(args.input, i32(group.x), vec2i(start.x, y)) * i32(GROUPS);
+        for (var cell = i32(thread); cell < (end.x - start.x) * i32(GROUPS); cell += i32(THREADS)) {
+            total += vec4f(input[row + cell]);
+        }
+    }
+    reduce(thread, total, GROUPS);
+    if thread < GROUPS {
+        sums[(group.x * GROUPS + thread) * SUMS + group.y] = partial[thread];
+    }
+}

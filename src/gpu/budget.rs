@@ -1,0 +1,106 @@
+//! Shares a device's memory among workers and passes.
+
+use std::sync::Arc;
+
+use super::device::Context;
+use super::recipe::{Recipe, Settings};
+use super::run::Route;
+use crate::error::Result;
+use crate::plan::form::Form;
+use crate::plan::planes::PlaneLayout;
+use crate::plan::{Budget, Pass, Plan};
+
+/// Memory is shared out as if for this many workers, whatever their number, because tiles of
+/// another size could give slightly different frames. Two keep a device busy.
+pub(super) const PLANNED_WORKERS: usize = 2;
+
+/// With less arithmetic than this, a frame takes as long to copy as to compute, and more workers
+/// pay: up to this many, in this much memory.
+const LIGHT_FLOP: f64 = 1e12;
+const LIGHT_WORKERS: u64 = 4;
+const LIGHT_BYTES: u64 = 1700 << 20;
+
+/// One worker's memory unless the user says otherwise; less where the GPU's memory is the host's.
+const DISCRETE_BYTES: u64 = 5 << 30;
+const UNIFIED_BYTES: u64 = 1 << 30;
+
+/// One worker leaves the device idle while frames are copied. It gets all the memory only if that
+/// brings the arithmetic down to this share.
+const SINGLE_WORKER_FLOP: f64 = 0.75;
+
+/// The plans of one device.
+pub(super) type Plans = Route<Arc<Plan>>;
+
+/// `bytes` is one worker's memory, which is none when frames pass through unchanged.
+pub(super) fn usual_workers(discrete: bool, flop: f64, bytes: u64) -> usize {
+    let light = discrete && flop < LIGHT_FLOP;
+    PLANNED_WORKERS.max(if light { (LIGHT_BYTES / bytes.max(1)).min(LIGHT_WORKERS) as usize } else { 0 })
+}
+
+pub(super) fn worker_bytes(plans: &Plans) -> u64 {
+    plans.intermediate_bytes(|plan| plan.source) + plans.iter().map(|plan| plan.bytes()).sum::<u64>()
+}
+
+/// Weights, and the source frames in use.
+pub(super) fn shared_bytes(recipe: &Recipe) -> u64 {
+    let models = recipe.stages.iter().chain(&recipe.interpolator);
+    let weights: usize = models.flat_map(|model| &model.graph.weights).map(|tensor| tensor.data.len()).sum();
+    4 * weights as u64 + 4 * PlaneLayout { format: recipe.source }.bytes()
+}
+
+/// What one worker may use on every one of the devices.
+pub(super) fn budget(
+    devices: &[(Context, Form)],
+    passes: &Route<Pass<'_>>,
+    recipe: &Recipe,
+    settings: &Settings,
+) -> Budget {
+    let least = |limit: fn(&Context) -> u64| devices.iter().map(|(context, _)| limit(context)).min().unwrap_or(0);
+    let usual = least(|context| if context.discrete() { DISCRETE_BYTES } else { UNIFIED_BYTES });
+    let intermediates = passes.intermediate_bytes(|pass| pass.source);
+    Budget {
+        // A convolution also binds its constants, output, input and weights.
+        operands: least(|context| context.device.limits().max_storage_buffers_per_shader_stage.into()).clamp(8, 13)
+            as usize
+            - 4,
+        buffer: least(|context| context.info().max_binding).min(i32::MAX as u64),
+        total: settings
+            .vram
+            .map_or(usual + intermediates, |vram| vram.saturating_sub(shared_bytes(recipe)) / PLANNED_WORKERS as u64),
+        tile: settings.tile,
+    }
+}
+
+/// Each device's plans, all with the same tiles.
+pub(super) fn plan(devices: &[(Context, Form)], passes: &Route<Pass<'_>>, budget: Budget) -> Result<Vec<Plans>> {
+    let intermediates = passes.intermediate_bytes(|pass| pass.source);
+    // Networks take nearly all the memory.
+    let weight = |pass: &Pass<'_>| if pass.stages.is_empty() { 1 } else { 8 };
+    let all: u64 = passes.iter().map(weight).sum();
+    let forms: Vec<Form> = devices.iter().map(|&(_, form)| form).collect();
+    let plans = passes.try_map(|pass| {
+        let total = budget.total.saturating_sub(intermediates) / all * weight(pass);
+        let plans = Plan::fitting(pass, &forms, Budget { total, ..budget })?;
+        Ok(plans.into_iter().map(Arc::new).collect::<Vec<_>>())
+    })?;
+    (0..devices.len()).map(|device| plans.try_map(|plans| Ok(plans[device].clone()))).collect()
+}
+
+/// As [`plan`], but for a single worker where `--vram` has room for the cut points of only one.
+pub(super) fn best_plan(
+    devices: &[(Context, Form)],
+    passes: &Route<Pass<'_>>,
+    budget: Budget,
+    settings: &Settings,
+) -> Result<Vec<Plans>> {
+    let shared = plan(devices, passes, budget)?;
+    if settings.vram.is_none() || shared[0].iter().all(|plan| plan.phases.len() == 1) {
+        return Ok(shared);
+    }
+    let single = plan(devices, passes, Budget { total: budget.total * PLANNED_WORKERS as u64, ..budget })?;
+    Ok(if flop(&single[0]) <= SINGLE_WORKER_FLOP * flop(&shared[0]) { single } else { shared })
+}
+
+fn flop(plans: &Plans) -> f64 {
+    plans.iter().map(|plan| plan.flop()).sum()
+}

@@ -1,0 +1,12 @@
+//! From a plan to a program: shader sources, pipelines, weights and constants.
+
+mod check_shaders;
+mod pipelines;
+mod program;
+mod variant;
+
+pub(crate) use check_shaders::check_shaders;
+pub(super) use pipelines::{bindings, compile};
+pub(super) use program::{Prepared, Program, Shapes, submission_limit, variants};
+#[cfg(test)]
+pub(super) use variant::Variant;

@@ -1,0 +1,100 @@
+//! A plan made ready for one device.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use rayon::prelude::*;
+
+use super::pipelines::compile;
+use super::variant::Variant;
+use crate::error::{Result, ensure, error};
+use crate::gpu::device::{Context, Pipeline, Purpose, View};
+use crate::plan::Plan;
+use crate::plan::form::Form;
+use crate::plan::kernels::conv::{Class, Shape};
+use crate::plan::kernels::family::Dispatch;
+use crate::plan::kernels::step::Step;
+
+/// The most bytes in one layer's weights. Only a grouped layer of absurd size, spelt out in full, comes near it.
+const MAX_LAYER_BYTES: u64 = 128 << 20;
+
+pub(in crate::gpu) type Shapes = HashMap<Class, Shape>;
+
+/// Pipelines, weights and constants: all that workers on one device share.
+pub(in crate::gpu) struct Program {
+    pub plan: Arc<Plan>,
+    pub context: Context,
+    /// For each step of each phase.
+    pub kernels: Vec<Vec<Prepared>>,
+}
+
+pub(in crate::gpu) struct Prepared {
+    pub pipeline: Pipeline,
+    pub constants: View,
+    pub weights: Option<View>,
+    /// Each with its arguments.
+    pub dispatches: Vec<(Dispatch, View)>,
+}
+
+/// The arithmetic in one submission: a few milliseconds of the fastest cards, so that one a hundred
+/// times slower stays inside the two seconds that desktops allow. A CPU gets less, to stop promptly.
+pub(in crate::gpu) fn submission_limit(context: &Context, form: Form) -> f64 {
+    match form {
+        _ if context.info().software => 2e9,
+        Form::Matrix { .. } => 1.5e12,
+        Form::Half | Form::Single => 0.2e12,
+    }
+}
+
+/// A step's shape: the tuned one, or else the best guess.
+fn shape_of(context: &Context, step: &Step, tuned: &Shapes) -> Result<Option<Shape>> {
+    let Some(class) = step.class() else { return Ok(None) };
+    let shape = tuned.get(&class).copied().or_else(|| class.candidates(context.workgroup_limits()).first().copied());
+    let shape = shape.ok_or_else(|| {
+        error!(Gpu, "{} has too little workgroup memory for node {:?}", context.info().name, step.name)
+    })?;
+    ensure!(
+        class.weight_bytes(&shape) <= MAX_LAYER_BYTES,
+        Model,
+        "node {:?} has more than {} MiB of weights",
+        step.name,
+        MAX_LAYER_BYTES >> 20
+    );
+    Ok(Some(shape))
+}
+
+pub(in crate::gpu) fn variants<'a>(context: &Context, plan: &'a Plan, tuned: &Shapes) -> Result<Vec<Variant<'a>>> {
+    plan.steps().map(|step| Ok(Variant::new(step, plan.form, shape_of(context, step, tuned)?))).collect()
+}
+
+impl Program {
+    pub fn new(context: &Context, plan: &Arc<Plan>, tuned: &Shapes) -> Result<Arc<Self>> {
+        let pipelines = compile(context, &variants(context, plan, tuned)?, true)?;
+        let shapes: Vec<_> = plan.steps().map(|step| shape_of(context, step, tuned)).collect::<Result<_>>()?;
+        // A layer that several phases compute has one copy of its weights.
+        let layers = plan.steps().zip(&shapes).filter_map(|(step, shape)| step.conv().zip(shape.as_ref()));
+        let layers: HashMap<_, _> = layers.map(|(conv, shape)| (conv.weights_key(shape), (conv, shape))).collect();
+        let weights: HashMap<_, View> = layers
+            .into_par_iter()
+            .map(|(key, (conv, shape))| Ok((key, View::filled(context, Purpose::Storage, &conv.weights(shape))?)))
+            .collect::<Result<_>>()?;
+
+        let with_args = |dispatch: Dispatch| {
+            View::filled(context, Purpose::Uniform, bytemuck::cast_slice(&dispatch.args)).map(|args| (dispatch, args))
+        };
+        let mut prepared = plan.steps().zip(&shapes).zip(pipelines).map(|((step, shape), pipeline)| {
+            let constants = step.family().fused().map(|fused| fused.expression.constants.as_slice());
+            let constants = constants.filter(|constants| !constants.is_empty()).unwrap_or(&[[0.0; 4]]);
+            let dispatches = step.dispatches(shape.as_ref(), submission_limit(context, plan.form))?;
+            Ok(Prepared {
+                pipeline,
+                constants: View::filled(context, Purpose::Storage, bytemuck::cast_slice(constants))?,
+                weights: step.conv().zip(shape.as_ref()).map(|(conv, shape)| weights[&conv.weights_key(shape)].clone()),
+                dispatches: dispatches.into_iter().map(with_args).collect::<Result<_>>()?,
+            })
+        });
+        let phases = plan.phases.iter().map(|phase| prepared.by_ref().take(phase.steps.len()).collect());
+        let kernels = phases.collect::<Result<_>>()?;
+        Ok(Arc::new(Self { plan: plan.clone(), context: context.clone(), kernels }))
+    }
+}

@@ -1,0 +1,134 @@
+//! Turns a step into WGSL, through the templates in `shaders/`.
+
+use std::collections::BTreeSet;
+use std::sync::LazyLock;
+
+use minijinja::Environment;
+use minijinja::syntax::SyntaxConfig;
+use minijinja::value::Serde;
+use serde::Serialize;
+
+use crate::error::{Result, error};
+use crate::plan::HALO;
+use crate::plan::form::Form;
+use crate::plan::kernels::conv::{Class, Shape};
+use crate::plan::kernels::mean;
+use crate::plan::kernels::step::Step;
+
+macro_rules! templates {
+    ($($name:literal),* $(,)?) => {
+        [$(($name, include_str!(concat!("../../../shaders/", $name)))),*]
+    };
+}
+
+static TEMPLATES: LazyLock<Result<Environment<'static>, minijinja::Error>> = LazyLock::new(|| {
+    let mut templates = Environment::new();
+    templates.set_syntax(SyntaxConfig::builder().line_statement_prefix("%").build()?);
+    templates.add_filter("number", |value: f64| format!("{:e}", value as f32));
+    let sources = templates![
+        "common/bindings.wgsl",
+        "common/expression.wgsl",
+        "common/sampling.wgsl",
+        "common/store.wgsl",
+        "conv/clear_border.wgsl",
+        "conv/matrix.wgsl",
+        "conv/output.wgsl",
+        "conv/portable.wgsl",
+        "frame/colour.wgsl",
+        "frame/map.wgsl",
+        "frame/pack.wgsl",
+        "frame/unpack.wgsl",
+        "mpv/pass.glsl",
+        "mpv/samplers.glsl",
+        "mpv/tasks.glsl",
+        "reduce/mean_finish.wgsl",
+        "reduce/mean_sum.wgsl",
+        "reduce/ownership.wgsl",
+        "reduce/save.wgsl",
+        "reduce/workgroup.wgsl",
+    ];
+    for (name, source) in sources {
+        templates.add_template(name, source)?;
+    }
+    Ok(templates)
+});
+
+/// Everything that a template sees. Only numbers and our own words, except in a shader's pass, which runs checked.
+#[derive(Serialize)]
+pub(in crate::gpu) struct Variant<'a> {
+    #[serde(flatten)]
+    step: &'a Step,
+    #[serde(flatten)]
+    convolution: Option<Convolution>,
+    form: Form,
+    /// Of a cooperative matrix.
+    side: Option<u32>,
+    extents: usize,
+    halo: u32,
+    mean_chunks: u32,
+}
+
+#[derive(Serialize)]
+struct Convolution {
+    shape: Shape,
+    lanes: u32,
+    /// Lanes that can be other than zero.
+    live_lanes: u32,
+    winograd: bool,
+    column: u32,
+    /// The rows that one unit reads, counted from its first.
+    input_rows: BTreeSet<u32>,
+    threads: u32,
+    stage_bytes: u32,
+    shared_bytes: u32,
+}
+
+impl Convolution {
+    fn new(class: Class, shape: Shape) -> Self {
+        let taps = class.taps;
+        let rows_under = |row: u32| (0..taps.count[1]).map(move |tap| row * taps.stride[1] + tap * taps.dilation[1]);
+        Self {
+            shape,
+            lanes: class.form.lanes(),
+            live_lanes: class.form.lanes().min(class.inputs),
+            winograd: class.winograd(),
+            column: class.column(),
+            input_rows: (0..shape.rows).flat_map(rows_under).collect(),
+            threads: class.threads(&shape),
+            stage_bytes: class.stage_bytes(&shape),
+            shared_bytes: class.shared_bytes(&shape),
+        }
+    }
+}
+
+impl<'a> Variant<'a> {
+    pub fn new(step: &'a Step, form: Form, shape: Option<Shape>) -> Self {
+        let convolution = step.class().zip(shape).map(|(class, shape)| Convolution::new(class, shape));
+        let side = form.side();
+        Self {
+            step,
+            convolution,
+            form,
+            side,
+            extents: step.family().fused().map_or(0, |fused| fused.expression.extents.len()),
+            halo: HALO,
+            mean_chunks: mean::CHUNKS,
+        }
+    }
+
+    pub fn step(&self) -> &'a Step {
+        self.step
+    }
+
+    /// Equal for variants that are sure to have the same source, and cheaper to make than it.
+    pub fn key(&self) -> String {
+        serde_json::to_string(self).expect("plain data with string keys")
+    }
+
+    pub fn source(&self) -> Result<String> {
+        let name = self.step.family().template();
+        let failed = |cause: &minijinja::Error| error!(Internal, "the template {name} failed: {cause:#}");
+        let templates = TEMPLATES.as_ref().map_err(failed)?;
+        templates.get_template(name).and_then(|template| template.render(Serde(self))).map_err(|cause| failed(&cause))
+    }
+}

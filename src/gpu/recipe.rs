@@ -1,0 +1,59 @@
+//! What an engine is asked to make, and how it may use the devices.
+
+use std::sync::Arc;
+
+use crate::frame::Format;
+use crate::model::Model;
+
+/// Arithmetic and storage inside a network.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Precision {
+    /// Half precision where the device has it.
+    #[default]
+    F16,
+    /// Single precision throughout.
+    F32,
+}
+
+/// Which convolution kernels to use.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Kernels {
+    /// Matrix units where they exist, are faster and pass a check; otherwise portable.
+    #[default]
+    Auto,
+    /// Matrix units, or an error.
+    Matrix,
+    /// Plain arithmetic.
+    Portable,
+}
+
+/// What to make of each frame.
+#[derive(Clone)]
+pub(crate) struct Recipe {
+    pub source: Format,
+    /// Whatever the last stage gives is resampled to this size with Lanczos.
+    pub target: Format,
+    /// Networks and shaders, in the order that frames go through them, after any interpolation.
+    /// All but the last work at their own scale, which is 2 for shaders.
+    pub stages: Vec<Arc<Model>>,
+    pub interpolator: Option<Arc<Model>>,
+    pub half_flow: bool,
+}
+
+/// How to use the devices.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Settings {
+    pub precision: Precision,
+    pub kernels: Kernels,
+    /// The longest side of a tile in source pixels, without its margin.
+    pub tile: Option<u32>,
+    /// Bytes on each device.
+    pub vram: Option<u64>,
+    /// On each device.
+    pub workers: Option<usize>,
+    /// Frames in the whole job, if known, so that tuning takes only a small share of it.
+    pub expected_frames: Option<u64>,
+}

@@ -1,0 +1,43 @@
+//! Starts an engine, with the checks that a job needs before it relies on one.
+
+use rayon::prelude::*;
+
+use super::device::Context;
+use super::engine::Engine;
+use super::recipe::{Recipe, Settings};
+use super::run::Renderer;
+use super::{seams, self_test};
+use crate::error::Result;
+use crate::frame::{Format, Size};
+use crate::plan::Stage;
+use crate::plan::mpv::Chain;
+
+impl Engine {
+    /// Also gives one renderer for each worker thread.
+    pub fn new(contexts: &[Context], recipe: &Recipe, settings: &Settings) -> Result<(Self, Vec<Renderer>)> {
+        let networks = !recipe.stages.is_empty() || recipe.interpolator.is_some();
+        let choose = |context| self_test::choose_form(context, settings, networks);
+        let devices: Vec<_> = contexts.par_iter().map(choose).collect::<Result<_>>()?;
+        let (engine, renderers) = Self::with_forms(&devices, recipe, settings)?;
+
+        let tiled = engine
+            .programs
+            .iter()
+            .flat_map(|program| &program.plan.phases)
+            .any(|phase| phase.tiling.len() > 1 && phase.steps.iter().any(|step| step.mpv().is_some()));
+        for (index, stage) in recipe.chain()?.into_iter().enumerate() {
+            let Stage::Shaders(shaders) = stage else { continue };
+            let from = shaders.native.size;
+            let own = Size::new(from.width * stage.scale(), from.height * stage.scale());
+            let to = if index + 1 == recipe.stages.len() { recipe.target.size } else { own };
+            if Chain::new(shaders, to)?.is_idle() {
+                log::warn!("no pass of the shader applies from {from} to {to}; this is a plain resize");
+            } else if tiled {
+                let (stages, target) = (vec![recipe.stages[index].clone()], Format { size: to, ..recipe.target });
+                let alone = Recipe { source: shaders.native, target, stages, interpolator: None, half_flow: false };
+                seams::ensure_none(&devices[0], &alone)?;
+            }
+        }
+        Ok((engine, renderers))
+    }
+}

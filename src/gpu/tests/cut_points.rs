@@ -1,0 +1,113 @@
+//! Tiled networks with frame-wide means.
+
+use super::graphs::{Builder, plain};
+use super::tiles::video;
+use super::*;
+use crate::gpu::budget;
+use crate::model::graph::{Binary, Conv, Op, PadMode, Sides, Value};
+
+/// The layers of Real-CUGAN 2x.
+fn cugan() -> Model {
+    fn layers(net: &mut Builder, x: Value, widths: &[u32]) -> Value {
+        widths.iter().fold(x, |x, &width| {
+            let y = net.conv_like(x, width, [3, 3], plain(0));
+            net.prelu(y)
+        })
+    }
+    fn down(net: &mut Builder, x: Value, widths: &[u32]) -> Value {
+        let x = net.conv_like(x, net.shape(x).channels, [2, 2], Conv { stride: [2, 2], ..plain(0) });
+        let x = layers(net, x, widths);
+        net.excite(x)
+    }
+    fn add_cropped(net: &mut Builder, x: Value, larger: Value, crop: u32) -> Value {
+        let cropped = net.op(Op::Crop(Sides::all(crop)), &[larger]);
+        net.op(Op::Binary(Binary::Add), &[x, cropped])
+    }
+    fn up(net: &mut Builder, x: Value, skipped: Value, crop: u32, widths: &[u32]) -> Value {
+        let x = net.transposed(x, net.shape(x).channels, 2, 2, Sides::default());
+        let x = add_cropped(net, x, skipped, crop);
+        layers(net, x, widths)
+    }
+    let mut builder = Builder::new(1, Size::new(8, 8));
+    let net = &mut builder;
+    let padded = net.op(Op::Pad { sides: Sides::all(18), multiple: 2, mode: PadMode::Reflect }, &[net.frame]);
+    let outer = layers(net, padded, &[32, 64]);
+    let x = down(net, outer, &[128, 64]);
+    let x = up(net, x, outer, 4, &[64]);
+    let enlarged = net.transposed(x, 3, 4, 2, Sides::all(3));
+    let outer = layers(net, enlarged, &[32, 64]);
+    let middle = down(net, outer, &[64, 128]);
+    let x = down(net, middle, &[256, 128]);
+    let x = up(net, x, middle, 4, &[64, 64]);
+    let x = net.excite(x);
+    let x = up(net, x, outer, 16, &[64]);
+    let x = net.conv_like(x, 3, [3, 3], plain(0));
+    let x = add_cropped(net, x, enlarged, 20);
+    net.op(Op::CropLike { scale: 2 }, &[x, net.frame]);
+    Model::new(Kind::Upscale { scale: 2 }, builder.graph)
+}
+
+/// Residual blocks of padded layers, each with a mean, as in RCAN.
+fn attentive(blocks: usize, size: Size) -> Model {
+    let mut net = Builder::new(6, size);
+    let first = net.features(16);
+    let last = (0..blocks).fold(first, |x, _| {
+        let y = net.conv(x, 16, 3);
+        let y = net.excite(y);
+        net.op(Op::Binary(Binary::Add), &[x, y])
+    });
+    let sum = net.op(Op::Binary(Binary::Add), &[first, last]);
+    net.finish(sum)
+}
+
+#[test]
+fn real_cugan_at_1080p_in_1_gib_repeats_little_of_its_arithmetic() {
+    let format = |scale: u32| Format { depth: 8, alpha: false, ..video(1920 * scale, 1080 * scale) };
+    let recipe = Recipe { stages: vec![Arc::new(cugan())], ..conversion(format(1), format(2)) };
+    let (passes, settings) = (recipe.passes().unwrap(), Settings { vram: Some(1 << 30), ..Settings::default() });
+    for form in [Form::Matrix { side: 16, subgroup: [32, 32] }, Form::Half] {
+        let devices = [(CONTEXT.clone(), form)];
+        // A discrete card binds 2 GiB.
+        let budget = Budget { buffer: i32::MAX as u64, ..budget::budget(&devices, &passes, &recipe, &settings) };
+        let plans = budget::best_plan(&devices, &passes, budget, &settings).unwrap().remove(0);
+        assert!(budget::worker_bytes(&plans) + budget::shared_bytes(&recipe) <= 1 << 30);
+        let (tiled, whole) = (plans.iter().next().unwrap(), plan(&recipe, form, Budget { total: u64::MAX, ..budget }));
+        assert_eq!((whole.phases.len(), whole.items(), tiled.phases.len()), (1, 1, 5));
+        let ratio = tiled.flop() / whole.flop();
+        assert!(ratio <= 1.5, "{ratio}\n{tiled}");
+    }
+}
+
+#[test]
+fn the_cost_of_many_means_does_not_grow_with_their_square() {
+    let size = Size::new(640, 480);
+    let tiled = plan(&upscaling(&attentive(30, size), size), Form::Half, Budget { tile: Some(160), ..ROOMY });
+    assert_eq!(tiled.phases.len(), 31);
+    assert!(tiled.flop() <= 1.15 * tiled.model_flop, "{}", tiled.flop() / tiled.model_flop);
+}
+
+#[test]
+fn the_picture_is_the_same_whether_values_are_kept_or_computed_again() {
+    let size = Size::new(111, 75);
+    let recipe = upscaling(&attentive(3, size), size);
+    let mut rng = Rng::with_seed(4);
+    let picture = still(&frame(recipe.source, |_, x, _| 400 * x + rng.u32(..20000)));
+    let form = forms()[0];
+    let whole = render(&recipe, form, None, &picture);
+    // The smaller limit holds a window's features, but not the whole frame's.
+    let ratios = [ROOMY.buffer, size.pixels() * if form.half() { 24 } else { 48 }].map(|buffer| {
+        let tiled = Arc::new(plan(&recipe, form, Budget { tile: Some(32), buffer, ..ROOMY }));
+        let still = Some(Program::new(&CONTEXT, &tiled, &Shapes::new()).unwrap());
+        let uploads = Uploads::new(&CONTEXT, recipe.source, 0).unwrap();
+        let mut renderer = Renderer::new(&CONTEXT, &Route::Direct { still, between: None }, &uploads).unwrap();
+        let canvas = Canvas::new(recipe.target, &FramePool::default());
+        // The second time, the buffers hold what the last phase left in them.
+        for _ in 0..2 {
+            renderer.render(&picture, 0, &canvas, &|| false).unwrap();
+            let error = largest_difference(&canvas.finish().unwrap(), &whole);
+            assert!(error <= if form.half() { 128 } else { 1 }, "wrong by {error}\n{tiled}");
+        }
+        tiled.flop() / tiled.model_flop
+    });
+    assert!(ratios[0] < 2.0 && ratios[1] > 3.0, "{ratios:?}");
+}

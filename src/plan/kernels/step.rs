@@ -1,0 +1,94 @@
+//! One kernel of a plan, with all that it needs to be compiled, bound and dispatched.
+
+use serde::Serialize;
+
+use super::border::ClearBorderStep;
+use super::conv::{Class, ConvStep, Shape};
+use super::family::{Dispatch, Family, Io};
+use super::map::MapStep;
+use super::mean::{MeanFinishStep, MeanSumStep};
+use super::mpv::MpvStep;
+use super::pack::PackStep;
+use super::save::SaveStep;
+use crate::error::{Result, error};
+
+#[derive(Clone, Debug, Serialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub(crate) enum Kernel {
+    Conv(Box<ConvStep>),
+    Map(Box<MapStep>),
+    Pack(Box<PackStep>),
+    ClearBorder(ClearBorderStep),
+    MeanSum(MeanSumStep),
+    MeanFinish(MeanFinishStep),
+    Save(SaveStep),
+    Mpv(Box<MpvStep>),
+}
+
+/// The serialised fields are the shader template's context.
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct Step {
+    #[serde(flatten)]
+    pub kernel: Kernel,
+    #[serde(flatten)]
+    pub io: Io,
+    #[serde(skip)]
+    pub name: String,
+    /// It depends on a mean of its own phase, so earlier tiles skip it.
+    #[serde(skip)]
+    pub last_tile_only: bool,
+}
+
+impl Step {
+    pub fn family(&self) -> &dyn Family {
+        match &self.kernel {
+            Kernel::Conv(step) => step.as_ref(),
+            Kernel::Map(step) => step.as_ref(),
+            Kernel::Pack(step) => step.as_ref(),
+            Kernel::ClearBorder(step) => step,
+            Kernel::MeanSum(step) => step,
+            Kernel::MeanFinish(step) => step,
+            Kernel::Save(step) => step,
+            Kernel::Mpv(step) => step.as_ref(),
+        }
+    }
+
+    /// A convolution needs a `shape`. No dispatch costs much more than `limit`.
+    pub fn dispatches(&self, shape: Option<&Shape>, limit: f64) -> Result<Vec<Dispatch>> {
+        let io = &self.io;
+        let launch = match &self.kernel {
+            Kernel::Conv(step) => {
+                step.launch(io, shape.ok_or_else(|| error!(Internal, "node {:?} has no kernel shape", self.name))?)
+            }
+            Kernel::Map(step) => step.launch(io),
+            Kernel::Pack(_) => PackStep::launch(io),
+            Kernel::ClearBorder(step) => step.launch(io),
+            Kernel::MeanSum(step) => step.launch(io),
+            Kernel::MeanFinish(step) => step.launch(io),
+            Kernel::Save(step) => step.launch(io),
+            Kernel::Mpv(step) => return Ok(step.dispatches(io.size, limit)),
+        };
+        Ok(launch.dispatches(io, self.family().fused(), limit))
+    }
+
+    pub fn conv(&self) -> Option<&ConvStep> {
+        if let Kernel::Conv(step) = &self.kernel { Some(step) } else { None }
+    }
+
+    pub fn mpv(&self) -> Option<&MpvStep> {
+        if let Kernel::Mpv(step) = &self.kernel { Some(step) } else { None }
+    }
+
+    pub fn class(&self) -> Option<Class> {
+        self.conv().map(|conv| conv.class)
+    }
+
+    /// The arithmetic of the model's layer, whatever the kernel adds or saves.
+    pub fn flop(&self) -> f64 {
+        self.conv().map_or(0.0, |conv| conv.flop(self.io.size))
+    }
+
+    pub fn describe(&self) -> String {
+        self.family().describe(&self.io, &self.name)
+    }
+}

@@ -1,0 +1,216 @@
+//! Lowers a pass's stages to one graph, between unpacking the source and packing the target.
+
+use super::alpha::Premultiplied;
+use super::geometry::{HALO, length};
+use super::graph::{Graph, Network};
+use super::lanczos::Resampling;
+use super::mpv::Chain;
+use super::operator::{MAX_MOTION, Op, Sampler};
+use super::stage::{Pass, Stage};
+use crate::error::{Result, ensure};
+use crate::frame::Size;
+use crate::model::graph::{self as model, Input, Value};
+use crate::model::padding;
+use crate::model::shape::Shape;
+
+/// Deep upscalers see hundreds of pixels in theory, but next to nothing beyond this many.
+const MAX_UPSCALER_MARGIN: f64 = 48.0;
+
+/// The graph for windows of this size in the source, and tiles of this size in the target.
+pub(super) fn lower(pass: &Pass<'_>, window: Size, tile: Size) -> Result<Graph> {
+    let mut lowering = Lowering { graph: Graph::new(), pass, window, tile, scale: 1 };
+    let picture = lowering.all_stages()?;
+    let mut graph = lowering.graph;
+    let channels = match picture {
+        Picture::Opaque(colour) if pass.target.alpha => vec![colour, graph.constant(1.0)],
+        Picture::Opaque(colour) => vec![colour],
+        Picture::Straight { colour, alpha } => vec![colour, alpha],
+    };
+    let picture = graph.concat("alpha", &channels);
+    graph.push("pack", Op::Pack, &[picture], graph.nodes[picture].shape);
+    Ok(graph.finished())
+}
+
+/// What a stage reads.
+#[derive(Clone, Copy)]
+enum Frame {
+    Opaque(Value),
+    Translucent(Premultiplied),
+}
+
+/// What a stage gives.
+#[derive(Clone, Copy)]
+enum Picture {
+    Opaque(Value),
+    Straight { colour: Value, alpha: Value },
+}
+
+struct Lowering<'a> {
+    graph: Graph,
+    pass: &'a Pass<'a>,
+    window: Size,
+    tile: Size,
+    /// Pixels of the current stage's input for each source pixel.
+    scale: u32,
+}
+
+impl Lowering<'_> {
+    fn all_stages(&mut self) -> Result<Picture> {
+        let mut frame = self.source(0);
+        for (index, stage) in self.pass.stages.iter().enumerate() {
+            let output = (index + 1 < self.pass.stages.len()).then(|| self.scale * stage.scale());
+            let picture = match *stage {
+                Stage::Interpolator(network) => {
+                    ensure!(index == 0, Internal, "an interpolator must be the first stage");
+                    frame = self.interpolated(network, frame)?;
+                    continue;
+                }
+                Stage::Upscaler { graph, scale, unclipped } => self.keeping_alpha(frame, output, |this, colour| {
+                    let upscaled = this.upscaled(index, graph, scale, unclipped, colour)?;
+                    Ok(if output.is_some() { upscaled } else { this.resampled(upscaled, this.scale * scale, None) })
+                })?,
+                Stage::Shaders(shaders) => self.keeping_alpha(frame, output, |this, colour| {
+                    let (whole, part) = this.sizes(output);
+                    let op = Op::Shaders { chain: Chain::new(shaders, whole)?.into(), scale: output };
+                    Ok(this.graph.push("shaders", op, &[colour], Shape { channels: 3, size: Some(part) }))
+                })?,
+            };
+            let Some(scale) = output else { return Ok(picture) };
+            (frame, self.scale) = (self.handed_on(picture), scale);
+        }
+        Ok(self.resized(frame))
+    }
+
+    /// The source frame at this offset, for any stage. Alpha that the target cannot hold is flattened here.
+    fn source(&mut self, frame: i32) -> Frame {
+        let shape = |channels| Shape { channels, size: Some(self.window) };
+        let colour = self.graph.push("unpack", Op::Unpack { frame, alpha: false }, &[], shape(3));
+        if !self.pass.source.alpha {
+            return Frame::Opaque(colour);
+        }
+        let alpha = self.graph.push("unpack", Op::Unpack { frame, alpha: true }, &[], shape(1));
+        let frame = self.graph.premultiplied(colour, alpha);
+        if self.pass.target.alpha {
+            Frame::Translucent(frame)
+        } else {
+            Frame::Opaque(self.graph.flattened(frame, self.pass.background()))
+        }
+    }
+
+    /// One stage's result as the next one's input: what a lossless file between them would hold.
+    fn handed_on(&mut self, picture: Picture) -> Frame {
+        let (Picture::Opaque(mut colour) | Picture::Straight { mut colour, .. }) = picture;
+        if self.pass.clips() {
+            colour = self.graph.clamped(colour);
+        }
+        let Picture::Straight { alpha, .. } = picture else { return Frame::Opaque(colour) };
+        let alpha = self.graph.clamped(alpha);
+        Frame::Translucent(self.graph.premultiplied(colour, alpha))
+    }
+
+    /// Interpolators keep values beyond black and white, so that a new frame is as bright as its untouched neighbours.
+    fn interpolated(&mut self, network: &model::Graph, first: Frame) -> Result<Frame> {
+        let window = self.window;
+        let time = self.graph.push("time", Op::Time, &[], Shape { channels: 1, size: Some(window) });
+        let second = self.source(1);
+        let append = |graph: &mut Graph, [first, second]: [Value; 2]| {
+            graph.append(
+                network,
+                &[(Input::Frame(0), first), (Input::Frame(1), second), (Input::Time, time)],
+                window,
+                1,
+            )
+        };
+        self.graph.network = Some(Network { stage: 0, max_margin: MAX_MOTION, sensitive: true });
+        let frame = match (first, second) {
+            (Frame::Opaque(first), Frame::Opaque(second)) => Frame::Opaque(append(&mut self.graph, [first, second])?),
+            (Frame::Translucent(first), Frame::Translucent(second)) => {
+                Frame::Translucent(self.graph.interpolated([first, second], time, append)?)
+            }
+            _ => unreachable!("both frames have the source's format"),
+        };
+        self.graph.network = None;
+        Ok(frame)
+    }
+
+    /// Most upscalers know only values from 0 to 1, so their input and output are clipped.
+    fn upscaled(
+        &mut self,
+        stage: usize,
+        network: &model::Graph,
+        scale: u32,
+        unclipped: bool,
+        colour: Value,
+    ) -> Result<Value> {
+        let clipped = |graph: &mut Graph, value| if unclipped { value } else { graph.clamped(value) };
+        let colour = clipped(&mut self.graph, colour);
+        let (size, max_margin) = (self.graph.nodes[colour].shape.extent(), MAX_UPSCALER_MARGIN / f64::from(self.scale));
+        self.graph.network = Some(Network { stage, max_margin, sensitive: false });
+        let output = self.graph.append(&padding::corrected(network), &[(Input::Frame(0), colour)], size, scale)?;
+        self.graph.network = None;
+        Ok(clipped(&mut self.graph, output))
+    }
+
+    /// Runs a stage that knows only RGB, and resizes alpha to match its result.
+    fn keeping_alpha(
+        &mut self,
+        frame: Frame,
+        output: Option<u32>,
+        stage: impl FnOnce(&mut Self, Value) -> Result<Value>,
+    ) -> Result<Picture> {
+        match frame {
+            Frame::Opaque(colour) => stage(self, colour).map(Picture::Opaque),
+            Frame::Translucent(frame) => {
+                let filled = self.graph.filled(frame);
+                let upscaled = stage(self, filled)?;
+                let plain = self.resampled(filled, self.scale, output);
+                Ok(self.with_alpha(frame, plain, upscaled, output))
+            }
+        }
+    }
+
+    /// The frame at the target's size, by Lanczos alone.
+    fn resized(&mut self, frame: Frame) -> Picture {
+        match frame {
+            Frame::Opaque(colour) => Picture::Opaque(self.resampled(colour, self.scale, None)),
+            Frame::Translucent(frame) => {
+                let filled = self.graph.filled(frame);
+                let plain = self.resampled(filled, self.scale, None);
+                self.with_alpha(frame, plain, plain, None)
+            }
+        }
+    }
+
+    fn with_alpha(&mut self, frame: Premultiplied, plain: Value, upscaled: Value, output: Option<u32>) -> Picture {
+        let both = self.graph.joined(frame);
+        let both = self.resampled(both, self.scale, output);
+        let resized = self.graph.split(both);
+        Picture::Straight { colour: self.graph.straightened(resized, plain, upscaled), alpha: resized.alpha }
+    }
+
+    /// The size of the whole frame and of the graph's part of it: at this scale, or else in the target.
+    fn sizes(&self, scale: Option<u32>) -> (Size, Size) {
+        let Some(scale) = scale else {
+            return (self.pass.target.size, Size::new(self.tile.width + 2 * HALO, self.tile.height + 2 * HALO));
+        };
+        let scaled = |size: Size| Size::new(size.width * scale, size.height * scale);
+        (scaled(self.pass.source.size), scaled(self.window))
+    }
+
+    /// A Lanczos resize from the window at `scale` to the window at the `output` scale, or else to the tile.
+    fn resampled(&mut self, value: Value, scale: u32, output: Option<u32>) -> Value {
+        let ((from, _), (to, part), shape) =
+            (self.sizes(Some(scale)), self.sizes(output), self.graph.nodes[value].shape);
+        let along = |axis| {
+            Op::Sample(Sampler::Resample(Resampling::new(
+                axis,
+                [from, to].map(|size| length(size, axis)),
+                scale,
+                output,
+            )))
+        };
+        let sized = |height| Shape { size: Some(Size::new(part.width, height)), ..shape };
+        let value = self.graph.push("resize across", along(0), &[value], sized(shape.extent().height));
+        self.graph.push("resize down", along(1), &[value], sized(part.height))
+    }
+}

@@ -1,0 +1,261 @@
+//! The operators of a lowered graph, and all that the planner knows about each of them.
+//!
+//! Margins, tiles and fusion follow from the functions here. No other file lists the samplers.
+
+use std::sync::Arc;
+
+use serde::Serialize;
+
+use super::geometry::{Grid, HALO, Interval, Scale, length};
+use super::lanczos::Resampling;
+use super::layer::Layer;
+use super::mpv::Chain;
+use crate::frame::Size;
+use crate::model::graph::{self as model, Binary, Filter, PadMode, Resize, Unary};
+
+/// Nothing limits a flow. Tiles allow for motion of this many source pixels.
+pub(super) const MAX_MOTION: f64 = 192.0;
+
+#[derive(Clone, Debug)]
+pub(super) enum Op {
+    /// RGB, or else alpha, of the source frame at this offset.
+    Unpack {
+        frame: i32,
+        alpha: bool,
+    },
+    Time,
+    Constant(Arc<[f32]>),
+    Conv(Box<Layer>),
+    Unary(Unary),
+    Binary(Binary),
+    Concat,
+    Select(Vec<u32>),
+    Shuffle(u32),
+    Unshuffle(u32),
+    Sample(Sampler),
+    Mean,
+    /// All passes of some mpv shaders. The result has `scale` pixels for each source pixel, or else lies on the tile.
+    Shaders {
+        chain: Arc<Chain>,
+        scale: Option<u32>,
+    },
+    /// Copies the tile's own part of a value to a cut point. With `exact`, that holds f32.
+    Save {
+        cut: usize,
+        exact: bool,
+    },
+    /// The window's part of a cut point, whose size is `whole`.
+    Load {
+        cut: usize,
+        whole: Size,
+    },
+    /// The last node: RGB or RGBA to the target's planes.
+    Pack,
+}
+
+/// An operator that combines pixels of its first input, channel by channel, inside its reader's kernel.
+/// The serialised fields are the context of `shaders/common/sampling.wgsl`.
+#[derive(Clone, Debug, Serialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub(super) enum Sampler {
+    /// Reads the input this far to the right and down; outside it, as `outside` says.
+    Shift {
+        #[serde(skip)]
+        by: [i32; 2],
+        outside: Option<PadMode>,
+        /// What it rounds the size up to.
+        #[serde(skip)]
+        multiple: u32,
+    },
+    Resize(Resize),
+    Warp,
+    /// A filter of `2 * radius + 1` weights along one axis.
+    Blur {
+        axis: usize,
+        radius: u32,
+        #[serde(skip)]
+        weights: Vec<f32>,
+    },
+    Resample(Resampling),
+}
+
+impl Op {
+    /// A model's operator, before any folding. `None` for an input, which the stage supplies.
+    pub fn of(op: &model::Op, graph: &model::Graph) -> Option<Self> {
+        let shift = |by, outside, multiple| Self::Sample(Sampler::Shift { by, outside, multiple });
+        Some(match op {
+            model::Op::Input(_) => return None,
+            model::Op::Constant(id) => Self::Constant(graph.weights[*id].data.clone()),
+            model::Op::Conv(conv) => Self::Conv(Layer::direct(graph, conv).into()),
+            model::Op::ConvTranspose(conv) => Self::Conv(Layer::transposed(graph, conv).into()),
+            model::Op::Unary(function) => Self::Unary(*function),
+            model::Op::Binary(function) => Self::Binary(*function),
+            model::Op::Concat => Self::Concat,
+            model::Op::Select(picks) => Self::Select(picks.clone()),
+            model::Op::Crop(sides) => shift([sides.left as i32, sides.top as i32], None, 1),
+            model::Op::CropLike { .. } => shift([0, 0], None, 1),
+            model::Op::Pad { sides, mode, multiple } => {
+                shift([-(sides.left as i32), -(sides.top as i32)], Some(*mode), *multiple)
+            }
+            model::Op::Resize(resize) => Self::Sample(Sampler::Resize(*resize)),
+            model::Op::PixelShuffle(factor) => Self::Shuffle(*factor),
+            model::Op::PixelUnshuffle(factor) => Self::Unshuffle(*factor),
+            model::Op::GlobalMean => Self::Mean,
+            model::Op::Warp => Self::Sample(Sampler::Warp),
+        })
+    }
+
+    /// The result's grid along an axis, given that of its picture inputs.
+    pub fn grid(&self, axis: usize, input: Grid) -> Grid {
+        match self {
+            Self::Conv(layer) => input.times(layer.shuffle(), layer.taps.stride[axis]),
+            Self::Shuffle(factor) => input.times(*factor, 1),
+            Self::Unshuffle(factor) => input.times(1, *factor),
+            Self::Sample(sampler) => sampler.grid(axis, input),
+            Self::Shaders { scale, .. } => grid_at(*scale),
+            Self::Unpack { .. } | Self::Time | Self::Constant(_) | Self::Load { .. } => input,
+            Self::Unary(_) | Self::Binary(_) | Self::Concat | Self::Select(_) => input,
+            Self::Mean | Self::Save { .. } | Self::Pack => input,
+        }
+    }
+
+    /// The pixels of the input at `index` that these pixels of the result depend on, along an axis.
+    /// `scale` is that input's. For a mean or a save, `output` is the part of the input that the tile owns.
+    pub fn reads(&self, index: usize, axis: usize, output: Interval, scale: f64) -> Interval {
+        match self {
+            Self::Conv(layer) => layer.reads(axis, output),
+            Self::Shuffle(factor) => output.scaled(1.0 / f64::from(*factor)),
+            Self::Unshuffle(factor) => output.scaled(f64::from(*factor)),
+            Self::Sample(sampler) if index == 0 => sampler.reads(axis, output, scale),
+            Self::Shaders { chain, scale } => {
+                let ratio = f64::from(length(chain.source, axis)) / f64::from(length(chain.target, axis));
+                // The chain's margin already allows for the halo that packing reads.
+                let halo = if scale.is_none() { f64::from(HALO) * ratio } else { 0.0 };
+                output.scaled(ratio).widened((f64::from(chain.margin()) - halo).max(0.0))
+            }
+            Self::Pack => output.widened(HALO.into()),
+            Self::Unpack { .. } | Self::Time | Self::Constant(_) | Self::Load { .. } => output,
+            Self::Unary(_) | Self::Binary(_) | Self::Concat | Self::Select(_) | Self::Sample(_) => output,
+            Self::Mean | Self::Save { .. } => output,
+        }
+    }
+
+    /// A window gives the whole frame's result only if it starts on a multiple of this many pixels of the result.
+    pub fn alignment(&self) -> u32 {
+        match self {
+            // Winograd rounds a pair's two rows differently, so pairs must fall where they do in the frame.
+            Self::Conv(layer) => 2 * layer.shuffle(),
+            Self::Sample(sampler) => sampler.alignment(),
+            Self::Unpack { .. } | Self::Time | Self::Constant(_) | Self::Load { .. } => 1,
+            Self::Unary(_) | Self::Binary(_) | Self::Concat | Self::Select(_) => 1,
+            Self::Shuffle(_) | Self::Unshuffle(_) => 1,
+            Self::Mean | Self::Shaders { .. } | Self::Save { .. } | Self::Pack => 1,
+        }
+    }
+
+    pub fn evaluation(&self) -> Evaluation {
+        match self {
+            Self::Time | Self::Constant(_) => Evaluation::Uniform,
+            Self::Unpack { .. } | Self::Load { .. } => Evaluation::Bound,
+            Self::Unary(_) | Self::Binary(_) | Self::Concat | Self::Select(_) | Self::Sample(_) | Self::Pack => {
+                Evaluation::Inline
+            }
+            Self::Shuffle(_) | Self::Unshuffle(_) => Evaluation::Gathered,
+            Self::Conv(_) => Evaluation::Convolved,
+            Self::Mean | Self::Shaders { .. } | Self::Save { .. } => Evaluation::Alone,
+        }
+    }
+
+    pub fn layer(&self) -> Option<&Layer> {
+        if let Self::Conv(layer) = self { Some(layer) } else { None }
+    }
+
+    pub fn sampler(&self) -> Option<&Sampler> {
+        if let Self::Sample(sampler) = self { Some(sampler) } else { None }
+    }
+}
+
+/// How an operator takes part in kernels.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Evaluation {
+    /// The same at every pixel, and needs no buffer.
+    Uniform,
+    /// Any kernel can read it from a buffer that lies outside the graph.
+    Bound,
+    /// Any kernel can compute it, along with its inputs.
+    Inline,
+    /// Any kernel can compute it from its stored input.
+    Gathered,
+    /// It starts a kernel, from its stored input. Arithmetic on its result can join that kernel.
+    Convolved,
+    /// It has kernels of its own, which read its stored input.
+    Alone,
+}
+
+impl Sampler {
+    fn grid(&self, axis: usize, input: Grid) -> Grid {
+        match self {
+            Self::Resize(resize) => input.times(resize.up, resize.down),
+            Self::Resample(resampling) if resampling.axis == axis => grid_at(resampling.output_scale),
+            Self::Shift { .. } | Self::Warp | Self::Blur { .. } | Self::Resample(_) => input,
+        }
+    }
+
+    fn reads(&self, axis: usize, output: Interval, scale: f64) -> Interval {
+        match self {
+            Self::Shift { by, .. } => output.shifted(by[axis].into()),
+            Self::Resize(resize) => {
+                let radius = side(resize.filter) / 2;
+                output.scaled(f64::from(resize.down) / f64::from(resize.up)).widened(radius.into())
+            }
+            Self::Warp => output.widened(MAX_MOTION * scale),
+            Self::Blur { axis: along, radius, .. } if *along == axis => output.widened((*radius).into()),
+            Self::Resample(resampling) if resampling.axis == axis => {
+                output.scaled(resampling.ratio()).widened(resampling.radius())
+            }
+            Self::Blur { .. } | Self::Resample(_) => output,
+        }
+    }
+
+    fn alignment(&self) -> u32 {
+        match self {
+            // A window must be rounded up by as much as the frame, or its padding would differ.
+            Self::Shift { multiple, .. } => *multiple,
+            Self::Resize(_) | Self::Warp | Self::Blur { .. } | Self::Resample(_) => 1,
+        }
+    }
+
+    /// How many input pixels it reads for one of its own.
+    pub fn taps(&self) -> u32 {
+        match self {
+            Self::Shift { .. } => 1,
+            Self::Resize(resize) => side(resize.filter).pow(2),
+            Self::Warp => 4,
+            Self::Blur { radius, .. } => 2 * radius + 1,
+            Self::Resample(resampling) => resampling.taps,
+        }
+    }
+
+    /// What its code gets at run time: two numbers as `extent.zw`, and a table that starts at `constants[table]`.
+    pub fn arguments(&self) -> ([i32; 2], Option<Vec<f32>>) {
+        match self {
+            Self::Shift { by, .. } => (*by, None),
+            Self::Resize(_) | Self::Warp => ([0, 0], None),
+            Self::Blur { weights, .. } => ([0, 0], Some(weights.clone())),
+            Self::Resample(resampling) => ([resampling.from as i32, resampling.to as i32], Some(resampling.table())),
+        }
+    }
+}
+
+/// The pixels that a filter reads along one axis.
+fn side(filter: Filter) -> u32 {
+    match filter {
+        Filter::Nearest => 1,
+        Filter::Bilinear => 2,
+        Filter::Bicubic { .. } => 4,
+    }
+}
+
+fn grid_at(scale: Option<u32>) -> Grid {
+    scale.map_or(Grid::Tile, |scale| Grid::Window(Scale::ONE.times(scale, 1)))
+}

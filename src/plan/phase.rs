@@ -1,0 +1,269 @@
+//! One run over all tiles: the steps that compute a graph, and the buffers that they need.
+
+use super::cut_points::CutPoint;
+use super::expression::{Expression, Operand};
+use super::form::Form;
+use super::fuse::{Fusion, fuse};
+use super::geometry::Scale;
+use super::graph::{Graph, Node};
+use super::kernels::border::ClearBorderStep;
+use super::kernels::conv::ConvStep;
+use super::kernels::family::{Fused, Io, Ownership};
+use super::kernels::map::MapStep;
+use super::kernels::mean::{self, MeanFinishStep, MeanSumStep};
+use super::kernels::mpv::{MpvSteps, Textures};
+use super::kernels::pack::PackStep;
+use super::kernels::save::SaveStep;
+use super::kernels::step::{Kernel, Step};
+use super::layout::{Binding, Span};
+use super::memory::{Joins, Memory, Place};
+use super::operator::{Evaluation, Op};
+use super::planes::{Coding, PlaneLayout};
+use super::stage::Pass;
+use super::tiling::Tiling;
+use crate::frame::Size;
+use crate::model::graph::Value;
+
+/// The buffer that holds a finished tile. Those of the source frames follow it, and then those of the cut points.
+pub(crate) const TARGET_BUFFER: usize = 0;
+
+/// Source rows above and below a window that its chroma filter reads.
+const CHROMA_ROWS: u32 = 12;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Phase {
+    pub tiling: Tiling,
+    pub steps: Vec<Step>,
+    pub textures: Textures,
+    /// Whole rows of a source frame, enough for one window.
+    pub band: PlaneLayout,
+    /// The source frames that it unpacks: each one's offset, and the buffer for its band.
+    pub frames: Vec<(i32, usize)>,
+    pub tile: PlaneLayout,
+    source_height: u32,
+}
+
+/// What all phases of a plan share.
+#[derive(Clone, Copy)]
+pub(super) struct Setting<'a> {
+    pub pass: &'a Pass<'a>,
+    /// The offsets of all source frames that the pass reads, in the order of their buffers.
+    pub frames: &'a [i32],
+    pub cuts: &'a [CutPoint],
+    pub max_operands: usize,
+}
+
+impl Setting<'_> {
+    pub fn first_cut_buffer(&self) -> usize {
+        TARGET_BUFFER + 1 + self.frames.len()
+    }
+
+    fn frame_buffer(&self, frame: i32) -> usize {
+        TARGET_BUFFER + 1 + self.frames.partition_point(|&earlier| earlier < frame)
+    }
+}
+
+/// Which values have buffers of their own, and which concatenations need no copy.
+pub(super) fn fused(graph: &Graph, form: Form, max_operands: usize) -> (Fusion, Joins) {
+    let joins = Joins::find(graph, form);
+    (fuse(graph, (0..graph.nodes.len()).map(|value| joins.contains(value)).collect(), max_operands), joins)
+}
+
+impl Phase {
+    /// Also gives the bytes of each buffer that its steps name. `graph` must be for the tiling's window.
+    pub(super) fn new(setting: Setting<'_>, graph: &Graph, form: Form, tiling: Tiling) -> (Self, Vec<u64>) {
+        let (pass, (fusion, joins)) = (setting.pass, fused(graph, form, setting.max_operands));
+        let (mut expressions, mut reads) = (Vec::new(), Vec::new());
+        for (value, node) in graph.nodes.iter().enumerate().filter(|&(value, _)| fusion.stored[value]) {
+            let computed = node.op.evaluation() != Evaluation::Alone && !joins.is_view(graph, value);
+            let expression = if computed { Expression::of(graph, &fusion, value) } else { Expression::default() };
+            let direct = fusion
+                .convolution
+                .get(&value)
+                .map_or(if computed { &[][..] } else { &node.inputs }, |&conv| &graph.nodes[conv].inputs);
+            let operands = expression.operands.iter().filter_map(Operand::value);
+            reads.push((value, direct.iter().copied().chain(operands).collect()));
+            expressions.push(expression);
+        }
+
+        let Size { width, height } = pass.source.size;
+        let rows = (tiling.window.height + 2 * CHROMA_ROWS + 4).next_multiple_of(4).min(height);
+        let (band, tile) =
+            (PlaneLayout::sized(pass.source, Size::new(width, rows)), PlaneLayout::sized(pass.target, tiling.tile));
+        let frames: Vec<_> = graph.frames().into_iter().map(|frame| (frame, setting.frame_buffer(frame))).collect();
+        let mut buffers = vec![0; setting.first_cut_buffer()];
+        if graph.nodes.iter().any(|node| matches!(node.op, Op::Pack)) {
+            buffers[TARGET_BUFFER] = tile.bytes();
+        }
+        frames.iter().for_each(|&(_, buffer)| buffers[buffer] = band.bytes());
+        buffers.extend(setting.cuts.iter().map(|cut| cut.bytes(form)));
+        let shared = !setting.cuts.is_empty();
+        let memory = Memory::assign(graph, &joins, &reads, form, pass.is_deep(), shared, &mut buffers);
+
+        let phase = Self {
+            tiling,
+            steps: Vec::new(),
+            textures: Textures::default(),
+            band,
+            frames,
+            tile,
+            source_height: height,
+        };
+        let mut writer = Writer { setting, graph, form, fusion: &fusion, memory: &memory, phase, buffers };
+        let follows_mean = follows_mean(graph);
+        for ((value, _), expression) in reads.into_iter().zip(expressions) {
+            if !joins.is_view(graph, value) {
+                writer.clear_border(value);
+                let first = writer.phase.steps.len();
+                writer.add(value, expression);
+                writer.phase.steps[first..].iter_mut().for_each(|step| step.last_tile_only = follows_mean[value]);
+            }
+        }
+        (writer.phase, writer.buffers)
+    }
+
+    /// The first source row of a tile's band; always on a whole chroma row.
+    pub fn band_start(&self, tile: usize) -> u32 {
+        let lowest = self.source_height.next_multiple_of(4) - self.band.format.size.height;
+        self.tiling.get(tile)[1].window.saturating_sub(CHROMA_ROWS).min(lowest) / 4 * 4
+    }
+
+    /// The places of the steps that run for this tile.
+    pub fn steps_for(&self, tile: usize) -> impl Iterator<Item = usize> {
+        (0..self.steps.len()).filter(move |&step| !self.steps[step].last_tile_only || tile + 1 == self.tiling.len())
+    }
+
+    /// The arithmetic of all its tiles, margins included.
+    pub fn flop(&self) -> f64 {
+        (0..self.tiling.len()).flat_map(|tile| self.steps_for(tile)).map(|step| self.steps[step].flop()).sum()
+    }
+}
+
+/// For each value, whether it depends on a mean of this graph, which is complete only on the last tile.
+fn follows_mean(graph: &Graph) -> Vec<bool> {
+    let mut follows: Vec<bool> = Vec::with_capacity(graph.nodes.len());
+    for node in &graph.nodes {
+        follows.push(node.inputs.iter().any(|&input| follows[input] || matches!(graph.nodes[input].op, Op::Mean)));
+    }
+    follows
+}
+
+/// Turns stored values into steps.
+struct Writer<'a> {
+    setting: Setting<'a>,
+    graph: &'a Graph,
+    form: Form,
+    fusion: &'a Fusion,
+    memory: &'a Memory,
+    phase: Phase,
+    buffers: Vec<u64>,
+}
+
+impl Writer<'_> {
+    fn tensor(&self, value: Value) -> Binding {
+        let Place { layout, span } = self.memory.places[&value];
+        Binding::tensor(layout, span, self.graph.nodes[value].shape.channels)
+    }
+
+    fn whole(&self, buffer: usize) -> Span {
+        Span { buffer, offset: 0, bytes: self.buffers[buffer] }
+    }
+
+    fn cut_point(&self, index: usize) -> Binding {
+        let cut = &self.setting.cuts[index];
+        Binding::tensor(cut.layout(self.form), self.whole(self.setting.first_cut_buffer() + index), cut.shape.channels)
+    }
+
+    fn push(&mut self, name: &str, kernel: Kernel, mut io: Io) {
+        let output = io.output.span.buffer;
+        io.input.iter_mut().chain(&mut io.operands).for_each(|read| read.shared |= read.span.buffer == output);
+        self.phase.steps.push(Step { kernel, io, name: name.to_owned(), last_tile_only: false });
+    }
+
+    fn clear_border(&mut self, value: Value) {
+        if let Some(&(Place { layout, span }, channels)) = self.memory.clears.get(&value) {
+            let io = Io::new(self.graph.nodes[value].shape, None, Binding::tensor(layout, span, channels));
+            self.push("clear border", Kernel::ClearBorder(ClearBorderStep::new(layout)), io);
+        }
+    }
+
+    fn add(&mut self, value: Value, expression: Expression) {
+        let (node, pass) = (&self.graph.nodes[value], self.setting.pass);
+        match &node.op {
+            Op::Mean => self.add_mean(value),
+            &Op::Save { cut, .. } => {
+                let io = Io::new(node.shape, Some(self.tensor(node.inputs[0])), self.cut_point(cut));
+                let step = SaveStep { ownership: self.ownership(node), whole: self.setting.cuts[cut].shape.extent() };
+                self.push(&node.name, Kernel::Save(step), io);
+            }
+            Op::Shaders { chain, scale } => {
+                let io = Io::new(node.shape, Some(self.tensor(node.inputs[0])), self.tensor(value));
+                let steps = MpvSteps {
+                    chain,
+                    scale: *scale,
+                    source: pass.source.size,
+                    window: self.phase.tiling.window,
+                    half: self.form.half(),
+                    deep: pass.is_deep(),
+                };
+                for (name, step, io) in steps.write(&io, &mut self.phase.textures) {
+                    self.push(name, Kernel::Mpv(step.into()), io);
+                }
+            }
+            Op::Pack => {
+                let (fused, io) = self.fused(node, expression, Binding::raw(self.whole(TARGET_BUFFER)));
+                let step = PackStep { fused, target: Coding::of(pass.target), dither: pass.dithers() };
+                self.push(&node.name, Kernel::Pack(step.into()), Io { size: self.phase.tiling.tile, ..io });
+            }
+            Op::Unpack { .. } | Op::Time | Op::Constant(_) | Op::Load { .. } => self.add_expression(value, expression),
+            Op::Conv(_) | Op::Unary(_) | Op::Binary(_) | Op::Sample(_) => self.add_expression(value, expression),
+            Op::Concat | Op::Select(_) | Op::Shuffle(_) | Op::Unshuffle(_) => self.add_expression(value, expression),
+        }
+    }
+
+    fn fused(&self, node: &Node, expression: Expression, output: Binding) -> (Fused, Io) {
+        let bind = |operand: &Operand| match *operand {
+            Operand::Value(value) => self.tensor(value),
+            Operand::Frame(frame) => Binding::raw(self.whole(self.setting.frame_buffer(frame))),
+            Operand::CutPoint(cut) => self.cut_point(cut),
+        };
+        let io = Io { operands: expression.operands.iter().map(bind).collect(), ..Io::new(node.shape, None, output) };
+        (Fused { expression, half: false, source: Coding::of(self.setting.pass.source) }, io)
+    }
+
+    fn add_expression(&mut self, value: Value, expression: Expression) {
+        let node = &self.graph.nodes[value];
+        let (fused, mut io) = self.fused(node, expression, self.tensor(value));
+        let conv = self.fusion.convolution.get(&value).map(|&conv| &self.graph.nodes[conv]);
+        let Some((conv, layer)) = conv.and_then(|conv| Some((conv, conv.op.layer()?))) else {
+            let step = MapStep { fused, by_group: self.fusion.sliced(self.graph, value) };
+            return self.push(&node.name, Kernel::Map(step.into()), io);
+        };
+        let mut input = self.tensor(conv.inputs[0]);
+        input.view[0] += layer.offset[1] * input.view[1] + layer.offset[0];
+        io.input = Some(input);
+        let before = self.phase.steps.iter().rfind(|step| !matches!(step.kernel, Kernel::ClearBorder(_)));
+        let upwards = before.is_some_and(|before| !before.conv().is_some_and(|conv| conv.upwards));
+        let sensitive = conv.network.is_some_and(|network| network.sensitive);
+        let step = ConvStep::new(layer, conv.id, self.form, sensitive, upwards, fused, &io);
+        self.push(&conv.name, Kernel::Conv(step.into()), io);
+    }
+
+    fn add_mean(&mut self, value: Value) {
+        let node = &self.graph.nodes[value];
+        let picture = &self.graph.nodes[node.inputs[0]];
+        self.buffers.push(mean::sums_bytes(node.shape.channels));
+        let sums = Binding::raw(self.whole(self.buffers.len() - 1));
+        let ownership = self.ownership(picture);
+        let io = Io::new(picture.shape, Some(self.tensor(node.inputs[0])), sums);
+        let whole = ownership.whole(io.size, self.phase.tiling.window, self.setting.pass.source.size);
+        self.push(&node.name, Kernel::MeanSum(MeanSumStep { ownership }), io);
+        let io = Io::new(node.shape, Some(Binding { shared: true, ..sums }), self.tensor(value));
+        self.push(&node.name, Kernel::MeanFinish(MeanFinishStep { whole }), io);
+    }
+
+    fn ownership(&self, node: &Node) -> Ownership {
+        let scales = node.grid.map(|grid| grid.scale().unwrap_or(Scale::ONE));
+        node.shape.size.map_or(Ownership::VECTOR, |size| Ownership::new(scales, size, self.phase.tiling.window))
+    }
+}

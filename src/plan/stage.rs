@@ -1,0 +1,92 @@
+//! What a pass does to frames: its stages, in order.
+
+use super::mpv::Shaders;
+use crate::error::{Result, bail, ensure};
+use crate::frame::{Channels, Format, MAX_SIDE, Size};
+use crate::model::graph::Graph;
+use crate::model::{Kind, Model};
+
+/// The scale of a shader that is not the last stage. The last one is given the target's size.
+const SHADER_SCALE: u32 = 2;
+
+#[derive(Clone, Copy)]
+pub(crate) enum Stage<'a> {
+    /// Makes a frame between two source frames, so it comes first.
+    Interpolator(&'a Graph),
+    Upscaler {
+        graph: &'a Graph,
+        scale: u32,
+        unclipped: bool,
+    },
+    Shaders(Shaders<'a>),
+}
+
+impl<'a> Stage<'a> {
+    /// The stages that apply these models, one after another, to frames that were decoded as `source`.
+    pub fn chain(models: impl IntoIterator<Item = &'a Model>, source: Format) -> Result<Vec<Self>> {
+        let (mut stages, mut size) = (Vec::new(), source.size);
+        for model in models {
+            ensure!(
+                size.width.max(size.height) <= MAX_SIDE,
+                Usage,
+                "model {} would be given frames of {size}, and a side may have at most {MAX_SIDE} pixels",
+                stages.len() + 1
+            );
+            let stage = match model.kind {
+                Kind::Upscale { scale } => Self::Upscaler { graph: &model.graph, scale, unclipped: model.unclipped },
+                Kind::Shaders => Self::Shaders(Shaders { files: &model.shaders, native: Format { size, ..source } }),
+                Kind::Interpolate { .. } => bail!(Usage, "an interpolator cannot upscale"),
+            };
+            size = Size::new(size.width * stage.scale(), size.height * stage.scale());
+            stages.push(stage);
+        }
+        Ok(stages)
+    }
+
+    /// How much it enlarges a frame for the next stage.
+    pub fn scale(&self) -> u32 {
+        match self {
+            Self::Interpolator(_) => 1,
+            Self::Upscaler { scale, .. } => *scale,
+            Self::Shaders(_) => SHADER_SCALE,
+        }
+    }
+}
+
+/// From source planes to target planes. The last stage's result is resized to the target.
+#[derive(Clone)]
+pub(crate) struct Pass<'a> {
+    pub source: Format,
+    pub target: Format,
+    pub stages: Vec<Stage<'a>>,
+    /// The formats that the job decodes and encodes. A pass between other passes has different ones of its own.
+    pub decoded: Format,
+    pub encoded: Format,
+}
+
+impl<'a> Pass<'a> {
+    /// A job's only pass.
+    pub fn new(source: Format, target: Format, stages: Vec<Stage<'a>>) -> Self {
+        Self { source, target, stages, decoded: source, encoded: target }
+    }
+
+    /// The level behind a source with alpha, if the target has none: black in video, which has
+    /// limited range, and white in pictures.
+    pub(super) fn background(&self) -> f32 {
+        if self.encoded.full_range { 1.0 } else { 0.0 }
+    }
+
+    /// Whether pictures need more precision than f16 has.
+    pub(super) fn is_deep(&self) -> bool {
+        self.decoded.depth.max(self.encoded.depth) > 8
+    }
+
+    pub(super) fn dithers(&self) -> bool {
+        self.target.depth < self.decoded.depth
+    }
+
+    /// Whether the source's format ends at black and white. Colours are then clipped between stages, as a file would.
+    pub(super) fn clips(&self) -> bool {
+        self.decoded.full_range && !matches!(self.decoded.channels, Channels::Yuv { .. })
+    }
+}
