@@ -2,6 +2,7 @@
 
 mod alpha;
 mod bench;
+mod chains;
 mod chunks;
 #[cfg(all(feature = "cluster", unix))]
 mod cluster;

@@ -231,3 +231,15 @@ fn workers_stay_inside_their_root_and_take_names_as_they_are() {
     fs::rename(site.scratch.path(output), path("out.mkv")).unwrap();
     assert_eq!(site.scratch.fingerprint("out.mkv"), expected);
 }
+
+#[test]
+fn a_chain_of_models_reaches_the_workers() {
+    let Some(site) = Site::new("") else { return };
+    site.scratch.ffmpeg("-f lavfi -i testsrc2=96x64,scale=16:12 -frames:v 2 -c:v ffv1 in.mkv").succeeds();
+    let job = "in.mkv -m lite -m lite -c ffv1";
+    site.scratch.upframe(&format!("{job} -o whole.mkv")).succeeds();
+    let _worker = site.worker(".");
+    site.upframe(&format!("submit {job} -o out.mkv --chunk-frames 1 --follow")).succeeds();
+    assert_eq!(site.scratch.probe("out.mkv", "v", "stream=width,height"), ["64,48"]);
+    assert_eq!(site.scratch.fingerprint("out.mkv"), site.scratch.fingerprint("whole.mkv"));
+}
