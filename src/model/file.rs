@@ -37,7 +37,7 @@ pub(super) const PARTIAL: &str = ".upframe-partial";
 #[serde(deny_unknown_fields)]
 struct Header {
     version: u64,
-    /// Of the whole file, with [`BLANK`] here. No earlier text in the file can look like it.
+    /// The hash of the whole file, with [`BLANK`] here. No earlier text in the file can look like it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     sha256: Option<String>,
     kind: Purpose,

@@ -51,7 +51,7 @@ pub(crate) enum Op {
     Input(Input),
     /// A vector, from a weight of shape `[channels]`.
     Constant(WeightId),
-    /// Of a picture, or with a 1x1 kernel of a vector (a fully connected layer).
+    /// Convolves a picture, or with a 1x1 kernel a vector (a fully connected layer).
     Conv(Conv),
     ConvTranspose(ConvTranspose),
     Unary(Unary),

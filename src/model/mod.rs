@@ -26,7 +26,7 @@ pub(crate) use download::{Download, Fetch};
 use graph::Graph;
 use hooks::Shader;
 
-/// Of any one file of a model.
+/// The most bytes in any one file of a model.
 pub(crate) const MAX_FILE_BYTES: u64 = 512 << 20;
 /// Numbers in all of a network's weights together.
 pub(crate) const MAX_WEIGHTS: usize = 128 << 20;

@@ -7,13 +7,13 @@ use crate::frame::Size;
 
 pub(crate) const MAX_NODES: usize = 20_000;
 pub(crate) const MAX_CHANNELS: u32 = 4096;
-/// Of a kernel's side, and of its dilation and stride.
+/// The largest side, dilation and stride of a kernel.
 pub(crate) const MAX_KERNEL: u32 = 17;
-/// Of resize and shuffle factors.
+/// The largest resize or shuffle factor.
 pub(crate) const MAX_FACTOR: u32 = 128;
-/// Of any padding, crop or rounding multiple.
+/// The largest padding, crop or rounding multiple.
 pub(crate) const MAX_PAD: u32 = 512;
-/// Of any value's width and height.
+/// The largest width or height of any value.
 const MAX_VALUE_SIDE: i64 = 1 << 19;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

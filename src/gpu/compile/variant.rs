@@ -61,7 +61,7 @@ pub(in crate::gpu) struct Variant<'a> {
     #[serde(flatten)]
     convolution: Option<Convolution>,
     form: Form,
-    /// Of a cooperative matrix.
+    /// The side of a cooperative matrix.
     side: Option<u32>,
     extents: usize,
     halo: u32,

@@ -15,7 +15,7 @@ use crate::plan::mpv::{Code, Task};
 /// The line of `shaders/mpv/pass.glsl` before the user's code.
 const MARKER: &str = "// The user's code:\n";
 
-/// Of one pass, after its macros are expanded.
+/// The most tokens in one pass, after its macros are expanded.
 const MAX_TOKENS: usize = 500_000;
 
 /// naga recurses into each bracket, and along each chain of operators.

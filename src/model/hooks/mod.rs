@@ -20,7 +20,7 @@ pub(crate) use hook::Hook;
 pub(crate) use stage::{HOOKED, Stage};
 pub(crate) use table::{Border, Table};
 
-/// Of all the files of a chain together. Anime4K's largest has 1.4 MB.
+/// The most text in all the files of a chain together. Anime4K's largest has 1.4 MB.
 const MAX_TEXT_BYTES: usize = 8 << 20;
 
 /// A shader as the model file stores it.

@@ -11,7 +11,7 @@ use crate::frame::{Channels, Format, Size};
 use crate::model::excerpt;
 use crate::model::hooks::{Formula, HOOKED, Hook, Shader, Stage, Table};
 
-/// Of a texture for the whole frame. Up to here, f32 positions still tell fractions of a pixel apart.
+/// The longest side of a whole frame's texture. Up to here, f32 positions still tell fractions of a pixel apart.
 const MAX_SIDE: f32 = 65_536.0;
 
 /// Nothing says how far a pass reads. Tiles allow for this many input pixels in all, which is
