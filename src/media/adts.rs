@@ -1,6 +1,6 @@
 //! The header that AAC has on each frame in broadcasts. FFmpeg goes by the first, though the sound may change.
 
-use super::Rational;
+use crate::frame::Rational;
 
 const RATES: [i64; 13] = [96000, 88200, 64000, 48000, 44100, 32000, 24000, 22050, 16000, 12000, 11025, 8000, 7350];
 

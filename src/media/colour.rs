@@ -1,8 +1,6 @@
 //! Between FFmpeg's colour tags and `Format`.
 
-use super::av::sys::AVChromaLocation::{self, *};
-use super::av::sys::AVColorRange::*;
-use super::av::sys::AVColorSpace::{self, *};
+use super::av::sys::*;
 use super::av::{Frame, PixelFormat};
 use crate::frame::Siting::{self, Centre, First, Last, Spread};
 use crate::frame::{Channels, Format, Matrix, Size};

@@ -6,28 +6,28 @@ mod av;
 #[path = "../../tests/suite/media/cases.rs"]
 mod cases;
 mod colour;
-mod look;
+mod display_metadata;
+mod file_kind;
 mod names;
 mod options;
 mod picture;
 mod planes;
-mod rational;
 mod read;
-
 mod write;
 
 use std::path::Path;
 
 pub(crate) use av::forbid_references;
-pub(crate) use names::{Kind, Pattern, has_media_extension, kind_of, output_extension};
+pub(crate) use file_kind::{Kind, kind_of, output_extension};
+pub(crate) use names::{Pattern, has_media_extension};
 pub use options::Deinterlace;
 pub(crate) use options::{InputOptions, OutputOptions};
-pub(crate) use rational::Rational;
-pub(crate) use read::{Damage, Decoder, Frame, Index, Input, Outlet, Position, Video};
+pub(crate) use read::{Damage, Decoder, Frame, Index, Input, OutputTraits as Outlet, Position, Video};
 pub(crate) use write::{Layout, Target, Timing, Writer, check_chunk, join, write_picture};
 
 use crate::error::{Result, ensure};
 use crate::frame::Pixels;
+pub(crate) use crate::frame::Rational;
 
 /// Polled during long work, which ends with `Cancelled` once it gives true.
 pub(crate) type Stop<'a> = &'a dyn Fn() -> bool;

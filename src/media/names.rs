@@ -3,14 +3,11 @@
 use std::ffi::{OsStr, OsString};
 use std::path::Path;
 
-use super::av::{self, Demuxer, Stream};
-use super::picture::FileType;
-
 /// Standard input or output.
 pub(super) const PIPE: &str = "-";
 
 /// Pictures that can be read and written.
-const PICTURES: &[&str] =
+pub(super) const PICTURES: &[&str] =
     &["png", "jpg", "jpeg", "webp", "avif", "bmp", "tif", "tiff", "tga", "ppm", "pgm", "dpx", "jxl", "qoi"];
 const READ_ONLY_PICTURES: &[&str] = &[
     "jfif", "jpe", "mpo", "heic", "heif", "hif", "jp2", "j2k", "exr", "hdr", "pbm", "pnm", "pam", "pfm", "pcx", "dds",
@@ -19,7 +16,7 @@ const READ_ONLY_PICTURES: &[&str] = &[
 /// Most are TIFFs whose first picture is only a preview.
 const CAMERA_RAW: &[&str] = &["dng", "cr2", "cr3", "crw", "nef", "nrw", "arw", "raf", "orf", "rw2", "pef", "srw"];
 /// Containers that hold upscaled video well.
-const VIDEOS: &[&str] = &["mkv", "mp4", "m4v", "mov", "webm", "gif", "apng", "y4m"];
+pub(super) const VIDEOS: &[&str] = &["mkv", "mp4", "m4v", "mov", "webm", "gif", "apng", "y4m"];
 const OLDER_VIDEOS: &[&str] = &[
     "avi", "ts", "m2ts", "mts", "m2t", "mpg", "mpeg", "m2v", "vob", "mod", "tod", "wmv", "asf", "flv", "f4v", "ogv",
     "ogm", "3gp", "3g2", "rm", "rmvb", "divx", "dv", "mxf", "nut", "ivf", "wtv", "qt", "mjpeg", "mjpg", "h264", "264",
@@ -52,47 +49,6 @@ pub(super) fn names_camera_raw(path: &Path) -> bool {
 /// Whether the extension is that of a picture or a video.
 pub(crate) fn has_media_extension(path: &Path) -> bool {
     names_picture(path) || names_video(path)
-}
-
-/// What a file holds.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Kind {
-    Picture,
-    Video,
-}
-
-/// What a file holds or, if it is not there, what its name stands for. `None` if it is no media.
-pub(crate) fn kind_of(path: &Path) -> Option<Kind> {
-    match () {
-        _ if names_picture(path) => Some(Kind::Picture),
-        _ if names_video(path) => Some(Kind::Video),
-        _ if !path.is_file() => None,
-        _ if FileType::of(path).is_some() => Some(Kind::Picture),
-        _ => holds_video(path).then_some(Kind::Video),
-    }
-}
-
-/// Whether FFmpeg knows a file by its contents, and finds moving pictures in its header.
-fn holds_video(path: &Path) -> bool {
-    // A playlist only names other files, and FFmpeg would draw a text file as a terminal does.
-    let is_file = |demuxer: &Demuxer| !["hls", "dash", "concat", "tty", "bin"].contains(&&*demuxer.format());
-    let has_video = |mut demuxer: Demuxer| {
-        (!demuxer.streams().is_empty() || demuxer.probe().is_ok()) && demuxer.streams().iter().any(Stream::is_video)
-    };
-    Demuxer::open(&av::file_url(path), "").ok().filter(is_file).is_some_and(has_video)
-}
-
-/// The extension to give the output of a file in a folder: its own, if that can be written well.
-pub(crate) fn output_extension(path: &Path) -> &OsStr {
-    let has_pages = || {
-        let file_type = FileType::of(path).filter(|found| [FileType::Heic, FileType::Tiff].contains(found))?;
-        Some(file_type.open(std::fs::read(path).ok()?.into()).ok()?.pages.len() > 1)
-    };
-    match &*extension(path) {
-        own if PICTURES.contains(&own) || VIDEOS.contains(&own) => path.extension().unwrap_or_default(),
-        _ if kind_of(path) != Some(Kind::Picture) => OsStr::new("mkv"),
-        _ => OsStr::new(if has_pages() == Some(true) { "tif" } else { "png" }),
-    }
 }
 
 /// A picture's file name with a place for its number: `%d`, or `%04d` for four digits or more.
@@ -140,11 +96,5 @@ mod tests {
         assert_eq!(pattern.name(7), "5% f007.PNG");
         let numbers = ["5% f012.PNG", "5% f1234.PNG", "5% f12.PNG"].map(|name| pattern.number(OsStr::new(name)));
         assert_eq!(numbers, [Some(12), Some(1234), None]);
-    }
-
-    #[test]
-    fn a_folders_outputs_keep_their_extensions_where_those_suit() {
-        let extensions = ["a.MP4", "a.vob", "a.jpg", "a.exr"].map(|name| output_extension(Path::new(name)));
-        assert_eq!(extensions, ["MP4", "mkv", "jpg", "png"]);
     }
 }

@@ -1,7 +1,7 @@
 //! Between FFmpeg's frames and `Pixels`: shared where the layouts agree, and otherwise repacked.
 //! No value changes, except that samples of under 8 or over 16 bits are scaled to those.
 
-use super::av::sys::AVComponentDescriptor;
+use super::av::sys::{AV_PIX_FMT_MONOWHITE, AVComponentDescriptor};
 use super::av::{self, Fault, Frame, Graph, PixelFormat};
 use super::colour;
 use crate::frame::{Channels, Format, Pixels, Plane, PlaneStore};
@@ -67,7 +67,7 @@ fn read_row(frame: &Frame, layout: PixelFormat, index: usize, y: usize, samples:
     } else if depth != i32::from(wanted) {
         let (from, to) = ((1u64 << depth) - 1, (1u64 << wanted) - 1);
         // In this one format, zero is white.
-        let invert = if layout.id == av::sys::AVPixelFormat::AV_PIX_FMT_MONOWHITE { from } else { 0 };
+        let invert = if layout.id() == AV_PIX_FMT_MONOWHITE { from } else { 0 };
         samples.iter_mut().for_each(|sample| *sample = (((u64::from(*sample) ^ invert) * to + from / 2) / from) as u32);
     }
     if wanted == 8 {

@@ -3,17 +3,18 @@
 use std::ffi::c_int;
 use std::ptr;
 
-use super::relay::{Editor, Relay};
-use super::{
-    Chapter, Dictionary, Fault, Packet, Result, Stream, Tags, c_string, call, owner, rational, receive, slice, sys,
-    text, timestamp, whitelist,
-};
-use crate::media::Rational;
+use super::io_filter::{ByteFilter, FilteredIo};
+use super::packet::Packet;
+use super::stream::{Chapter, Stream, Tags};
+use super::sys::{self, AVDISCARD_ALL, AVFMT_DURATION_FROM_STREAM};
+use super::{Dictionary, Fault, Result, c_string, call, owner, rational, receive, slice, text, timestamp, whitelist};
+use crate::frame::Rational;
 
 owner!(Context, sys::AVFormatContext, sys::avformat_close_input);
 owner!(Io, sys::AVIOContext, close);
 
 unsafe fn close(io: &mut *mut sys::AVIOContext) {
+    // SAFETY: it was opened by `avio_open2`.
     unsafe { sys::avio_closep(io) };
 }
 
@@ -39,8 +40,8 @@ impl ByteStream {
     pub fn peek(&mut self) -> &[u8] {
         // SAFETY: an open file. The read fills its buffer, within which even a pipe can go back.
         unsafe {
-            sys::avio_r8(self.io.0);
-            sys::avio_seek(self.io.0, 0, 0);
+            sys::avio_r8(self.io.raw());
+            sys::avio_seek(self.io.raw(), 0, 0);
             slice(self.io.buf_ptr, self.io.buf_end.offset_from(self.io.buf_ptr) as usize)
         }
     }
@@ -50,7 +51,7 @@ impl ByteStream {
         // SAFETY: it writes within the block.
         let read = |block: &mut [u8]| {
             receive(0, |count| unsafe {
-                *count = sys::avio_read(self.io.0, block.as_mut_ptr(), block.len() as c_int);
+                *count = sys::avio_read(self.io.raw(), block.as_mut_ptr(), block.len() as c_int);
                 *count
             })
         };
@@ -65,7 +66,9 @@ impl ByteStream {
     fn identify(&mut self, extension: &str) -> Result<*const sys::AVInputFormat> {
         let (mut format, name) = (ptr::null(), c_string(format!("input.{extension}")));
         // SAFETY: an open file, which is rewound afterwards.
-        call(|| unsafe { sys::av_probe_input_buffer2(self.io.0, &mut format, name.as_ptr(), ptr::null_mut(), 0, 0) })?;
+        call(|| unsafe {
+            sys::av_probe_input_buffer2(self.io.raw(), &mut format, name.as_ptr(), ptr::null_mut(), 0, 0)
+        })?;
         Ok(format)
     }
 }
@@ -74,7 +77,7 @@ impl ByteStream {
 pub struct Demuxer {
     context: Context,
     /// These come after the context, which reads from them until it is dropped.
-    _relay: Option<Relay>,
+    _filtered: Option<FilteredIo>,
     io: Io,
 }
 
@@ -89,27 +92,27 @@ impl Demuxer {
         ByteStream::open(url).and_then(|mut bytes| bytes.identify("")).is_ok()
     }
 
-    /// Reads the header, through the editor that `editor` gives for the format's name.
+    /// Reads the header, through the filter that `filter` gives for the format's name.
     pub fn start(
         mut bytes: ByteStream,
         extension: &str,
         options: &[(&str, String)],
-        editor: fn(&str) -> Option<Box<dyn Editor>>,
+        filter: fn(&str) -> Option<Box<dyn ByteFilter>>,
     ) -> Result<Self> {
         let format = bytes.identify(extension)?;
         let ByteStream { io, url } = bytes;
         let mut options =
             Dictionary::new(&[options, &[("pattern_type", "none".into())], &whitelist::options()].concat());
-        // SAFETY: a format was found, and the relay is dropped before the file. A failed open frees the context,
+        // SAFETY: a format was found, and the filter is dropped before the file. A failed open frees the context,
         // but never what it was given to read from.
         unsafe {
-            let relay = editor(&text((*format).name)).map(|editor| Relay::new(io.0, editor));
+            let filtered = filter(&text((*format).name)).map(|filter| FilteredIo::new(io.raw(), filter));
             let mut context = sys::avformat_alloc_context();
-            context.as_mut().expect("out of memory").pb = relay.as_ref().map_or(io.0, Relay::raw);
+            context.as_mut().expect("out of memory").pb = filtered.as_ref().map_or(io.raw(), FilteredIo::raw);
             let opened =
                 call(|| sys::avformat_open_input(&mut context, c_string(url).as_ptr(), format, &mut options.0));
             let is_refused = whitelist::refused();
-            let demuxer = opened.map(|_| Self { context: Context::own(context), _relay: relay, io });
+            let demuxer = opened.map(|_| Self { context: Context::own(context), _filtered: filtered, io });
             if is_refused {
                 return Err(Fault { code: super::FORBIDDEN_REFERENCE, reason: Some("it names other files".into()) });
             }
@@ -121,19 +124,14 @@ impl Demuxer {
     pub fn probe(&mut self) -> Result<()> {
         let header = self.streams();
         // SAFETY: an open context.
-        call(|| unsafe { sys::avformat_find_stream_info(self.context.0, ptr::null_mut()) })?;
+        call(|| unsafe { sys::avformat_find_stream_info(self.context.raw(), ptr::null_mut()) })?;
         // Some decoders overwrite the container's colour tags with their own "unspecified".
-        for ((mut probed, header), &raw) in self.streams().into_iter().zip(header).zip(self.raw_streams()) {
-            probed.parameters.complete_colour_tags(&header.parameters);
-            let sys::AVCodecParameters { color_primaries, color_trc, color_space, color_range, .. } =
-                *probed.parameters;
+        for ((probed, header), &raw) in self.streams().into_iter().zip(header).zip(self.raw_streams()) {
+            let tags = probed.parameters.colour_tags().or(header.parameters.colour_tags());
             // SAFETY: plain fields of the context's own stream.
-            unsafe {
-                let raw = (*raw).codecpar;
-                ((*raw).color_primaries, (*raw).color_trc, (*raw).color_space) =
-                    (color_primaries, color_trc, color_space);
-                (*raw).color_range = color_range;
-            }
+            let fields = unsafe { &mut *(*raw).codecpar };
+            (fields.color_primaries, fields.color_trc) = (tags.primaries, tags.transfer);
+            (fields.color_space, fields.color_range) = (tags.space, tags.range);
         }
         Ok(())
     }
@@ -197,12 +195,12 @@ impl Demuxer {
 
     /// Whether a header gave the duration, as opposed to FFmpeg working it out from what is there.
     pub fn duration_is_declared(&self) -> bool {
-        self.context.duration_estimation_method == sys::AVDurationEstimationMethod::AVFMT_DURATION_FROM_STREAM
+        self.context.duration_estimation_method == AVFMT_DURATION_FROM_STREAM
     }
 
     pub fn guess_frame_rate(&self, stream: usize) -> Option<Rational> {
         // SAFETY: the context's own stream, which is only read.
-        rational(unsafe { sys::av_guess_frame_rate(self.context.0, self.raw_streams()[stream], ptr::null_mut()) })
+        rational(unsafe { sys::av_guess_frame_rate(self.context.raw(), self.raw_streams()[stream], ptr::null_mut()) })
     }
 
     /// The offset at which the last packet in the file's index ends.
@@ -219,38 +217,38 @@ impl Demuxer {
     pub fn offset(&self) -> i64 {
         const FROM_HERE: c_int = 1;
         // SAFETY: an open file, in which this moves nothing.
-        unsafe { sys::avio_seek(self.io.0, 0, FROM_HERE) }
+        unsafe { sys::avio_seek(self.io.raw(), 0, FROM_HERE) }
     }
 
     /// The error that the operating system gave, if it has given one.
     pub fn io_fault(&self) -> Option<Fault> {
         let code = self.io.error;
-        (code < 0 && code != sys::AVERROR_EOF).then_some(Fault { code, reason: None })
+        (code < 0 && code != sys::AV_ERROR_EOF).then_some(Fault { code, reason: None })
     }
 
     /// Saves reading the packets of streams that are not wanted. Some may still come.
     pub fn keep_only(&mut self, wanted: impl Fn(usize) -> bool) {
         for (_, &stream) in self.raw_streams().iter().enumerate().filter(|(index, _)| !wanted(*index)) {
             // SAFETY: the context's own stream.
-            unsafe { (*stream).discard = sys::AVDiscard::AVDISCARD_ALL };
+            unsafe { (*stream).discard = AVDISCARD_ALL };
         }
     }
 
     pub fn read(&mut self) -> Result<Option<Packet>> {
         // SAFETY: an open context and an empty packet.
-        receive(Packet::empty(), |packet| unsafe { sys::av_read_frame(self.context.0, &mut **packet) })
+        Packet::receive(|packet| unsafe { sys::av_read_frame(self.context.raw(), packet) })
     }
 
     /// Goes to the stream's last keyframe at or before this time, as well as the format allows.
     pub fn seek(&mut self, stream: usize, time: i64) -> Result<()> {
         assert!(stream < self.raw_streams().len());
         // SAFETY: an open context and one of its streams.
-        call(|| unsafe { sys::av_seek_frame(self.context.0, stream as c_int, time, sys::AVSEEK_FLAG_BACKWARD) })
+        call(|| unsafe { sys::av_seek_frame(self.context.raw(), stream as c_int, time, sys::AVSEEK_FLAG_BACKWARD) })
             .map(drop)
     }
 
     pub fn seek_to_byte(&mut self, offset: i64) -> Result<()> {
         // SAFETY: an open context.
-        call(|| unsafe { sys::av_seek_frame(self.context.0, -1, offset, sys::AVSEEK_FLAG_BYTE) }).map(drop)
+        call(|| unsafe { sys::av_seek_frame(self.context.raw(), -1, offset, sys::AVSEEK_FLAG_BYTE) }).map(drop)
     }
 }

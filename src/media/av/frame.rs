@@ -2,8 +2,11 @@
 
 use std::ffi::{c_int, c_void};
 
-use super::sys::{self, AVFrameSideDataType};
-use super::{Fault, PixelFormat, Result, Tags, call, drop_unknown_colour_tags, owner, slice, text, timestamp};
+use super::colour_tags::ColourTags;
+use super::pixel_format::PixelFormat;
+use super::stream::Tags;
+use super::sys::{self, AV_CHANNEL_ORDER_UNSPEC, AVFrameSideDataType};
+use super::{Fault, Result, call, owner, setters, side_data, slice, text, timestamp};
 use crate::frame::{Pixels, Plane, Size};
 
 owner!(
@@ -13,27 +16,43 @@ owner!(
     sys::av_frame_free
 );
 
+// SAFETY: `&Frame` only reads it, or adds references to its buffers, which count them atomically.
+unsafe impl Sync for Frame {}
+
 /// What encoders' and filters' vector code needs of addresses and strides.
 const ALIGNMENT: usize = 32;
 
 impl Frame {
-    pub fn empty() -> Self {
+    /// It must be filled before it leaves this module.
+    pub(super) fn empty() -> Self {
         // SAFETY: it takes no arguments.
         Self::own(unsafe { sys::av_frame_alloc() })
     }
 
     fn without_planes(format: PixelFormat, size: Size) -> Self {
         let mut frame = Self::empty();
-        (frame.format, frame.width, frame.height) = (format.id as c_int, size.width as c_int, size.height as c_int);
+        let fields = frame.fields();
+        (fields.format, fields.width, fields.height) = (format.id().0, size.width as c_int, size.height as c_int);
         frame
+    }
+
+    fn fields(&mut self) -> &mut sys::AVFrame {
+        // SAFETY: the struct is ours alone, though its buffers may be shared.
+        unsafe { &mut *self.0 }
+    }
+
+    setters! {
+        set_pts: pts: i64,
+        set_quality: quality: c_int,
+        set_pixel_aspect: sample_aspect_ratio: sys::AVRational,
     }
 
     /// A picture whose bytes are all `fill`.
     pub fn filled(format: PixelFormat, size: Size, fill: u8) -> Result<Self> {
-        let mut frame = Self::without_planes(format, size);
+        let frame = Self::without_planes(format, size);
         // SAFETY: the frame has a format and size; each buffer is then new and ours alone.
         unsafe {
-            call(|| sys::av_frame_get_buffer(&mut *frame, 0))?;
+            call(|| sys::av_frame_get_buffer(frame.0, 0))?;
             for buffer in frame.buf.iter().filter_map(|buffer| buffer.as_ref()) {
                 buffer.data.write_bytes(fill, buffer.size);
             }
@@ -51,9 +70,11 @@ impl Frame {
             return None;
         }
         let mut frame = Self::without_planes(format, pixels.format.size);
+        frame.pixel_format().ok()?;
         for (index, component) in format.components().iter().enumerate() {
             let Plane { bytes, stride } = pixels.plane(index);
             let plane = component.plane as usize;
+            let linesize = c_int::try_from(stride).ok()?;
             let aligned = (bytes.as_ptr().addr() | stride).is_multiple_of(ALIGNMENT);
             if !aligned || stride < frame.row_bytes(plane) || bytes.len() < stride * frame.rows(plane) {
                 return None;
@@ -61,15 +82,20 @@ impl Frame {
             let (data, owner) = (bytes.as_ptr().cast_mut(), Box::into_raw(Box::new(pixels.clone())).cast());
             let flags = sys::AV_BUFFER_FLAG_READONLY;
             // SAFETY: the clone keeps the bytes alive and unchanged, and FFmpeg is told not to write.
-            frame.buf[plane] = unsafe { sys::av_buffer_create(data, bytes.len(), Some(release), owner, flags) };
+            frame.fields().buf[plane] =
+                unsafe { sys::av_buffer_create(data, bytes.len(), Some(release), owner, flags) };
             assert!(!frame.buf[plane].is_null(), "out of memory");
-            (frame.data[plane], frame.linesize[plane]) = (data, stride as c_int);
+            (frame.fields().data[plane], frame.fields().linesize[plane]) = (data, linesize);
         }
         Some(frame)
     }
 
+    /// Fails unless it is a picture in host memory: sound has a sample format in the same field, and the planes of a
+    /// picture on a device are handles.
     pub fn pixel_format(&self) -> Result<PixelFormat> {
-        PixelFormat::from_number(self.format).ok_or_else(|| Fault::new("unknown pixel format"))
+        let is_picture = self.width > 0 && self.height > 0;
+        let format = PixelFormat::from_number(self.format).filter(|format| is_picture && !format.is_hardware());
+        format.ok_or_else(|| Fault::new("unknown pixel format"))
     }
 
     pub fn size(&self) -> Size {
@@ -82,9 +108,12 @@ impl Frame {
     }
 
     fn row_bytes(&self, plane: usize) -> usize {
-        // SAFETY: it takes only numbers.
-        let length = |format: PixelFormat| unsafe { sys::av_image_get_linesize(format.id, self.width, plane as c_int) };
-        self.pixel_format().map_or(0, length).max(0) as usize
+        let has_plane =
+            |format: &PixelFormat| format.components().iter().any(|component| component.plane as usize == plane);
+        let format = self.pixel_format().ok().filter(has_plane).expect("a plane of a picture in host memory");
+        // SAFETY: the plane is one of the format's.
+        usize::try_from(unsafe { sys::av_image_get_linesize(format.id(), self.width, plane as c_int) })
+            .expect("a row's length")
     }
 
     /// Some decoders give their rows from the bottom up.
@@ -144,7 +173,7 @@ impl Frame {
 
     fn check_row(&self, format: PixelFormat, component: usize, y: usize, samples: usize) {
         let [across, down] = if component == 1 || component == 2 { format.subsampling() } else { [0, 0] };
-        assert!(format.id as c_int == self.format && component < format.components().len());
+        assert!(self.pixel_format().is_ok_and(|own| own == format) && component < format.components().len());
         assert!(
             samples <= (self.width as usize).div_ceil(1 << across) && y < (self.height as usize).div_ceil(1 << down)
         );
@@ -162,11 +191,11 @@ impl Frame {
         if self.hw_frames_ctx.is_null() {
             return Ok(self);
         }
-        let mut copy = Self::empty();
+        let copy = Self::empty();
         // SAFETY: an empty destination is allocated by the transfer.
         unsafe {
-            call(|| sys::av_hwframe_transfer_data(&mut *copy, self.0, 0))?;
-            call(|| sys::av_frame_copy_props(&mut *copy, self.0))?;
+            call(|| sys::av_hwframe_transfer_data(copy.0, self.0, 0))?;
+            call(|| sys::av_frame_copy_props(copy.0, self.0))?;
         }
         Ok(copy)
     }
@@ -176,7 +205,11 @@ impl Frame {
         unsafe { sys::av_frame_get_side_data(self.0, kind).as_ref().map(|entry| slice(entry.data, entry.size)) }
     }
 
+    /// Side data that FFmpeg could read past the end of is left out.
     pub fn add_side_data(&mut self, kind: AVFrameSideDataType, bytes: &[u8]) {
+        if !side_data::fits_frame(kind, bytes) {
+            return;
+        }
         // SAFETY: the copy is into a buffer just made with that length.
         unsafe {
             let entry = sys::av_frame_new_side_data(self.0, kind, bytes.len()).as_mut().expect("out of memory");
@@ -198,9 +231,9 @@ impl Frame {
         let mut layout = [0; 256];
         // SAFETY: an unspecified layout owns no memory, and the description is cut to its buffer.
         let layout = unsafe {
-            if self.ch_layout.order == sys::AVChannelOrder::AV_CHANNEL_ORDER_UNSPEC {
+            if self.ch_layout.order == AV_CHANNEL_ORDER_UNSPEC {
                 let channels = self.ch_layout.nb_channels;
-                sys::av_channel_layout_default(&mut self.ch_layout, channels);
+                sys::av_channel_layout_default(&mut self.fields().ch_layout, channels);
             }
             sys::av_channel_layout_describe(&self.ch_layout, layout.as_mut_ptr(), layout.len());
             text(layout.as_ptr())
@@ -209,24 +242,20 @@ impl Frame {
         format!("time_base=1/{rate}:sample_rate={rate}:sample_fmt={format}:channel_layout={layout}")
     }
 
-    /// Sets its primaries and transfer from code points of ITU-T H.273. Unknown ones become "unspecified".
-    pub fn set_code_points(&mut self, primaries: u8, transfer: u8) {
-        // SAFETY: our own fields, which are made valid again before anything reads them as enums.
-        unsafe {
-            (&raw mut (*self.0).color_primaries).cast::<u32>().write(primaries.into());
-            (&raw mut (*self.0).color_trc).cast::<u32>().write(transfer.into());
+    pub fn colour_tags(&self) -> ColourTags {
+        ColourTags {
+            primaries: self.color_primaries,
+            transfer: self.color_trc,
+            space: self.colorspace,
+            range: self.color_range,
+            location: self.chroma_location,
         }
-        self.drop_unknown_colour_tags();
     }
 
-    pub(super) fn drop_unknown_colour_tags(&mut self) {
-        let frame = self.0;
-        // SAFETY: our own fields.
-        unsafe {
-            let (primaries, transfer) = (&raw mut (*frame).color_primaries, &raw mut (*frame).color_trc);
-            let (space, range) = (&raw mut (*frame).colorspace, &raw mut (*frame).color_range);
-            drop_unknown_colour_tags(primaries, transfer, space, range, &raw mut (*frame).chroma_location);
-        }
+    pub fn set_colour_tags(&mut self, tags: ColourTags) {
+        let (fields, tags) = (self.fields(), tags.known());
+        (fields.color_primaries, fields.color_trc, fields.colorspace) = (tags.primaries, tags.transfer, tags.space);
+        (fields.color_range, fields.chroma_location) = (tags.range, tags.location);
     }
 }
 
@@ -270,7 +299,7 @@ impl Frame {
     }
 
     pub fn mark_interlaced(&mut self, top_field_first: bool) {
-        (self.interlaced_frame, self.top_field_first) = (1, top_field_first.into());
+        (self.fields().interlaced_frame, self.fields().top_field_first) = (1, top_field_first.into());
     }
 }
 
@@ -283,7 +312,7 @@ impl Frame {
     }
 
     pub fn mark_interlaced(&mut self, top_field_first: bool) {
-        self.flags |=
+        self.fields().flags |=
             sys::AV_FRAME_FLAG_INTERLACED | if top_field_first { sys::AV_FRAME_FLAG_TOP_FIELD_FIRST } else { 0 };
     }
 }

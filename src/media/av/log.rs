@@ -4,10 +4,13 @@
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::ffi::{c_char, c_int, c_void};
+use std::sync::Once;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Mutex, MutexGuard, Once, PoisonError};
 
-use super::{Context, sys, text};
+use parking_lot::Mutex;
+
+use super::sys;
+use super::text;
 
 /// How a `va_list` is passed to a function.
 #[cfg(all(target_arch = "x86_64", not(windows)))]
@@ -26,7 +29,7 @@ thread_local! {
 }
 
 /// Starts afresh for the next call.
-pub fn listen() {
+pub fn start_capture() {
     static INSTALL: Once = Once::new();
     // SAFETY: `record` may be called from any thread.
     INSTALL.call_once(|| unsafe { sys::av_log_set_callback(Some(record)) });
@@ -78,19 +81,25 @@ unsafe extern "C" fn record(source: *mut c_void, level: c_int, format: *const c_
 /// of damage: a frame's flags are copied before the thread that decodes it has set them.
 pub struct DamageLog(usize);
 
+/// The numbers of damaged packets, by the key of their log.
+static DAMAGED: Mutex<BTreeMap<usize, Vec<u64>>> = Mutex::new(BTreeMap::new());
+
 impl DamageLog {
-    /// Before the decoder is opened.
-    pub fn watch(decoder: &mut Context) -> Self {
+    pub fn new() -> Self {
         static NEXT: AtomicUsize = AtomicUsize::new(1);
         let key = NEXT.fetch_add(1, Ordering::Relaxed);
-        decoder.opaque = std::ptr::without_provenance_mut(key);
-        Self::all().insert(key, Vec::new());
+        DAMAGED.lock().insert(key, Vec::new());
         Self(key)
+    }
+
+    /// What the decoder's `opaque` field must hold. It is a number, and is never dereferenced.
+    pub fn key(&self) -> *mut c_void {
+        std::ptr::without_provenance_mut(self.0)
     }
 
     /// The numbers of the packets since the last call.
     pub fn take(&self) -> Vec<u64> {
-        Self::all().get_mut(&self.0).map(std::mem::take).unwrap_or_default()
+        DAMAGED.lock().get_mut(&self.0).map(std::mem::take).unwrap_or_default()
     }
 
     /// # Safety
@@ -101,24 +110,20 @@ impl DamageLog {
         let is_damage = [CONCEALING, "error while decoding MB", "slice CRC mismatch", "Error parsing NAL unit"]
             .iter()
             .any(|start| line.starts_with(start));
+        // SAFETY: the caller's promise; an object of this class is a codec context, which its own thread is using.
         if is_damage
             && !source.is_null()
             && unsafe { *source.cast::<*const sys::AVClass>() == sys::avcodec_get_class() }
         {
             let decoder = source.cast::<sys::AVCodecContext>();
             let (key, packet) = unsafe { ((*decoder).opaque.addr(), (*decoder).reordered_opaque) };
-            Self::all().entry(key).and_modify(|packets| packets.push(packet as u64));
+            DAMAGED.lock().entry(key).and_modify(|packets| packets.push(packet as u64));
         }
-    }
-
-    fn all() -> MutexGuard<'static, BTreeMap<usize, Vec<u64>>> {
-        static ALL: Mutex<BTreeMap<usize, Vec<u64>>> = Mutex::new(BTreeMap::new());
-        ALL.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
 impl Drop for DamageLog {
     fn drop(&mut self) {
-        Self::all().remove(&self.0);
+        DAMAGED.lock().remove(&self.0);
     }
 }

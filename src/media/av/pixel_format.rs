@@ -2,13 +2,13 @@
 
 use std::fmt;
 
-use super::sys::{self, AVPixelFormat};
+use super::sys::{self, AV_PIX_FMT_NB, AVPixelFormat};
 use super::{c_string, text};
 
 /// A pixel format and its description.
 #[derive(Clone, Copy)]
 pub struct PixelFormat {
-    pub id: AVPixelFormat,
+    id: AVPixelFormat,
     description: &'static sys::AVPixFmtDescriptor,
 }
 
@@ -17,25 +17,24 @@ unsafe impl Send for PixelFormat {}
 unsafe impl Sync for PixelFormat {}
 
 impl PixelFormat {
-    /// From the integer in a frame or a list. A newer library may know more than the bindings do.
+    /// From the integer in a frame or a list.
     pub fn from_number(number: i32) -> Option<Self> {
-        if !(0..AVPixelFormat::AV_PIX_FMT_NB as i32).contains(&number) {
-            return None;
-        }
-        // SAFETY: the enum has no gaps below `NB`, and descriptions are static.
-        unsafe {
-            let id = std::mem::transmute::<i32, AVPixelFormat>(number);
-            sys::av_pix_fmt_desc_get(id).as_ref().map(|description| Self { id, description })
-        }
+        let id = AVPixelFormat(number);
+        // SAFETY: it checks the number, and gives null or a static description.
+        unsafe { sys::av_pix_fmt_desc_get(id).as_ref() }.map(|description| Self { id, description })
     }
 
     pub fn named(name: &str) -> Option<Self> {
         // SAFETY: it only reads the string.
-        Self::from_number(unsafe { sys::av_get_pix_fmt(c_string(name).as_ptr()) } as i32)
+        Self::from_number(unsafe { sys::av_get_pix_fmt(c_string(name).as_ptr()) }.0)
     }
 
     pub fn all() -> impl Iterator<Item = Self> {
-        (0..AVPixelFormat::AV_PIX_FMT_NB as i32).filter_map(Self::from_number)
+        (0..AV_PIX_FMT_NB.0).filter_map(Self::from_number)
+    }
+
+    pub fn id(self) -> AVPixelFormat {
+        self.id
     }
 
     pub fn name(self) -> String {

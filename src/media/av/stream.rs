@@ -3,9 +3,13 @@
 use std::ffi::CStr;
 use std::ptr;
 
-use super::sys::{self, AVMediaType, AVPacketSideDataType};
-use super::{Dictionary, Packet, codec_name, drop_unknown_colour_tags, owner, padded_copy, rational, slice, timestamp};
-use crate::media::Rational;
+use super::codec::codec_name;
+use super::colour_tags::ColourTags;
+use super::packet::Packet;
+use super::pixel_format::PixelFormat;
+use super::sys::{self, *};
+use super::{Dictionary, owner, padded_copy, rational, setters, side_data, slice, timestamp};
+use crate::frame::Rational;
 
 /// Metadata. It stays in bytes, because old files hold text in any encoding.
 #[derive(Clone, Default)]
@@ -18,6 +22,7 @@ impl Tags {
         let mut tags = Vec::new();
         let mut entry = ptr::null();
         loop {
+            // SAFETY: the caller's promise. An entry is null, or has two terminated strings.
             entry = unsafe { sys::av_dict_get(dictionary, c"".as_ptr(), entry, sys::AV_DICT_IGNORE_SUFFIX) };
             let Some(entry) = (unsafe { entry.as_ref() }) else { return Self(tags) };
             let bytes = |text| unsafe { CStr::from_ptr(text) }.to_bytes().to_vec();
@@ -57,43 +62,66 @@ owner!(
     sys::avcodec_parameters_free
 );
 
+// SAFETY: `&Parameters` only reads them.
+unsafe impl Sync for Parameters {}
+
 impl Parameters {
-    pub fn new(kind: AVMediaType, codec: sys::AVCodecID) -> Self {
+    pub fn new(kind: AVMediaType, codec: AVCodecID) -> Self {
         // SAFETY: it takes no arguments.
         let mut parameters = Self::own(unsafe { sys::avcodec_parameters_alloc() });
-        (parameters.codec_type, parameters.codec_id) = (kind, codec);
+        (parameters.fields().codec_type, parameters.fields().codec_id) = (kind, codec);
         parameters
     }
 
     /// # Safety
     /// `source` is valid.
     unsafe fn copy(source: *const sys::AVCodecParameters) -> Self {
-        let copy = Self::new(AVMediaType::AVMEDIA_TYPE_UNKNOWN, sys::AVCodecID::AV_CODEC_ID_NONE);
-        let raw = copy.0;
-        unsafe {
-            assert!(sys::avcodec_parameters_copy(raw, source) >= 0, "out of memory");
-            let (primaries, transfer) = (&raw mut (*raw).color_primaries, &raw mut (*raw).color_trc);
-            let (space, range) = (&raw mut (*raw).color_space, &raw mut (*raw).color_range);
-            drop_unknown_colour_tags(primaries, transfer, space, range, &raw mut (*raw).chroma_location);
-        }
+        let mut copy = Self::new(AVMEDIA_TYPE_UNKNOWN, AV_CODEC_ID_NONE);
+        // SAFETY: both are valid.
+        assert!(unsafe { sys::avcodec_parameters_copy(copy.0, source) } >= 0, "out of memory");
+        copy.set_colour_tags(copy.colour_tags());
         copy
     }
 
-    /// Takes from `other` the colour tags that these lack.
-    pub(super) fn complete_colour_tags(&mut self, other: &Self) {
-        if self.color_primaries == sys::AVColorPrimaries::AVCOL_PRI_UNSPECIFIED {
-            self.color_primaries = other.color_primaries;
+    fn fields(&mut self) -> &mut sys::AVCodecParameters {
+        // SAFETY: ours alone.
+        unsafe { &mut *self.0 }
+    }
+
+    // A file can put any number in these, so FFmpeg checks them.
+    setters! {
+        set_width: width: i32,
+        set_height: height: i32,
+        set_pixel_aspect: sample_aspect_ratio: sys::AVRational,
+        set_field_order: field_order: AVFieldOrder,
+        set_video_delay: video_delay: i32,
+        set_codec_tag: codec_tag: u32,
+        set_profile: profile: i32,
+        set_level: level: i32,
+        set_coded_bits: bits_per_coded_sample: i32,
+        set_raw_bits: bits_per_raw_sample: i32,
+        set_sample_rate: sample_rate: i32,
+        set_frame_size: frame_size: i32,
+    }
+
+    pub fn set_pixel_format(&mut self, format: PixelFormat) {
+        self.fields().format = format.id().0;
+    }
+
+    pub fn colour_tags(&self) -> ColourTags {
+        ColourTags {
+            primaries: self.color_primaries,
+            transfer: self.color_trc,
+            space: self.color_space,
+            range: self.color_range,
+            location: self.chroma_location,
         }
-        if self.color_trc == sys::AVColorTransferCharacteristic::AVCOL_TRC_UNSPECIFIED {
-            self.color_trc = other.color_trc;
-        }
-        if self.color_space == sys::AVColorSpace::AVCOL_SPC_UNSPECIFIED {
-            self.color_space = other.color_space;
-            // HEVC's and VP9's decoders say "limited" of video that has no tags at all.
-            if other.color_range == sys::AVColorRange::AVCOL_RANGE_JPEG {
-                self.color_range = other.color_range;
-            }
-        }
+    }
+
+    pub fn set_colour_tags(&mut self, tags: ColourTags) {
+        let (fields, tags) = (self.fields(), tags.known());
+        (fields.color_primaries, fields.color_trc, fields.color_space) = (tags.primaries, tags.transfer, tags.space);
+        (fields.color_range, fields.chroma_location) = (tags.range, tags.location);
     }
 
     /// The codec's own header, or an attachment's contents.
@@ -103,10 +131,11 @@ impl Parameters {
     }
 
     pub fn set_header(&mut self, bytes: &[u8]) {
+        let length = i32::try_from(bytes.len()).expect("a header that fits a packet");
         // SAFETY: the old header is ours, or null.
         unsafe { sys::av_free(self.extradata.cast()) };
-        self.extradata = if bytes.is_empty() { ptr::null_mut() } else { padded_copy(bytes) };
-        self.extradata_size = bytes.len() as i32;
+        self.fields().extradata = if bytes.is_empty() { ptr::null_mut() } else { padded_copy(bytes) };
+        self.fields().extradata_size = length;
     }
 }
 
@@ -116,19 +145,6 @@ impl Clone for Parameters {
         unsafe { Self::copy(self.0) }
     }
 }
-
-/// The side data that is looked at or carried over.
-const SIDE_DATA: [AVPacketSideDataType; 9] = [
-    AVPacketSideDataType::AV_PKT_DATA_DISPLAYMATRIX,
-    AVPacketSideDataType::AV_PKT_DATA_MASTERING_DISPLAY_METADATA,
-    AVPacketSideDataType::AV_PKT_DATA_CONTENT_LIGHT_LEVEL,
-    AVPacketSideDataType::AV_PKT_DATA_ICC_PROFILE,
-    AVPacketSideDataType::AV_PKT_DATA_DOVI_CONF,
-    AVPacketSideDataType::AV_PKT_DATA_STEREO3D,
-    AVPacketSideDataType::AV_PKT_DATA_SPHERICAL,
-    AVPacketSideDataType::AV_PKT_DATA_AUDIO_SERVICE_TYPE,
-    AVPacketSideDataType::AV_PKT_DATA_REPLAYGAIN,
-];
 
 /// A stream that was found, or one to write.
 #[derive(Clone)]
@@ -169,7 +185,8 @@ impl Stream {
     /// The stream belongs to an open demuxer.
     pub(super) unsafe fn read(stream: &sys::AVStream) -> Self {
         let is_cover = stream.disposition & sys::AV_DISPOSITION_ATTACHED_PIC != 0;
-        let side_data = |kind| Some((kind, unsafe { side_data(stream, kind) }?.to_vec()));
+        // SAFETY: here and below, all that such a stream points to is valid.
+        let side_data = |(kind, _)| Some((kind, unsafe { stream_side_data(stream, kind) }?.to_vec()));
         Self {
             index: stream.index as usize,
             parameters: unsafe { Parameters::copy(stream.codecpar) },
@@ -180,24 +197,28 @@ impl Stream {
             aspect: rational(stream.sample_aspect_ratio),
             disposition: stream.disposition,
             tags: unsafe { Tags::read(stream.metadata) },
-            side_data: SIDE_DATA.into_iter().filter_map(side_data).collect(),
-            cover: is_cover.then(|| Packet::sharing(&stream.attached_pic)),
+            side_data: side_data::ON_STREAMS.into_iter().filter_map(side_data).collect(),
+            cover: is_cover.then(|| unsafe { Packet::sharing(&stream.attached_pic) }),
         }
     }
 
     /// # Safety
     /// The stream is a muxer's, and new.
     pub(super) unsafe fn write(&self, stream: &mut sys::AVStream) {
+        // SAFETY: a new stream has parameters to overwrite.
         assert!(unsafe { sys::avcodec_parameters_copy(stream.codecpar, self.parameters.0) } >= 0, "out of memory");
         stream.time_base = self.time_base.into();
         stream.avg_frame_rate = self.average_rate.map_or(stream.avg_frame_rate, Into::into);
         stream.sample_aspect_ratio = self.aspect.map_or(stream.sample_aspect_ratio, Into::into);
         stream.disposition = self.disposition;
         stream.metadata = self.tags.to_raw();
-        for (kind, bytes) in &self.side_data {
-            let data = unsafe { new_side_data(stream, *kind, bytes.len()) };
-            assert!(!data.is_null(), "out of memory");
-            unsafe { ptr::copy_nonoverlapping(bytes.as_ptr(), data, bytes.len()) };
+        for (kind, bytes) in self.side_data.iter().filter(|(kind, bytes)| side_data::fits_stream(*kind, bytes)) {
+            // SAFETY: the copy is into a buffer just made with that length.
+            unsafe {
+                let data = new_side_data(stream, *kind, bytes.len());
+                assert!(!data.is_null(), "out of memory");
+                ptr::copy_nonoverlapping(bytes.as_ptr(), data, bytes.len());
+            }
         }
     }
 
@@ -215,20 +236,20 @@ impl Stream {
 
     /// Moving pictures, as opposed to cover art.
     pub fn is_video(&self) -> bool {
-        self.kind() == AVMediaType::AVMEDIA_TYPE_VIDEO && self.cover.is_none()
+        self.kind() == AVMEDIA_TYPE_VIDEO && self.cover.is_none()
     }
 
     pub fn is_audio(&self) -> bool {
-        self.kind() == AVMediaType::AVMEDIA_TYPE_AUDIO
+        self.kind() == AVMEDIA_TYPE_AUDIO
     }
 
     /// Sound that is announced, but of which no packet has been seen.
-    pub fn is_unheard(&self) -> bool {
+    pub fn lacks_audio_format(&self) -> bool {
         self.is_audio() && (self.parameters.sample_rate <= 0 || self.parameters.ch_layout.nb_channels <= 0)
     }
 
     pub fn is_subtitle(&self) -> bool {
-        self.kind() == AVMediaType::AVMEDIA_TYPE_SUBTITLE
+        self.kind() == AVMEDIA_TYPE_SUBTITLE
     }
 
     pub fn side_data(&self, kind: AVPacketSideDataType) -> Option<&[u8]> {
@@ -236,15 +257,17 @@ impl Stream {
     }
 }
 
+// SAFETY: each of these takes a stream of an open demuxer or muxer, which owns the entries and their bytes.
+
 #[cfg(not(ffmpeg_6_1))]
-unsafe fn side_data(stream: &sys::AVStream, kind: AVPacketSideDataType) -> Option<&[u8]> {
+unsafe fn stream_side_data(stream: &sys::AVStream, kind: AVPacketSideDataType) -> Option<&[u8]> {
     let mut size = 0;
     let data = unsafe { sys::av_stream_get_side_data(stream, kind, &mut size) };
     (!data.is_null()).then(|| unsafe { slice(data, size) })
 }
 
 #[cfg(ffmpeg_6_1)]
-unsafe fn side_data(stream: &sys::AVStream, kind: AVPacketSideDataType) -> Option<&[u8]> {
+unsafe fn stream_side_data(stream: &sys::AVStream, kind: AVPacketSideDataType) -> Option<&[u8]> {
     unsafe {
         let parameters = &*stream.codecpar;
         let entry = sys::av_packet_side_data_get(parameters.coded_side_data, parameters.nb_coded_side_data, kind);

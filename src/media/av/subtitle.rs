@@ -1,11 +1,77 @@
-//! Decoded subtitles.
+//! Decoding and encoding subtitles.
 
 use std::ffi::c_int;
 
-use super::{Context, Packet, Result, call, slice, sys, text};
+use super::codec::{Codec, codec_properties};
+use super::context::Context;
+use super::packet::Packet;
+use super::stream::{Parameters, Stream};
+use super::sys::{self, AVMEDIA_TYPE_SUBTITLE};
+use super::{Fault, Result, call, padded_copy, slice, text};
+use crate::frame::Rational;
 
 /// The most that one encoded cue may take.
 const CUE_BYTES: usize = 1 << 20;
+
+/// An open decoder, and an open encoder that has its canvas and styles.
+pub struct SubtitleCodecs {
+    decoder: Context,
+    encoder: Context,
+}
+
+impl SubtitleCodecs {
+    /// The stream's packets will come in `time_base`. `options` are the decoder's.
+    pub fn open(stream: &Stream, time_base: Rational, options: &[(&str, &str)], codec: Codec) -> Result<Self> {
+        let decoder = Codec::decoder(stream.codec()).ok_or_else(|| Fault::new("this FFmpeg cannot decode it"))?;
+        if !codec.is_encoder() || [decoder, codec].iter().any(|codec| codec.raw().type_ != AVMEDIA_TYPE_SUBTITLE) {
+            return Err(Fault::new("it is no subtitle codec"));
+        }
+        let decoder = Context::with_parameters(decoder, &stream.parameters)?;
+        // SAFETY: plain fields of a context that is ours alone and not yet open.
+        let fields = unsafe { &mut *decoder.raw() };
+        // Otherwise a cue that is not UTF-8 is dropped.
+        (fields.pkt_timebase, fields.sub_charenc_mode) = (time_base.into(), sys::FF_SUB_CHARENC_MODE_IGNORE);
+        let (decoder, encoder) = (decoder.open(options)?, Context::new(codec));
+        // SAFETY: likewise. The decoder owns that many bytes of styles, and the encoder frees its copy.
+        unsafe {
+            let (fields, styles) =
+                (&mut *encoder.raw(), slice(decoder.subtitle_header, decoder.subtitle_header_size as usize));
+            (fields.subtitle_header, fields.subtitle_header_size) = (padded_copy(styles), styles.len() as c_int);
+            (fields.width, fields.height) = (decoder.width, decoder.height);
+            fields.time_base = sys::AVRational { num: 1, den: 1000 };
+        }
+        Ok(Self { decoder, encoder: encoder.open::<&str, &str>(&[])? })
+    }
+
+    /// The encoder's.
+    pub fn parameters(&self) -> Parameters {
+        self.encoder.parameters()
+    }
+
+    /// `None` if the packet completes no cue.
+    pub fn decode(&mut self, packet: &mut Packet) -> Result<Option<Subtitle>> {
+        let mut found = 0;
+        // SAFETY: an open subtitle decoder. All zeros is an empty subtitle, which it fills.
+        unsafe {
+            let mut cue = Subtitle(std::mem::zeroed());
+            call(|| sys::avcodec_decode_subtitle2(self.decoder.raw(), &mut cue.0, &mut found, packet.raw()))?;
+            Ok((found != 0).then_some(cue))
+        }
+    }
+
+    pub fn encode(&mut self, mut cue: Subtitle, milliseconds: u32) -> Result<Packet> {
+        let takes_bitmaps = codec_properties(self.encoder.codec_id) & sys::AV_CODEC_PROP_BITMAP_SUB != 0;
+        if cue.parts().any(|part| (part.type_ == sys::SUBTITLE_BITMAP) != takes_bitmaps) {
+            return Err(Fault::new("text and bitmaps cannot be made from each other"));
+        }
+        (cue.0.start_display_time, cue.0.end_display_time) = (0, milliseconds);
+        let mut bytes = vec![0; CUE_BYTES];
+        let (buffer, length) = (bytes.as_mut_ptr(), bytes.len() as c_int);
+        // SAFETY: an open subtitle encoder, which writes within the buffer.
+        let used = call(|| unsafe { sys::avcodec_encode_subtitle(self.encoder.raw(), buffer, length, &cue.0) })?;
+        Packet::new(&bytes[..used as usize])
+    }
+}
 
 /// One cue: its text or bitmaps.
 pub struct Subtitle(sys::AVSubtitle);
@@ -14,23 +80,17 @@ pub struct Subtitle(sys::AVSubtitle);
 unsafe impl Send for Subtitle {}
 
 impl Subtitle {
-    /// `None` if the packet completes no cue.
-    pub fn decode(decoder: &mut Context, packet: &mut Packet) -> Result<Option<Self>> {
-        let mut found = 0;
-        // SAFETY: all zeros is an empty subtitle, which the decoder fills.
-        unsafe {
-            let mut subtitle = Self(std::mem::zeroed());
-            call(|| sys::avcodec_decode_subtitle2(&mut **decoder, &mut subtitle.0, &mut found, &mut **packet))?;
-            Ok((found != 0).then_some(subtitle))
-        }
+    fn parts(&self) -> impl Iterator<Item = &sys::AVSubtitleRect> {
+        // SAFETY: it owns that many.
+        unsafe { slice(self.0.rects, self.0.num_rects as usize).iter().map(|&part| &*part) }
     }
 
     /// It only takes the cue before it off the screen.
     pub fn is_blank(&self) -> bool {
         // The text is the last of an ASS event's nine fields.
         let is_empty = |event: String| event.splitn(9, ',').nth(8) == Some("");
-        // SAFETY: it owns that many parts, whose events are null or terminated.
-        unsafe { slice(self.0.rects, self.0.num_rects as usize).iter().all(|&part| is_empty(text((*part).ass))) }
+        // SAFETY: an event is null or terminated.
+        self.parts().all(|part| is_empty(unsafe { text(part.ass) }))
     }
 
     /// Milliseconds from its packet's time to its appearance.
@@ -42,15 +102,6 @@ impl Subtitle {
     pub fn length(&self) -> Option<u32> {
         let end = self.0.end_display_time;
         end.checked_sub(self.delay()).filter(|&length| length > 0 && end != u32::MAX)
-    }
-
-    pub fn encode(&mut self, encoder: &mut Context, milliseconds: u32) -> Result<Packet> {
-        (self.0.start_display_time, self.0.end_display_time) = (0, milliseconds);
-        let mut bytes = vec![0; CUE_BYTES];
-        let (buffer, length) = (bytes.as_mut_ptr(), bytes.len() as c_int);
-        // SAFETY: it writes within the buffer.
-        let used = call(|| unsafe { sys::avcodec_encode_subtitle(&mut **encoder, buffer, length, &self.0) })?;
-        Packet::new(&bytes[..used as usize])
     }
 }
 

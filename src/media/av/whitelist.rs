@@ -4,7 +4,8 @@ use std::ptr;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::log::last_warnings;
-use super::{sys, text};
+use super::sys;
+use super::text;
 
 /// Formats that exist to name other files, or that are scripts which open files without asking FFmpeg.
 const REFERRING_FORMATS: [&str; 8] = ["concat", "hls", "dash", "imf", "sdp", "vobsub", "avisynth", "vapoursynth"];

@@ -1,10 +1,11 @@
 //! AVIF: stills, grids and animations.
 
+use super::colour::Colour;
+use super::metadata::{Metadata, Page};
 use super::native::libavif::{Decoder, Description, Encoder, Properties};
 use super::samples::{self, Planes};
-use super::{Animation, Bytes, Colour, Failure, File, Metadata, Page, Result, boxes, check_size, heic};
-use crate::frame::{Pixels, Size};
-use crate::media::Rational;
+use super::{Animation, Bytes, Failure, File, Result, boxes, check_size, heic};
+use crate::frame::{Pixels, Rational, Size};
 
 /// EXIF's orientation for each number of quarter turns: alone, then mirrored down, then mirrored across.
 const ORIENTATIONS: [[u8; 3]; 4] = [[1, 4, 2], [8, 5, 7], [3, 2, 4], [6, 7, 5]];

@@ -44,7 +44,7 @@ pub struct Colour {
 
 /// Which descriptions an output can carry.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Holds {
+pub struct ColourSupport {
     pub cicp: bool,
     /// The code points that players heed.
     pub video_tags: bool,
@@ -85,7 +85,7 @@ impl Colour {
     }
 
     /// Whether pixels with this description can go into such an output unchanged.
-    pub fn suits(&self, holds: Holds) -> bool {
+    pub fn suits(&self, holds: ColourSupport) -> bool {
         let is_plain = |[primaries, transfer]: [u8; 2]| {
             PLAIN_PRIMARIES.contains(&primaries) && PLAIN_TRANSFERS.contains(&transfer)
         };
@@ -101,7 +101,7 @@ impl Colour {
     }
 
     /// What such an output says of them, once they have been converted if they must be.
-    pub fn kept(&self, holds: Holds) -> Self {
+    pub fn kept(&self, holds: ColourSupport) -> Self {
         if self.suits(holds) { self.clone() } else { Self::default() }
     }
 
@@ -250,7 +250,7 @@ fn to_rgb(pixels: &Pixels) -> av::Result<Pixels> {
     let format = pixels.format;
     let mut frame = planes::pack(pixels, planes::plain_format(format)?)?;
     if let Channels::Yuv { matrix, .. } = format.channels {
-        frame.colorspace = colour::space(matrix);
+        frame.set_colour_tags(av::ColourTags { space: colour::space(matrix), ..frame.colour_tags() });
     }
     let range = if format.full_range { "pc" } else { "tv" };
     let chain = format!("scale=in_range={range}:flags=bicubic+accurate_rnd+full_chroma_int,format=gbrp16le");
@@ -258,9 +258,9 @@ fn to_rgb(pixels: &Pixels) -> av::Result<Pixels> {
 }
 
 /// Converts CMYK to sRGB: through a profile, or else as ideal inks.
-pub struct Inks(Option<(Arc<Transform16BitExecutor>, Vec<u16>)>);
+pub struct CmykConversion(Option<(Arc<Transform16BitExecutor>, Vec<u16>)>);
 
-impl Inks {
+impl CmykConversion {
     pub fn new(icc: Option<&[u8]>) -> Result<Self> {
         let profile = icc.and_then(|icc| ColorProfile::new_from_slice(icc).ok());
         let Some(profile) = profile.filter(|profile| profile.color_space == DataColorSpace::Cmyk) else {
@@ -275,8 +275,13 @@ impl Inks {
         Ok(Self(Some((transform, compensated.collect()))))
     }
 
+    /// Sets a row's colour from 16-bit CMYK.
+    pub fn set_row(&self, planes: &mut Planes, y: usize, cmyk: &[u16]) -> Result<()> {
+        self.to_rgb(cmyk).map(|rgb| planes.set_rgb_row(y, &rgb))
+    }
+
     /// 0 is no ink.
-    pub fn to_rgb(&self, cmyk: &[u16]) -> Result<Vec<u16>> {
+    fn to_rgb(&self, cmyk: &[u16]) -> Result<Vec<u16>> {
         let Some((transform, compensated)) = &self.0 else {
             let through = |ink: u16, black: u16| (u32::from(!ink) * u32::from(!black) / 65535) as u16;
             let pixels = cmyk.as_chunks().0.iter();

@@ -1,8 +1,10 @@
 //! HEIC, and whatever other HEIF the installed libheif decodes. Several pictures in one file count as pages.
 
+use super::colour::Colour;
+use super::metadata::{Metadata, Page};
 use super::native::libheif::Heif;
 use super::samples::{self, Planes};
-use super::{Bytes, Colour, File, Metadata, Page, Result, boxes, check_size};
+use super::{Bytes, File, Result, boxes, check_size};
 use crate::frame::Pixels;
 
 pub fn open(bytes: Bytes) -> Result<File> {

@@ -27,7 +27,7 @@ pub struct Field {
     kind: u16,
     /// Little-endian.
     pub bytes: Vec<u8>,
-    /// Of the values, in the file that they were read from.
+    /// The offset of the values in the file that they were read from.
     position: usize,
     was_big_endian: bool,
 }

@@ -10,13 +10,13 @@ use zune_jpeg::JpegDecoder;
 use zune_jpeg::zune_core::colorspace::ColorSpace;
 use zune_jpeg::zune_core::options::DecoderOptions;
 
-use super::colour::Inks;
-use super::metadata::Text;
+use super::colour::{CmykConversion, Colour};
+use super::metadata::{Metadata, Page};
 use super::samples::{self, Planes};
-use super::{Bytes, Colour, Failure, File, Metadata, Page, Result, check_size, exif, other, xmp};
-use crate::frame::{Format, MAX_SIDE, Pixels, Size};
-use crate::media::Rational;
-use crate::media::av::sys::AVCodecID;
+use super::text::Text;
+use super::{Bytes, Failure, File, Result, check_size, exif, other, xmp};
+use crate::frame::{Format, MAX_SIDE, Pixels, Rational, Size};
+use crate::media::av::sys::{AV_CODEC_ID_JPEGLS, AV_CODEC_ID_MJPEG};
 
 const SEGMENT_BYTES: usize = 65533;
 const JFIF: &[u8] = b"JFIF\0";
@@ -67,11 +67,11 @@ pub fn open(bytes: Bytes) -> Result<File> {
     }
     let mut metadata = metadata(&jpeg);
     metadata.lossy = ![LOSSLESS, JPEG_LS].contains(&process);
-    let inks = (components == 4).then(|| Inks::new(metadata.colour.icc.take().as_deref())).transpose()?;
+    let inks = (components == 4).then(|| CmykConversion::new(metadata.colour.icc.take().as_deref())).transpose()?;
     metadata.colour.drop_unfit_profile(components == 1);
     let decode = move || match process {
-        JPEG_LS => other::decode(AVCodecID::AV_CODEC_ID_JPEGLS, &bytes).map(|(pixels, _)| pixels),
-        ..=LOSSLESS if inks.is_none() => match other::decode(AVCodecID::AV_CODEC_ID_MJPEG, &bytes) {
+        JPEG_LS => other::decode(AV_CODEC_ID_JPEGLS, &bytes).map(|(pixels, _)| pixels),
+        ..=LOSSLESS if inks.is_none() => match other::decode(AV_CODEC_ID_MJPEG, &bytes) {
             // FFmpeg knows only the usual kinds of subsampling.
             Err(Failure::Unsupported(_)) => decode(&bytes, size, components, None),
             outcome => outcome.map(|(pixels, _)| pixels),
@@ -81,7 +81,7 @@ pub fn open(bytes: Bytes) -> Result<File> {
     Ok(File::still(Page { size, metadata }, decode))
 }
 
-fn decode(bytes: &[u8], size: Size, components: u8, inks: Option<&Inks>) -> Result<Pixels> {
+fn decode(bytes: &[u8], size: Size, components: u8, inks: Option<&CmykConversion>) -> Result<Pixels> {
     let space = match components {
         1 => ColorSpace::Luma,
         3 => ColorSpace::RGB,
@@ -100,7 +100,7 @@ fn decode(bytes: &[u8], size: Size, components: u8, inks: Option<&Inks>) -> Resu
     for (y, row) in rows.take(size.height as usize).enumerate() {
         // Photoshop stores no ink as 255, and every writer follows it.
         let cmyk: Vec<_> = row.iter().map(|&sample| u16::from(!sample) * 257).collect();
-        planes.set_ink_row(y, &cmyk, inks)?;
+        inks.set_row(&mut planes, y, &cmyk)?;
     }
     Ok(planes.finish())
 }

@@ -1,8 +1,10 @@
 //! All that a picture file says beside its pixels.
 
-use super::{Bytes, Colour, exif, xmp};
-use crate::frame::Size;
-use crate::media::{Rational, av};
+use super::colour::Colour;
+use super::text::Text;
+use super::{Bytes, exif, xmp};
+use crate::frame::{Rational, Size};
+use crate::media::av;
 
 /// What is carried from a picture to the one that is made of it, in a form that no format owns.
 #[derive(Clone, Default)]
@@ -26,21 +28,6 @@ pub struct Metadata {
     pub hdr_chunks: Vec<([u8; 4], Bytes)>,
     /// Its pixels have been through lossy compression.
     pub lossy: bool,
-}
-
-/// A PNG's text, or a JPEG's comment.
-#[derive(Clone, Default)]
-pub struct Text {
-    pub keyword: String,
-    pub text: String,
-    /// The language, and the keyword in it. Only PNG's `iTXt` has them.
-    pub translation: Option<[String; 2]>,
-    pub compressed: bool,
-}
-
-impl Text {
-    /// The keyword of a text that has no other.
-    pub const COMMENT: &str = "Comment";
 }
 
 impl Metadata {
@@ -76,7 +63,7 @@ impl Page {
         self.metadata.orientation.is_some_and(|number| number > 4)
     }
 
-    /// Of the upright picture.
+    /// The width of a pixel over its height, once the picture is upright.
     pub fn pixel_aspect(&self) -> Rational {
         let Metadata { aspect, density, .. } = self.metadata;
         let from_density = density.map(|[across, down]| down / across).filter(|ratio| (0.1..10.0).contains(ratio));

@@ -14,6 +14,7 @@ mod native;
 mod other;
 mod png;
 mod samples;
+mod text;
 mod tiff;
 mod webp;
 mod xmp;
@@ -23,13 +24,13 @@ use std::io::{BufRead, BufReader};
 use std::path::Path;
 
 pub use avif::AvifWriter;
-pub use colour::{Colour, Conversion, Holds};
+pub use colour::{Colour, ColourSupport, Conversion};
 pub use img_parts::Bytes;
 pub use metadata::{Metadata, Page};
 pub use tiff::TiffWriter;
 
-use super::av::sys::AVCodecID;
 use crate::frame::{Format, MAX_SIDE, Pixels, Size};
+use crate::media::av::sys::AVCodecID;
 
 pub const CAMERA_RAW: &str = "it is a camera's raw file; develop it first";
 
@@ -183,7 +184,7 @@ impl File {
 /// How a file's frames play.
 #[derive(Clone, Default)]
 pub struct Animation {
-    /// Of each frame, in seconds.
+    /// How long each frame lasts, in seconds.
     pub durations: Vec<f64>,
     /// 0 is for ever.
     pub plays: u32,

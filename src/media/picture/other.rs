@@ -2,12 +2,16 @@
 
 use std::path::Path;
 
+use super::colour::Colour;
+use super::metadata::{Metadata, Page};
 use super::samples::{self, Planes};
-use super::{Bytes, Colour, Failure, File, Metadata, Page, Result, check_size};
-use crate::frame::Pixels;
-use crate::media::av::sys::{self, AVCodecID, AVFrameSideDataType, AVMediaType};
-use crate::media::av::{self, Codec, Context, Demuxer, Packet, Parameters, Stream};
-use crate::media::{Rational, names, planes};
+use super::{Bytes, Failure, File, Result, check_size};
+use crate::frame::{Pixels, Rational};
+use crate::media::av::sys::{
+    AV_CODEC_ID_EXR, AV_CODEC_ID_MJPEG, AV_FRAME_DATA_ICC_PROFILE, AVCodecID, AVMEDIA_TYPE_VIDEO,
+};
+use crate::media::av::{self, Codec, Decoder, DecoderSettings, Demuxer, Packet, Parameters, Stream};
+use crate::media::{names, planes};
 
 /// The codec, if FFmpeg takes the file for a picture.
 pub fn identify(path: &Path) -> Option<AVCodecID> {
@@ -21,12 +25,12 @@ pub fn identify(path: &Path) -> Option<AVCodecID> {
 
 pub fn open(codec: AVCodecID, bytes: &[u8]) -> Result<File> {
     let (mut pixels, frame) = decode(codec, bytes)?;
-    let icc = frame.side_data(AVFrameSideDataType::AV_FRAME_DATA_ICC_PROFILE).map(Bytes::copy_from_slice);
-    let is_exr = codec == AVCodecID::AV_CODEC_ID_EXR;
+    let icc = frame.side_data(AV_FRAME_DATA_ICC_PROFILE).map(Bytes::copy_from_slice);
+    let is_exr = codec == AV_CODEC_ID_EXR;
     // OpenEXR holds linear light, multiplied by its alpha.
     let linear = is_exr.then(|| Colour { gamma: Some(100_000), ..Colour::default() });
     let mut colour =
-        linear.unwrap_or_else(|| Colour::described(icc, frame.color_primaries as u8, frame.color_trc as u8));
+        linear.unwrap_or_else(|| Colour::described(icc, frame.color_primaries.0 as u8, frame.color_trc.0 as u8));
     colour.drop_unfit_profile(pixels.format.colour_planes() == 1);
     if is_exr && pixels.format.alpha {
         let mut planes = Planes::new(pixels.format);
@@ -47,16 +51,14 @@ pub fn decode(id: AVCodecID, bytes: &[u8]) -> Result<(Pixels, av::Frame)> {
     let name = av::codec_name(id);
     let codec =
         Codec::decoder(id).ok_or_else(|| Failure::unsupported(format_args!("this FFmpeg cannot decode {name}")))?;
-    let stream = Stream::new(Parameters::new(AVMediaType::AVMEDIA_TYPE_VIDEO, id), Rational::new(1, 1));
+    let stream = Stream::new(Parameters::new(AVMEDIA_TYPE_VIDEO, id), Rational::new(1, 1));
     let decode = || {
-        let mut decoder = Context::decoding(codec, &stream)?;
         // On one thread, what the decoder logs is this thread's to read.
-        (decoder.thread_count, decoder.err_recognition) = (1, sys::AV_EF_EXPLODE);
-        decoder.open(&[])?;
+        let mut decoder = Decoder::open(codec, &stream, DecoderSettings { strict: true, ..Default::default() })?;
         decoder.send_packet(&mut Packet::new(bytes)?, 0)?;
         // Decoders log some failures and go on, with a blank picture or part of one. JPEG's logs harmless things too.
         let is_overread = av::last_warnings().iter().any(|line| line.starts_with("overread "));
-        if let Some(complaint) = av::last_error().filter(|_| id != AVCodecID::AV_CODEC_ID_MJPEG) {
+        if let Some(complaint) = av::last_error().filter(|_| id != AV_CODEC_ID_MJPEG) {
             return Err(av::Fault::new(complaint));
         }
         decoder.end_packets()?;
@@ -74,7 +76,7 @@ pub fn decode(id: AVCodecID, bytes: &[u8]) -> Result<(Pixels, av::Frame)> {
 fn failure(id: AVCodecID, fault: &av::Fault) -> Failure {
     let says = |words: &[&str]| words.iter().any(|word| fault.to_string().to_lowercase().contains(word));
     let is_damage = match id {
-        AVCodecID::AV_CODEC_ID_MJPEG => !says(&["implemented", "support", "unhandled", "unknown"]),
+        AV_CODEC_ID_MJPEG => !says(&["implemented", "support", "unhandled", "unknown"]),
         _ => says(&["too small", "not enough", "overread", "truncated", "stops early", "ended", "shorter"]),
     };
     if is_damage {

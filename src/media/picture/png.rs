@@ -7,11 +7,12 @@ use img_parts::png::{Png, PngChunk};
 use png::text_metadata::{EncodableTextChunk, ITXtChunk, TEXtChunk, ZTXtChunk};
 use png::{BlendOp, ColorType, DisposeOp, FrameControl, Info, Reader, Transformations, Unit};
 
-use super::metadata::Text;
+use super::colour::Colour;
+use super::metadata::{Metadata, Page};
 use super::samples::{self, Planes};
-use super::{Animation, Bytes, Colour, Failure, File, Metadata, Page, Result, check_size};
-use crate::frame::{Format, Pixels, Size};
-use crate::media::Rational;
+use super::text::Text;
+use super::{Animation, Bytes, Failure, File, Result, check_size};
+use crate::frame::{Format, Pixels, Rational, Size};
 
 const XMP_KEYWORD: &str = "XML:com.adobe.xmp";
 const INCHES_IN_A_METRE: f64 = 1.0 / 0.0254;

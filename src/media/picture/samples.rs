@@ -1,7 +1,5 @@
 //! From the samples that decoders give to `Pixels`.
 
-use super::Result;
-use super::colour::Inks;
 use crate::frame::{Channels, Format, Pixels, Size};
 
 /// Full-range grey or RGB, with alpha if the channels are two or four.
@@ -72,11 +70,6 @@ impl Planes {
         for plane in 0..self.format.colour_planes() {
             self.set_row(plane, y, rgb.iter().skip(plane).step_by(3).copied());
         }
-    }
-
-    /// Sets a row's colour from 16-bit CMYK.
-    pub fn set_ink_row(&mut self, y: usize, cmyk: &[u16], inks: &Inks) -> Result<()> {
-        inks.to_rgb(cmyk).map(|rgb| self.set_rgb_row(y, &rgb))
     }
 
     /// Makes colours that were multiplied by their alpha straight.

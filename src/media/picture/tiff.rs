@@ -1,10 +1,11 @@
 //! TIFF: what its samples mean, and putting pages together. libtiff decompresses.
 
-use super::colour::{self, Inks};
+use super::colour::{self, CmykConversion, Colour};
 use super::ifd::{self, Dialect, Directory, Field};
+use super::metadata::{Metadata, Page};
 use super::native::libtiff::{Layout, Tiff};
 use super::samples::{self, Planes};
-use super::{Bytes, Colour, Failure, File, Metadata, Page, Result, check_size, exif};
+use super::{Bytes, Failure, File, Result, check_size, exif};
 use crate::frame::Pixels;
 
 const SUBFILE_TYPE: u16 = 254;
@@ -141,7 +142,7 @@ fn decode(tiff: &mut Tiff, directory: &Directory) -> Result<Pixels> {
     // Some old writers fill only the low bytes.
     let palette_scale = if palette.iter().all(|&value| value < 256) { 257 } else { 1 };
     let icc = directory.fields.get(&ICC).filter(|_| photometric == INKS).map(|field| &field.bytes[..]);
-    let inks = Inks::new(icc)?;
+    let inks = CmykConversion::new(icc)?;
     let channels = if photometric <= BLACK_IS_ZERO { 1 } else { 3 } + usize::from(alpha.is_some());
     let mut planes = Planes::new(samples::format(size, channels, if bits > 8 { 16 } else { 8 }));
 
@@ -157,7 +158,7 @@ fn decode(tiff: &mut Tiff, directory: &Directory) -> Result<Pixels> {
                 WHITE_IS_ZERO => planes.set_row(0, y, colour.map(|sample| !wide(sample))),
                 BLACK_IS_ZERO => planes.set_row(0, y, colour.map(wide)),
                 RGB => planes.set_rgb_row(y, &colour.map(wide).collect::<Vec<_>>()),
-                INKS => planes.set_ink_row(y, &colour.map(wide).collect::<Vec<_>>(), &inks)?,
+                INKS => inks.set_row(&mut planes, y, &colour.map(wide).collect::<Vec<_>>())?,
                 PALETTE => {
                     let entries =
                         colour.flat_map(|&index| [0, 1, 2].map(|plane| palette[(plane << bits) + index as usize]));

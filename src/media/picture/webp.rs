@@ -6,8 +6,10 @@ use image_webp::{DecodingError, LoopCount, WebPDecoder};
 use img_parts::riff::{RiffChunk, RiffContent};
 use img_parts::webp::WebP;
 
+use super::colour::Colour;
+use super::metadata::{Metadata, Page};
 use super::samples::{self, Planes};
-use super::{Animation, Bytes, Colour, Failure, File, Metadata, Page, Result, check_size};
+use super::{Animation, Bytes, Failure, File, Result, check_size};
 use crate::frame::{Format, Size};
 
 const HAS_PROFILE: u8 = 0x20;

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::Bytes;
 use super::exif::Change;
-use super::metadata::Text;
+use super::text::Text;
 
 const OPENING: &str =
     r#"<x:xmpmeta xmlns:x="adobe:ns:meta/"><rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#">"#;

@@ -9,7 +9,7 @@ const DISTRUST: u8 = 32;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Stamps {
     pub presentation: Option<i64>,
-    /// Of the packet that made the decoder give this frame up.
+    /// The decoding time of the packet that made the decoder output this frame.
     pub decoding: Option<i64>,
     pub duration: i64,
 }
@@ -19,9 +19,9 @@ pub struct Stamps {
 pub struct Clock {
     /// Ticks in a second.
     second: i64,
-    /// Of the frame before.
+    /// The previous frame's timestamps.
     pub stamps: Stamps,
-    /// Of the frame before.
+    /// The time that the previous frame was given.
     pub time: Option<i64>,
     /// The time of a first frame that has none.
     start: i64,

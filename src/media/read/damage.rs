@@ -13,18 +13,18 @@ const AFTERMATH: i64 = 16;
 /// Earlier than any frame, so that damage before the first one of a seek lies outside what is wanted.
 const UNKNOWN: i64 = i64::MIN / 2;
 
-/// A damaged stretch, in the source's ticks.
+/// A damaged range, in the source's ticks.
 #[derive(Clone, Copy)]
-pub struct Stretch {
+pub struct DamagedRange {
     pub start: i64,
     pub end: i64,
     pub packets: u64,
     pub lost_frames: u64,
 }
 
-/// Takes complaints and frames, and gives stretches.
+/// Takes complaints and frames, and gives damaged ranges.
 #[derive(Default)]
-pub struct Locator {
+pub struct DamageLocator {
     /// The nominal length of a frame.
     frame: i64,
     /// Where the last frame ended.
@@ -38,10 +38,10 @@ pub struct Locator {
     last_end: Option<i64>,
     /// The number of the latest packet that was complained of.
     pub latest: Option<u64>,
-    pub found: Vec<Stretch>,
+    pub found: Vec<DamagedRange>,
 }
 
-impl Locator {
+impl DamageLocator {
     /// `start` is the time of the first frame, unless decoding begins in the middle.
     pub fn new(frame: i64, start: Option<i64>) -> Self {
         Self { frame, reached: start.unwrap_or(UNKNOWN), ..Self::default() }
@@ -115,6 +115,6 @@ impl Locator {
     fn add(&mut self, start: i64, end: i64, packets: u64, lost_frames: u64) {
         // A gap that only follows damage is no reason to suspect the next.
         self.last_end = self.last_end.max((packets > 0).then_some(end));
-        self.found.push(Stretch { start, end, packets, lost_frames });
+        self.found.push(DamagedRange { start, end, packets, lost_frames });
     }
 }

@@ -5,17 +5,18 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::damage::Stretch;
-use super::fields::{Fields, Shown, Span};
+use super::damage::DamagedRange;
+use super::deinterlace::{Deinterlacer, TimedFrame};
 use super::orient::Orientation;
-use super::pictures::{Picture, Pictures};
-use super::stills::Stills;
-use super::{Source, album, bars};
+use super::picture_reader::PictureReader;
+use super::source::Source;
+use super::video_decoder::{DecodedFrame, VideoDecoder};
+use super::{letterbox, picture_set};
 use crate::error::{Error, Result};
-use crate::frame::{Pixels, Size};
-use crate::media::av::sys::{self, AVFieldOrder};
+use crate::frame::{Pixels, Rational, Size};
+use crate::media::av::sys::{self, AV_FIELD_BB, AV_FIELD_BT, AV_FIELD_TB, AV_FIELD_TT};
 use crate::media::picture::Conversion;
-use crate::media::{Deinterlace, Rational, Stop, av, check_stop, look, planes};
+use crate::media::{Deinterlace, Stop, av, check_stop, planes};
 
 /// A decoded frame: upright and progressive. Its format may differ from the frame before.
 #[derive(Clone)]
@@ -27,7 +28,7 @@ pub(crate) struct Frame {
     pub duration: i64,
 }
 
-/// A stretch of the input that is damaged.
+/// A part of the input that is damaged.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Damage {
     /// In seconds from the input's beginning, as a player shows it.
@@ -40,7 +41,7 @@ pub(crate) struct Damage {
 
 /// What is done to every frame, as decided from the first.
 #[derive(Clone, Default)]
-pub(super) struct View {
+pub(super) struct FrameTransform {
     /// The source's time that becomes zero.
     pub origin: i64,
     pub orientation: Orientation,
@@ -53,39 +54,39 @@ pub(super) struct View {
 }
 
 /// Where frames come from, as they are stored.
-pub(super) enum Stored {
-    Video(Box<Pictures>),
-    Stills(Box<Stills>),
+pub(super) enum FrameSource {
+    Video(Box<VideoDecoder>),
+    PictureReader(Box<PictureReader>),
 }
 
-impl Stored {
+impl FrameSource {
     /// From the beginning of the part that is wanted, or shortly before.
     pub fn open(source: &Arc<Source>) -> Result<Self> {
         Self::open_at(source, i64::MIN)
     }
 
-    /// Only stills can begin later than that.
+    /// Only picture files can begin later than that.
     pub fn open_at(source: &Arc<Source>, time: i64) -> Result<Self> {
-        let Some(album) = source.album() else { return Pictures::open(source).map(Self::from) };
+        let Some(picture_set) = source.picture_set() else { return VideoDecoder::open(source).map(Self::from) };
         // The deinterlacer needs the pictures before, and pulldown is counted from the first.
         let start = source.window.start.filter(|_| source.options.deinterlace == Deinterlace::Auto).unwrap_or(0);
-        Ok(Self::Stills(Stills::open(source, album, start.max(time))?.into()))
+        Ok(Self::PictureReader(PictureReader::open(source, picture_set, start.max(time))?.into()))
     }
 
-    fn damage(&mut self) -> &mut Vec<Stretch> {
+    fn damage(&mut self) -> &mut Vec<DamagedRange> {
         match self {
             Self::Video(pictures) => &mut pictures.damage.found,
-            Self::Stills(stills) => &mut stills.damage,
+            Self::PictureReader(stills) => &mut stills.damage,
         }
     }
 
-    pub fn video(&self) -> Option<&Pictures> {
+    pub fn video(&self) -> Option<&VideoDecoder> {
         if let Self::Video(pictures) = self { Some(pictures) } else { None }
     }
 }
 
-impl From<Pictures> for Stored {
-    fn from(pictures: Pictures) -> Self {
+impl From<VideoDecoder> for FrameSource {
+    fn from(pictures: VideoDecoder) -> Self {
         Self::Video(pictures.into())
     }
 }
@@ -93,13 +94,13 @@ impl From<Pictures> for Stored {
 /// Gives frames in the order they are shown.
 pub(crate) struct Decoder {
     source: Arc<Source>,
-    pub(super) pictures: Stored,
-    pub(super) fields: Fields,
-    pub(super) view: View,
+    pub(super) pictures: FrameSource,
+    pub(super) deinterlacer: Deinterlacer,
+    pub(super) transform: FrameTransform,
     /// Given first.
     pub(super) held: Option<Frame>,
     /// Read to learn how long the frame before it lasts.
-    ahead: Option<Shown>,
+    ahead: Option<TimedFrame>,
     pictures_ended: bool,
     /// The source's times between which frames have been given.
     given: Range<i64>,
@@ -111,12 +112,12 @@ pub(crate) struct Decoder {
 }
 
 impl Decoder {
-    pub(super) fn new(source: &Arc<Source>, pictures: Stored, view: View) -> Self {
+    pub(super) fn new(source: &Arc<Source>, pictures: FrameSource, transform: FrameTransform) -> Self {
         Self {
             source: source.clone(),
             pictures,
-            fields: Fields::new(source.options.deinterlace),
-            view,
+            deinterlacer: Deinterlacer::new(source.options.deinterlace),
+            transform,
             held: None,
             ahead: None,
             pictures_ended: false,
@@ -148,29 +149,31 @@ impl Decoder {
     }
 
     fn finished(&self, frame: Frame) -> Result<Frame> {
-        let converted = self.view.conversion.as_ref().map(|conversion| conversion.apply(&frame.pixels)).transpose();
-        let pixels = converted.map_err(|failure| album::fault(self.source.name(), &failure))?.unwrap_or(frame.pixels);
-        Ok(Frame { pixels: self.view.orientation.apply(pixels), ..frame })
+        let converted =
+            self.transform.conversion.as_ref().map(|conversion| conversion.apply(&frame.pixels)).transpose();
+        let pixels =
+            converted.map_err(|failure| picture_set::fault(self.source.name(), &failure))?.unwrap_or(frame.pixels);
+        Ok(Frame { pixels: self.transform.orientation.apply(pixels), ..frame })
     }
 
     /// The damage met since the last call, which lies at or before the end of the last frame given.
     pub fn take_damage(&mut self) -> Vec<Damage> {
         let Self { source, pictures, given, .. } = self;
         let seconds = |time: i64| source.time_base.seconds(time - source.zero).max(0.0);
-        let due = pictures.damage().extract_if(.., |stretch| stretch.start < given.end);
-        let in_seconds = |Stretch { start, end, packets, lost_frames }| Damage {
+        let due = pictures.damage().extract_if(.., |range| range.start < given.end);
+        let in_seconds = |DamagedRange { start, end, packets, lost_frames }| Damage {
             start: seconds(start),
             end: seconds(end),
             packets,
             lost_frames,
         };
-        due.filter(|stretch| stretch.end > given.start).map(in_seconds).collect()
+        due.filter(|range| range.end > given.start).map(in_seconds).collect()
     }
 
     /// The frames so far are not wanted, and so neither is their damage.
     fn skip_damage(&mut self) {
         self.given.start = self.given.start.max(self.given.end);
-        self.pictures.damage().retain(|stretch| stretch.end > self.given.start);
+        self.pictures.damage().retain(|range| range.end > self.given.start);
     }
 
     /// Set once the frames have run out, if they did so too soon.
@@ -189,10 +192,12 @@ impl Decoder {
                 self.ahead = self.next_progressive()?;
             }
             let window = self.source.window;
-            let Some(Shown { pixels, span, aspect, .. }) = self.ahead.take_if(|ahead| !window.is_past(ahead.span.time))
+            let Some(TimedFrame { pixels, span, aspect, .. }) =
+                self.ahead.take_if(|ahead| !window.is_past(ahead.span.time))
             else {
                 // What lies past the window was not asked for.
-                let shortfall = self.pictures.video().and_then(Pictures::shortfall).filter(|_| self.ahead.is_none());
+                let shortfall =
+                    self.pictures.video().and_then(VideoDecoder::shortfall).filter(|_| self.ahead.is_none());
                 self.ended_early = shortfall.map(|how| self.source.fault(format_args!("the file ended early: {how}")));
                 self.given.end = window.end.unwrap_or(i64::MAX);
                 return Ok(None);
@@ -204,7 +209,7 @@ impl Decoder {
                     self.given.end = time + duration;
                     self.check_cadence(time);
                     let pixels = self.in_first_shape(pixels, aspect);
-                    return Ok(Some(Frame { pixels, time: time - self.view.origin, duration }));
+                    return Ok(Some(Frame { pixels, time: time - self.transform.origin, duration }));
                 }
                 None => self.skip_damage(),
             }
@@ -212,54 +217,54 @@ impl Decoder {
     }
 
     fn in_first_shape(&mut self, pixels: Pixels, aspect: Rational) -> Pixels {
-        let (size, first_aspect) = *self.view.shape.get_or_insert((pixels.format.size, aspect));
+        let (size, first_aspect) = *self.transform.shape.get_or_insert((pixels.format.size, aspect));
         if self.source.has_pages() {
             return pixels;
         }
-        bars::pad(pixels, f64::from(size.width) / f64::from(size.height) * first_aspect.value() / aspect.value())
+        letterbox::pad(pixels, f64::from(size.width) / f64::from(size.height) * first_aspect.value() / aspect.value())
     }
 
     fn check_cadence(&mut self, time: i64) {
-        if self.fields.cadence.run_without >= 3 && std::mem::take(&mut self.watches_cadence) {
+        if self.deinterlacer.cadence.run_without >= 3 && std::mem::take(&mut self.watches_cadence) {
             let (name, seconds) = (self.source.name(), self.source.time_base.seconds(time - self.source.zero));
             log::warn!("{name}: has no pulldown at {seconds:.2} s, so --deinterlace ivtc drops real frames there");
         }
     }
 
-    fn next_progressive(&mut self) -> Result<Option<Shown>> {
+    fn next_progressive(&mut self) -> Result<Option<TimedFrame>> {
         loop {
-            let ready = self.fields.pop();
+            let ready = self.deinterlacer.pop();
             if ready.is_some() || self.pictures_ended {
                 return Ok(ready);
             }
             let filtered = match self.next_stored()? {
                 Some(shown) => {
                     self.repeats_fields |= shown.span.repeats_field;
-                    self.fields.push(shown)
+                    self.deinterlacer.push(shown)
                 }
                 None => {
                     self.pictures_ended = true;
-                    self.fields.finish()
+                    self.deinterlacer.finish()
                 }
             };
             filtered.map_err(|fault| self.source.fault(format_args!("cannot be deinterlaced: {fault}")))?;
         }
     }
 
-    fn next_stored(&mut self) -> Result<Option<Shown>> {
+    fn next_stored(&mut self) -> Result<Option<TimedFrame>> {
         let picture = match &mut self.pictures {
-            Stored::Video(pictures) => pictures.next()?,
-            Stored::Stills(stills) => return stills.next(),
+            FrameSource::Video(pictures) => pictures.next()?,
+            FrameSource::PictureReader(stills) => return stills.next(),
         };
-        let shown = picture.map(|picture| self.show(picture)).transpose();
+        let shown = picture.map(|picture| self.timed_frame(picture)).transpose();
         shown.map_err(|fault| self.source.fault(format_args!("cannot be decoded: {fault}")))
     }
 
-    fn show(&self, picture: Picture) -> av::Result<Shown> {
-        let span = span(&picture);
+    fn timed_frame(&self, picture: DecodedFrame) -> av::Result<TimedFrame> {
+        let span = picture.span();
         let top_field_first = picture.frame.top_field_first().or(self.container_field_order());
-        let aspect = look::pixel_aspect(&self.source, &picture.frame);
-        Ok(Shown { pixels: planes::read(picture.frame, self.view.opaque)?, span, top_field_first, aspect })
+        let aspect = self.source.pixel_aspect(&picture.frame);
+        Ok(TimedFrame { pixels: planes::read(picture.frame, self.transform.opaque)?, span, top_field_first, aspect })
     }
 
     /// Capture codecs leave it to the container to say that they are interlaced.
@@ -268,13 +273,9 @@ impl Decoder {
         let lossless = av::codec_properties(video.codec()) & (sys::AV_CODEC_PROP_LOSSLESS | sys::AV_CODEC_PROP_LOSSY);
         match video.parameters.field_order {
             _ if lossless != sys::AV_CODEC_PROP_LOSSLESS => None,
-            AVFieldOrder::AV_FIELD_TT | AVFieldOrder::AV_FIELD_TB => Some(true),
-            AVFieldOrder::AV_FIELD_BB | AVFieldOrder::AV_FIELD_BT => Some(false),
+            AV_FIELD_TT | AV_FIELD_TB => Some(true),
+            AV_FIELD_BB | AV_FIELD_BT => Some(false),
             _ => None,
         }
     }
-}
-
-pub(super) fn span(picture: &Picture) -> Span {
-    Span { time: picture.time, duration: picture.duration, repeats_field: picture.frame.repeat_pict == 1 }
 }

@@ -1,29 +1,23 @@
-//! Beginning in the middle of an input, with the very frames and times that decoding it all gives.
-//!
-//! Containers and keyframe flags cannot be trusted for that. So a position names an anchor, a frame
-//! a little earlier, and a seek counts only once it has given the anchor's time and pixels.
+//! Listing an input's frames, so that decoding can begin at any of them.
 
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-
-use super::clock::Clock;
-use super::fields::{self, CYCLE, Span};
+use super::deinterlace::{self, CYCLE, Span};
+use super::input::Input;
 use super::packets::{Entry, Packets};
-use super::pictures::{Picture, Pictures};
-use super::{Input, Source, decoder};
+use super::position::{Anchor, Decoded, MOST_REORDERING, Position, checksum};
+use super::source::Source;
+use super::video_decoder::VideoDecoder;
 use crate::error::Result;
-use crate::media::{Deinterlace, Stop, av, check_stop, planes};
+use crate::media::{Deinterlace, Stop, av, check_stop};
 
 /// How many frames are decoded to see whether the packets' times are the frames'.
 const SAMPLE: usize = 48;
-/// How many packets after its own a frame must have come out by.
-const MOST_REORDERING: u64 = 64;
 
 /// The times of a seekable input's frames, and where decoding can begin.
 pub(crate) struct Index {
     /// The frames as they are stored, in the order they are shown.
-    stored: Vec<Stored>,
+    stored: Vec<IndexedFrame>,
     entries: Vec<Entry>,
     /// The frames as they are given.
     times: Vec<i64>,
@@ -31,35 +25,10 @@ pub(crate) struct Index {
     ivtc: bool,
 }
 
-struct Stored {
+struct IndexedFrame {
     span: Span,
     packet: u64,
     decoded: Option<Box<Decoded>>,
-}
-
-/// What only decoding a frame tells.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-struct Decoded {
-    checksum: u32,
-    /// As it was after this frame.
-    clock: Clock,
-}
-
-/// A place in an input from which another process can decode without an [`Index`].
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Position {
-    pub time: i64,
-    anchor: Option<Anchor>,
-    /// Keyframes before the anchor, the nearest first.
-    entries: Vec<Entry>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-struct Anchor {
-    packet: u64,
-    /// The source's.
-    time: i64,
-    decoded: Option<Decoded>,
 }
 
 impl Index {
@@ -68,15 +37,15 @@ impl Index {
         let source = &input.source;
         // Undoing pulldown counts frames in fives, so one that never decodes must not be listed.
         let ivtc = source.options.deinterlace == Deinterlace::Ivtc;
-        let from_packets = if ivtc || source.album().is_some() { None } else { scan_packets(source, stop)? };
+        let from_packets = if ivtc || source.picture_set().is_some() { None } else { scan_packets(source, stop)? };
         let (stored, entries) = match from_packets {
-            _ if source.album().is_some() => (list_pictures(source), Vec::new()),
+            _ if source.picture_set().is_some() => (list_pictures(source), Vec::new()),
             Some((stored, entries)) if agrees_with_decoder(source, &stored)? => (stored, entries),
             _ => scan_frames(source, stop)?,
         };
         let mut spans: Vec<Span> = stored.iter().map(|frame| frame.span).collect();
         if ivtc {
-            spans = spans.chunks(CYCLE).flat_map(fields::film_spans).collect();
+            spans = spans.chunks(CYCLE).flat_map(deinterlace::film_spans).collect();
         }
         let times = spans.iter().enumerate().filter_map(|(index, span)| {
             let duration = spans.get(index + 1).map_or(span.duration, |next| next.time - span.time);
@@ -97,7 +66,7 @@ impl Index {
         let anchor = if self.ivtc {
             (showing / CYCLE).checked_sub(1).map(|cycle| cycle * CYCLE)
         } else {
-            showing.checked_sub(fields::CONTEXT)
+            showing.checked_sub(deinterlace::CONTEXT)
         };
         let Some(stored) = anchor.map(|index| &self.stored[index]) else {
             return Position { time, anchor: None, entries: Vec::new() };
@@ -110,62 +79,16 @@ impl Index {
     }
 }
 
-impl Position {
-    /// The source's time of the anchor.
-    pub(super) fn anchor_time(&self) -> i64 {
-        self.anchor.map_or(i64::MIN, |anchor| anchor.time)
-    }
-
-    /// A decoder whose next picture is the anchor or, if no seek can be trusted, the very first.
-    pub(super) fn reach(&self, source: &Arc<Source>, stop: Stop) -> Result<Pictures> {
-        let Some(anchor) = self.anchor else { return Pictures::open(source) };
-        // If the anchor was never decoded before, two keyframes must lead to the same pixels.
-        let mut expected = anchor.decoded.map(|decoded| decoded.checksum);
-        for entry in &self.entries {
-            let mut pictures = Pictures::open_at(source, entry, stop)?;
-            let Some(picture) = anchor.find(&mut pictures, stop)? else { continue };
-            let checksum = Some(checksum(source, &picture)?);
-            if checksum == expected {
-                pictures.held = Some(picture);
-                return Ok(pictures);
-            }
-            if anchor.decoded.is_none() {
-                expected = checksum;
-            }
-        }
-        log::debug!("{}: decoding from the beginning to reach packet {}", source.name(), anchor.packet);
-        Pictures::open(source)
-    }
-}
-
-impl Anchor {
-    /// Decodes up to this frame, if it comes with the right time.
-    fn find(&self, pictures: &mut Pictures, stop: Stop) -> Result<Option<Picture>> {
-        while let Some(picture) = pictures.next()? {
-            check_stop(stop)?;
-            match (picture.frame.packet_number(), self.decoded) {
-                (packet, _) if packet > self.packet + MOST_REORDERING => break,
-                (packet, _) if packet != self.packet => {}
-                (_, None) => return Ok((picture.time == self.time).then_some(picture)),
-                // Times that were made up depend on all the frames before, so the clock is set.
-                (_, Some(Decoded { clock, .. })) if clock.stamps == pictures.clock.stamps => {
-                    pictures.clock = clock;
-                    return Ok(Some(Picture { time: self.time, ..picture }));
-                }
-                _ => {}
-            }
-        }
-        Ok(None)
-    }
-}
-
-fn list_pictures(source: &Source) -> Vec<Stored> {
-    let spans = source.album().into_iter().flat_map(|album| (0..album.count()).map(|index| album.span(index, source)));
-    (0..).zip(spans).map(|(packet, span)| Stored { span, packet, decoded: None }).collect()
+fn list_pictures(source: &Source) -> Vec<IndexedFrame> {
+    let spans = source
+        .picture_set()
+        .into_iter()
+        .flat_map(|picture_set| (0..picture_set.count()).map(|index| picture_set.span(index, source.timeline())));
+    (0..).zip(spans).map(|(packet, span)| IndexedFrame { span, packet, decoded: None }).collect()
 }
 
 /// `None` unless each packet has a presentation time, and those can be put in order.
-fn scan_packets(source: &Arc<Source>, stop: Stop) -> Result<Option<(Vec<Stored>, Vec<Entry>)>> {
+fn scan_packets(source: &Arc<Source>, stop: Stop) -> Result<Option<(Vec<IndexedFrame>, Vec<Entry>)>> {
     let mut packets = Packets::open(source)?;
     packets.entries = Some(Vec::new());
     let ticks = |time| source.video().time_base.rescale(time, source.time_base);
@@ -178,9 +101,9 @@ fn scan_packets(source: &Arc<Source>, stop: Stop) -> Result<Option<(Vec<Stored>,
         }
         latest = latest.max(time);
         past_window += u64::from(source.window.is_past(time));
-        if !packet.is_hidden() && packet.size > 0 {
+        if !packet.is_hidden() && !packet.bytes().is_empty() {
             let span = Span { time, duration: ticks(packet.length()).max(1), repeats_field: false };
-            stored.push(Stored { span, packet: packets.number - 1, decoded: None });
+            stored.push(IndexedFrame { span, packet: packets.number - 1, decoded: None });
         }
     }
     stored.sort_by_key(|frame| frame.span.time);
@@ -189,8 +112,8 @@ fn scan_packets(source: &Arc<Source>, stop: Stop) -> Result<Option<(Vec<Stored>,
 }
 
 /// It does not where a packet holds one field, or two frames, or is labelled in decoding order.
-fn agrees_with_decoder(source: &Arc<Source>, stored: &[Stored]) -> Result<bool> {
-    let mut pictures = Pictures::open(source)?;
+fn agrees_with_decoder(source: &Arc<Source>, stored: &[IndexedFrame]) -> Result<bool> {
+    let mut pictures = VideoDecoder::open(source)?;
     let mut decoded = Vec::new();
     while let Some(picture) = pictures.next()?.filter(|_| decoded.len() < SAMPLE.min(stored.len())) {
         decoded.push((picture.frame.packet_number(), picture.time));
@@ -200,20 +123,16 @@ fn agrees_with_decoder(source: &Arc<Source>, stored: &[Stored]) -> Result<bool> 
     Ok(listed.skip_while(|frame| Some(frame) != decoded.first()).take(SAMPLE).eq(decoded.iter().copied()))
 }
 
-fn scan_frames(source: &Arc<Source>, stop: Stop) -> Result<(Vec<Stored>, Vec<Entry>)> {
+fn scan_frames(source: &Arc<Source>, stop: Stop) -> Result<(Vec<IndexedFrame>, Vec<Entry>)> {
     log::debug!("{}: decoding it all to learn its frames' times", source.name());
-    let mut pictures = Pictures::open(source)?;
+    let mut pictures = VideoDecoder::open(source)?;
     pictures.packets.entries = Some(Vec::new());
     let (mut stored, mut past_window) = (Vec::new(), 0);
     while let Some(picture) = pictures.next()?.filter(|_| past_window < 2 * CYCLE) {
         check_stop(stop)?;
         past_window += usize::from(source.window.is_past(picture.time));
         let decoded = Some(Box::new(Decoded { checksum: checksum(source, &picture)?, clock: pictures.clock }));
-        stored.push(Stored { span: decoder::span(&picture), packet: picture.frame.packet_number(), decoded });
+        stored.push(IndexedFrame { span: picture.span(), packet: picture.frame.packet_number(), decoded });
     }
     Ok((stored, pictures.packets.entries.unwrap_or_default()))
-}
-
-fn checksum(source: &Source, picture: &Picture) -> Result<u32> {
-    planes::checksum(&picture.frame).map_err(|fault| source.fault(format_args!("cannot be decoded: {fault}")))
 }

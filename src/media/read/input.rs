@@ -1,19 +1,23 @@
 //! An input, probed as far as its first frame.
 
 use std::path::Path;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
-use super::decoder::{Stored, View};
-use super::fields::Cadence;
-use super::pictures::alpha_decoder;
+use parking_lot::Mutex;
+
+use super::decoder::{Decoder, FrameSource, FrameTransform};
+use super::deinterlace::Cadence;
+use super::output_traits::OutputTraits;
+use super::position::Position;
 use super::probe::{self, Probed};
-use super::{Decoder, Outlet, Position, Source};
+use super::source::Source;
+use super::video_decoder::alpha_decoder;
 use crate::error::{Result, ensure};
-use crate::frame::{Channels, Format, Matrix};
-use crate::media::av::sys::{AVCodecID, AVColorSpace};
-use crate::media::look::Look;
+use crate::frame::{Channels, Format, Matrix, Rational};
+use crate::media::av::sys::{AV_CODEC_ID_VP8, AV_CODEC_ID_VP9, AVCOL_SPC_BT470BG};
+use crate::media::display_metadata::DisplayMetadata;
 use crate::media::picture::{Colour, Metadata, Page};
-use crate::media::{Deinterlace, InputOptions, Rational, Stop};
+use crate::media::{Deinterlace, InputOptions, Stop};
 
 /// What is known of an input's video once its first frame is decoded.
 #[derive(Clone, Debug)]
@@ -37,14 +41,14 @@ pub(crate) struct Video {
 #[derive(Clone)]
 pub(crate) struct Input {
     pub(in crate::media) source: Arc<Source>,
-    pub(in crate::media) look: Arc<Look>,
+    pub(in crate::media) display: Arc<DisplayMetadata>,
     /// It has just one frame, though it may be a video.
     pub(in crate::media) single: bool,
     /// Its first frame has closed captions.
     pub(in crate::media) has_captions: bool,
-    /// Of a video's frames, as they are given.
+    /// The colours of a video's frames, after any conversion.
     colour: Colour,
-    pub(super) view: View,
+    pub(super) transform: FrameTransform,
     video: Video,
     /// The decoder that probed it, for whoever asks first.
     first: Arc<Mutex<Option<Decoder>>>,
@@ -53,44 +57,44 @@ pub(crate) struct Input {
 impl Input {
     /// For a video output, or none.
     pub fn open(path: &Path, options: &InputOptions) -> Result<Self> {
-        Self::open_for(path, options, Outlet::default())
+        Self::open_for(path, options, OutputTraits::default())
     }
 
     /// `-` is standard input. A name with `%d` or `%04d` that is no file is a numbered sequence.
-    pub fn open_for(path: &Path, options: &InputOptions, outlet: Outlet) -> Result<Self> {
-        let Probed { source, pictures, mut look, colour, view, has_captions } =
-            match Source::open(path, options, outlet)? {
+    pub fn open_for(path: &Path, options: &InputOptions, output_traits: OutputTraits) -> Result<Self> {
+        let Probed { source, pictures, mut display, colour, transform, has_captions } =
+            match Source::open(path, options, output_traits)? {
                 (source, Some(demuxer)) => probe::video(source, demuxer)?,
-                (source, None) => probe::album(source)?,
+                (source, None) => probe::picture_set(source)?,
             };
-        let mut decoder = Decoder::new(&source, pictures, view);
+        let mut decoder = Decoder::new(&source, pictures, transform);
         let Some(mut first) = decoder.next_frame()? else {
             return Err(probe::no_frames(&source, decoder.pictures.video()));
         };
-        if let Some((_, aspect)) = decoder.view.shape {
-            look.aspect = if decoder.view.orientation.transpose { aspect.inverse() } else { aspect };
+        if let Some((_, aspect)) = decoder.transform.shape {
+            display.aspect = if decoder.transform.orientation.transpose { aspect.inverse() } else { aspect };
         }
         if options.deinterlace == Deinterlace::Ivtc && source.is_seekable() {
-            check_pulldown(&source, decoder.view.clone())?;
+            check_pulldown(&source, decoder.transform.clone())?;
         }
         let single = !decoder.has_more();
         let still = single && source.first_number().is_none() && (source.is_pictures() || source.format == "gif");
         if still && decoder.pictures.video().is_some_and(|pictures| pictures.damage.packets() > 0) {
             return Err(source.fault("the picture is damaged or incomplete"));
         }
-        decoder.view.origin = match source.window.start {
+        decoder.transform.origin = match source.window.start {
             // Unless that would cut off sound, the output begins with its first frame.
             Some(start) if first.time - start > source.window.frame * 3 / 2 => start,
             Some(_) => first.time,
             None => source.zero.min(first.time),
         };
-        first.time -= decoder.view.origin;
+        first.time -= decoder.transform.origin;
         let mut format = first.pixels.format;
-        if let Some(album) = source.album() {
-            format = if source.has_pages() || single { format } else { album.widen(format) };
-            format.alpha &= !decoder.view.opaque;
+        if let Some(picture_set) = source.picture_set() {
+            format = if source.has_pages() || single { format } else { picture_set.widen(format) };
+            format.alpha &= !decoder.transform.opaque;
             if let Channels::Yuv { matrix: Matrix::Bt601, .. } = format.channels {
-                look.space = AVColorSpace::AVCOL_SPC_BT470BG;
+                display.space = AVCOL_SPC_BT470BG;
             }
         }
 
@@ -104,16 +108,16 @@ impl Input {
             still,
             seekable: source.is_seekable(),
         };
-        warn_of_losses(&source, &look);
+        warn_of_losses(&source, &display);
         decoder.held = Some(first);
-        let view = decoder.view.clone();
+        let transform = decoder.transform.clone();
         Ok(Self {
             source,
-            look: Arc::new(look),
+            display: Arc::new(display),
             single,
             has_captions,
             colour,
-            view,
+            transform,
             video,
             first: Arc::new(Mutex::new(Some(decoder))),
         })
@@ -125,7 +129,7 @@ impl Input {
 
     /// The source's time that is zero in the output.
     pub(in crate::media) fn origin(&self) -> i64 {
-        self.view.origin
+        self.transform.origin
     }
 
     /// Whether it has no timestamps, and so takes a frame rate from the options.
@@ -141,14 +145,15 @@ impl Input {
     /// What is known of the picture that is shown at this time, with its colours as they are given.
     pub(in crate::media) fn page(&self, time: i64) -> Result<Page> {
         let source = &self.source;
-        let Some(album) = source.album() else {
-            let aspect = Some(self.look.aspect).filter(|aspect| aspect.num != aspect.den);
+        let Some(picture_set) = source.picture_set() else {
+            let aspect = Some(self.display.aspect).filter(|aspect| aspect.num != aspect.den);
             let metadata = Metadata { colour: self.colour.clone(), aspect, ..Metadata::default() };
             return Ok(Page { size: self.video.format.size, metadata });
         };
         let own = source.has_pages() || self.single;
-        let mut page = album.page(if own { album.index_at(time + self.origin(), source) } else { 0 })?;
-        page.metadata.colour = page.metadata.colour.kept(source.outlet.holds);
+        let mut page =
+            picture_set.page(if own { picture_set.index_at(time + self.origin(), source.timeline()) } else { 0 })?;
+        page.metadata.colour = page.metadata.colour.kept(source.output_traits.holds);
         Ok(page)
     }
 
@@ -156,34 +161,34 @@ impl Input {
     pub fn decoder(&self) -> Result<Decoder> {
         match self.take_first() {
             Some(decoder) => Ok(decoder),
-            None => Ok(Decoder::new(&self.source, Stored::open(&self.source)?, self.view.clone())),
+            None => Ok(Decoder::new(&self.source, FrameSource::open(&self.source)?, self.transform.clone())),
         }
     }
 
     /// Gives just what [`Self::decoder`] gives, from the frame at `position.time` to the end.
     pub fn decoder_at(&self, position: &Position, stop: Stop) -> Result<Decoder> {
         drop(self.take_first());
-        let pictures = match self.source.album() {
-            Some(_) => Stored::open_at(&self.source, position.anchor_time())?,
+        let pictures = match self.source.picture_set() {
+            Some(_) => FrameSource::open_at(&self.source, position.anchor_time())?,
             None => position.reach(&self.source, stop)?.into(),
         };
-        let mut decoder = Decoder::new(&self.source, pictures, self.view.clone());
+        let mut decoder = Decoder::new(&self.source, pictures, self.transform.clone());
         decoder.skip_to(position.time, stop)?;
         Ok(decoder)
     }
 
     fn take_first(&self) -> Option<Decoder> {
-        self.first.lock().unwrap_or_else(PoisonError::into_inner).take()
+        self.first.lock().take()
     }
 }
 
 /// Decodes until it is clear that there is pulldown to undo. A disc's opening titles often have none.
-fn check_pulldown(source: &Arc<Source>, view: View) -> Result<()> {
-    let mut decoder = Decoder::new(source, Stored::open(source)?, view);
+fn check_pulldown(source: &Arc<Source>, transform: FrameTransform) -> Result<()> {
+    let mut decoder = Decoder::new(source, FrameSource::open(source)?, transform);
     decoder.watches_cadence = false;
     loop {
         let is_over = decoder.next_frame()?.is_none();
-        let Cadence { with_repeat, without, doubtful, .. } = decoder.fields.cadence;
+        let Cadence { with_repeat, without, doubtful, .. } = decoder.deinterlacer.cadence;
         let has_pulldown = with_repeat * 4 >= without && with_repeat * 50 >= doubtful;
         if is_over || has_pulldown && with_repeat >= 3 {
             ensure!(
@@ -208,7 +213,7 @@ fn estimate_frames(source: &Source, rate: Rational) -> Option<u64> {
     let options = &source.options;
     let whole = options.start.is_none() && options.duration.is_none() && rate == source.frame_rate;
     if let Some(frames) =
-        source.video().frames.filter(|_| whole && (source.format == "mov" || source.album().is_some()))
+        source.video().frames.filter(|_| whole && (source.format == "mov" || source.picture_set().is_some()))
     {
         return Some(frames);
     }
@@ -217,15 +222,15 @@ fn estimate_frames(source: &Source, rate: Rational) -> Option<u64> {
     Some(((seconds * rate.value()).round() as u64).max(1))
 }
 
-fn warn_of_losses(source: &Source, look: &Look) {
+fn warn_of_losses(source: &Source, display: &DisplayMetadata) {
     let name = source.name();
-    if look.is_hdr() {
+    if display.is_hdr() {
         log::warn!("{name}: is HDR, and the networks, which were trained on SDR, may shift its colours");
     }
-    for what in &look.dropped {
+    for what in &display.dropped {
         log::warn!("{name}: its {what} cannot be carried over to the new frames");
     }
-    let is_vpx = [AVCodecID::AV_CODEC_ID_VP8, AVCodecID::AV_CODEC_ID_VP9].contains(&source.video().codec());
+    let is_vpx = [AV_CODEC_ID_VP8, AV_CODEC_ID_VP9].contains(&source.video().codec());
     if is_vpx && source.video().tags.get("alpha_mode").as_deref() == Some("1") && alpha_decoder(source).is_none() {
         log::warn!("{name}: its alpha is lost, because this FFmpeg was built without libvpx");
     }

@@ -1,40 +1,46 @@
 //! From a file to frames. Each stage pulls from the one before:
 //!
-//! `source` opens it, `packets` picks out the video, `pictures` decodes and times it, `fields`
-//! deinterlaces it, and `decoder` cuts it and turns it upright. For picture files, an `album` and its
-//! `stills` stand in for the packets and their decoder.
+//! `source` describes the container, `packets` picks out the video, `video_decoder` decodes and times it,
+//! `deinterlace` makes it progressive, and `decoder` cuts it and turns it upright. For picture files, a `picture_set`
+//! and its `picture_reader` take the place of the packets and their decoder.
 
-mod album;
-mod bars;
+mod a53;
 mod captions;
 mod clock;
 mod damage;
 mod decoder;
-mod ending;
-mod fields;
+mod deinterlace;
+mod discontinuity;
 mod headers;
 mod index;
 mod input;
+mod letterbox;
+mod open;
 mod orient;
-mod outlet;
+mod output_traits;
 mod packets;
-mod pictures;
+mod picture_reader;
+mod picture_set;
 mod pids;
+mod pipe_queue;
+mod position;
+mod prescan;
 mod probe;
 mod sequence;
 mod source;
-mod splice;
-mod stills;
-mod survey;
-mod tap;
+mod streams;
 #[cfg(test)]
 mod tests;
+mod truncation;
+mod video_decoder;
+mod window;
 
 pub(super) use captions::Captions;
 pub(crate) use decoder::{Damage, Decoder, Frame};
-pub(crate) use index::{Index, Position};
+pub(super) use discontinuity::DiscontinuityFixer;
+pub(crate) use index::Index;
 pub(crate) use input::{Input, Video};
-pub(crate) use outlet::Outlet;
+pub(crate) use output_traits::OutputTraits;
+pub(super) use pipe_queue::PipeQueue;
+pub(crate) use position::Position;
 pub(super) use source::Source;
-pub(super) use splice::Splicer;
-pub(super) use tap::Tap;

@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::ending::Ending;
-use super::{Source, Splicer};
+use super::discontinuity::DiscontinuityFixer;
+use super::source::Source;
+use super::truncation::TruncationCheck;
 use crate::error::Result;
 use crate::media::av::{Demuxer, Packet};
 use crate::media::{Stop, check_stop};
@@ -26,7 +27,7 @@ pub struct Entry {
     /// The last offset known at or before it; not every packet has one.
     offset: i64,
     /// As it was before this packet.
-    splicer: Splicer,
+    splicer: DiscontinuityFixer,
 }
 
 /// What tells a packet from all others, as the demuxer gives it.
@@ -47,9 +48,9 @@ impl Mark {
 pub struct Packets {
     source: Arc<Source>,
     demuxer: Demuxer,
-    splicer: Splicer,
-    ending: Ending,
-    /// A packet that was read while seeking, not yet mended.
+    splicer: DiscontinuityFixer,
+    ending: TruncationCheck,
+    /// A packet that was read while seeking, not yet corrected.
     held: Option<Packet>,
     /// Packets are dropped until a keyframe at or after this time.
     skip_until: Option<i64>,
@@ -71,8 +72,8 @@ impl Packets {
         Self {
             source: source.clone(),
             demuxer,
-            splicer: Splicer::new(source),
-            ending: Ending::default(),
+            splicer: DiscontinuityFixer::new(source),
+            ending: TruncationCheck::default(),
             held: None,
             skip_until,
             offset: 0,
@@ -126,14 +127,14 @@ impl Packets {
                 offset: self.offset,
                 splicer: self.splicer.clone(),
             });
-            self.splicer.mend(&mut packet, &self.source);
+            self.splicer.fix(&mut packet, &self.source);
             self.ending.note(&packet, &self.source);
             if !is_video {
                 self.source
-                    .tap
+                    .pipe_queue
                     .iter()
                     .filter(|_| !self.is_long_before_start(&packet))
-                    .for_each(|tap| tap.push(packet.clone()));
+                    .for_each(|pipe_queue| pipe_queue.push(packet.clone()));
             } else if self
                 .skip_until
                 .is_none_or(|until| packet.is_key() && packet.time().is_none_or(|time| time >= until))

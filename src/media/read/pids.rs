@@ -6,7 +6,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::media::av::Editor;
+use crate::media::av::ByteFilter;
 
 const PACKET: usize = 188;
 /// Blu-ray adds a time to each packet, and some recorders add error correction.
@@ -64,7 +64,7 @@ struct Counter {
     shift: Option<u8>,
 }
 
-impl Editor for PidMap {
+impl ByteFilter for PidMap {
     fn edit(&mut self, bytes: &mut [u8], is_end: bool) -> usize {
         let (mut at, needed) = (0, if is_end { PACKET } else { 3 * STRIDES[2] });
         while at + needed <= bytes.len() {

@@ -1,66 +1,33 @@
-//! Opening an input, and what its container says.
+//! What an input's container says.
 
 use std::collections::BTreeMap;
-use std::io::ErrorKind::NotFound;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::album::Album;
-use super::pids::PidMap;
-use super::survey::Course;
-use super::tap::Tap;
-use super::{Outlet, headers};
+use super::headers;
+use super::open::{Location, begins_like_media, locate, open_bytes, open_demuxer};
+use super::output_traits::OutputTraits;
+use super::picture_set::{PictureSet, Timeline};
+use super::pipe_queue::PipeQueue;
+use super::streams::{DEFAULT_RATE, foreign_streams, main_video, nominal_rate, zero};
+use super::window::Window;
 use crate::error::{Error, ErrorKind, Result, bail, ensure, error};
-use crate::frame::MAX_SIDE;
-use crate::media::av::{self, ByteStream, Chapter, Demuxer, Packet, Parameters, Stream, Tags, sys};
+use crate::frame::Rational;
+use crate::media::av::sys::{self, AV_CODEC_ID_NONE, AVMEDIA_TYPE_VIDEO};
+use crate::media::av::{self, Chapter, Demuxer, Packet, Parameters, Stream, Tags};
 use crate::media::names::{self, PIPE};
-use crate::media::{Deinterlace, InputOptions, Rational};
+use crate::media::{Deinterlace, InputOptions};
 
-/// What FFmpeg assumes of pictures, and of video that gives no rate.
-const DEFAULT_RATE: Rational = Rational::new(25, 1);
 /// After so many failed reads in a row, nothing more will come.
 const MOST_FAILURES: u32 = 100;
 
-/// Programmes that begin more seconds apart than this have clocks of their own.
-const FARTHEST_PROGRAMME: f64 = 10.0;
-
-/// The way to an input's bytes.
-#[derive(Clone)]
-enum Location {
-    File,
-    /// Standard input, or a named pipe or device.
-    Pipe,
-    /// Pictures, which FFmpeg does not demux.
-    Album(Arc<Album>),
-}
-
-/// The part of the input that is wanted, in [`Source::time_base`].
-#[derive(Clone, Copy)]
-pub struct Window {
-    pub start: Option<i64>,
-    pub end: Option<i64>,
-    /// The nominal length of a frame.
-    pub frame: i64,
-}
-
-impl Window {
-    /// The time and duration of a frame within the window, or `None` if it is not part of it.
-    pub fn cut(&self, time: i64, duration: i64) -> Option<(i64, i64)> {
-        let mut until = time + duration;
-        let time = match self.start {
-            // A picture that is held across the start would otherwise leave a gap.
-            Some(start) if time < start => (until - start > self.frame * 3 / 2).then_some(start)?,
-            _ => time,
-        };
-        if let Some(end) = self.end {
-            until = until.min(end.max(time + self.frame * 3 / 2));
-        }
-        (!self.is_past(time)).then_some((time, until - time))
-    }
-
-    pub fn is_past(&self, time: i64) -> bool {
-        self.end.is_some_and(|end| time >= end)
-    }
+/// How a sound track changes between its start and its end.
+#[derive(Clone, Copy, Default)]
+pub struct AudioChanges {
+    pub changes_channels: bool,
+    pub changes_rate: bool,
+    /// It begins after the output does, or pauses.
+    pub has_gaps: bool,
 }
 
 /// An input's fixed facts, from which any number of readers start alike.
@@ -70,9 +37,9 @@ pub struct Source {
     pub options: InputOptions,
     /// It has no timestamps, and so takes a frame rate from the options.
     pub is_untimed: bool,
-    pub outlet: Outlet,
+    pub output_traits: OutputTraits,
     location: Location,
-    /// The demuxer's name; empty for an album.
+    /// The demuxer's name; empty for a picture set.
     pub format: String,
     flags: i32,
     pub streams: Vec<Stream>,
@@ -82,7 +49,7 @@ pub struct Source {
     pub duration: Option<i64>,
     video: usize,
     pub frame_rate: Rational,
-    /// That of the frames: the stream's, made finer where it is too coarse to mend or cut.
+    /// That of the frames: the stream's, made finer where it is too coarse to correct or cut.
     pub time_base: Rational,
     /// Where a player's clock would show zero, in `time_base`.
     pub zero: i64,
@@ -92,31 +59,34 @@ pub struct Source {
     /// Streams of other programmes, whose clocks have nothing to do with the video's. They are never read.
     pub foreign: Vec<usize>,
     /// The other streams of an input that can be read only once.
-    pub tap: Option<Tap>,
+    pub pipe_queue: Option<PipeQueue>,
     /// Its closed captions, likewise.
-    pub caption_tap: Option<Tap>,
-    /// How many of the streams probing found. Any others are from [`Self::surveyed`].
+    pub caption_queue: Option<PipeQueue>,
+    /// How many of the streams probing found. Any others are from [`Self::prescanned`].
     pub probed_streams: usize,
-    /// By stream, once it is surveyed.
-    pub courses: BTreeMap<usize, Course>,
-    /// The survey found closed captions in the video.
+    /// By stream, once it is prescanned.
+    pub audio_changes: BTreeMap<usize, AudioChanges>,
+    /// The prescan found closed captions in the video.
     pub has_captions: bool,
 }
 
 impl Source {
-    /// Also gives the demuxer that it used, which is still at the beginning. An album has none.
-    pub fn open(path: &Path, options: &InputOptions, outlet: Outlet) -> Result<(Self, Option<Demuxer>)> {
-        let (location, demuxer) = locate(path, options, outlet)?;
-        let album = if let Location::Album(album) = &location { Some(album.clone()) } else { None };
-        let streams =
-            demuxer.as_ref().map_or_else(|| album.as_deref().map(album_stream).into_iter().collect(), Demuxer::streams);
+    /// Also gives the demuxer that it used, which is still at the beginning. A picture set has none.
+    pub fn open(path: &Path, options: &InputOptions, output_traits: OutputTraits) -> Result<(Self, Option<Demuxer>)> {
+        let (location, demuxer) = locate(path, options, output_traits)?;
+        let picture_set =
+            if let Location::PictureSet(picture_set) = &location { Some(picture_set.clone()) } else { None };
+        let streams = demuxer
+            .as_ref()
+            .map_or_else(|| picture_set.as_deref().map(picture_stream).into_iter().collect(), Demuxer::streams);
         let Some(video) = main_video(&streams) else {
             let cover = if streams.iter().any(|stream| stream.cover.is_some()) { " (only cover art)" } else { "" };
             bail!(Input, "{}: has no video stream{cover}", names::shown(path));
         };
         let (format, flags) = demuxer.as_ref().map(|demuxer| (demuxer.format(), demuxer.flags())).unwrap_or_default();
-        let is_untimed =
-            album.as_ref().map_or(is_raw(&format, flags) || is_piped(&format), |album| album.animation.is_none());
+        let is_untimed = picture_set
+            .as_ref()
+            .map_or(is_raw(&format, flags) || is_piped(&format), |picture_set| picture_set.animation.is_none());
         let forced_rate = options.frame_rate.filter(|_| is_untimed);
         let own_rate = || demuxer.as_ref().map(|demuxer| nominal_rate(demuxer, video)).or(video.average_rate);
         let frame_rate = forced_rate.or_else(own_rate).unwrap_or(DEFAULT_RATE);
@@ -135,18 +105,20 @@ impl Source {
             path: path.to_owned(),
             options: InputOptions { frame_rate: forced_rate, ..options.clone() },
             is_untimed,
-            outlet,
-            tap: matches!(location, Location::Pipe).then(Tap::default),
-            caption_tap: matches!(location, Location::Pipe).then(Tap::default),
+            output_traits,
+            pipe_queue: matches!(location, Location::Pipe).then(PipeQueue::default),
+            caption_queue: matches!(location, Location::Pipe).then(PipeQueue::default),
             probed_streams: streams.len(),
-            courses: BTreeMap::new(),
+            audio_changes: BTreeMap::new(),
             has_captions: false,
             location,
             format,
             flags,
             chapters: demuxer.as_ref().map(Demuxer::chapters).unwrap_or_default(),
             tags: demuxer.as_ref().map(Demuxer::tags).unwrap_or_default(),
-            duration: album.map(|album| album.microseconds(frame_rate)).or_else(|| demuxer.as_ref()?.duration()),
+            duration: picture_set
+                .map(|picture_set| picture_set.microseconds(frame_rate))
+                .or_else(|| demuxer.as_ref()?.duration()),
             video: video.index,
             frame_rate,
             time_base,
@@ -164,8 +136,8 @@ impl Source {
         ensure!(self.is_seekable(), Usage, "{}: a pipe can be read only once", self.name());
         let demuxer = open_demuxer(&self.path, open_bytes(&self.path)?, &self.options)?;
         let same = |(old, new): (&Stream, Stream)| {
-            new.is_unheard()
-                || new.codec() == sys::AVCodecID::AV_CODEC_ID_NONE
+            new.lacks_audio_format()
+                || new.codec() == AV_CODEC_ID_NONE
                 || (old.codec(), old.time_base) == (new.codec(), new.time_base)
         };
         let streams = demuxer.streams();
@@ -207,35 +179,39 @@ impl Source {
             Location::File => true,
             Location::Pipe => false,
             // What a pipe brought is not there for the next run.
-            Location::Album(ref album) => {
-                album.sequence().is_some() || self.path != Path::new(PIPE) && self.path.is_file()
+            Location::PictureSet(ref picture_set) => {
+                picture_set.sequence().is_some() || self.path != Path::new(PIPE) && self.path.is_file()
             }
         }
     }
 
-    pub fn album(&self) -> Option<&Arc<Album>> {
-        if let Location::Album(album) = &self.location { Some(album) } else { None }
+    pub fn picture_set(&self) -> Option<&Arc<PictureSet>> {
+        if let Location::PictureSet(picture_set) = &self.location { Some(picture_set) } else { None }
+    }
+
+    pub fn timeline(&self) -> Timeline {
+        Timeline { time_base: self.time_base, frame_rate: self.frame_rate, frame: self.window.frame }
     }
 
     /// Whether each picture keeps its own size, format and metadata.
     pub fn has_pages(&self) -> bool {
-        self.outlet.takes_pages && self.album().is_some_and(|album| album.animation.is_none())
+        self.output_traits.takes_pages && self.picture_set().is_some_and(|picture_set| picture_set.animation.is_none())
     }
 
     /// The number of a sequence's first picture.
     pub fn first_number(&self) -> Option<u64> {
-        Some(self.album()?.sequence()?.first)
+        Some(self.picture_set()?.sequence()?.first)
     }
 
     /// Whether its frames are picture files, one or many.
     pub fn is_pictures(&self) -> bool {
-        self.album().is_some() || is_piped(&self.format)
+        self.picture_set().is_some() || is_piped(&self.format)
     }
 
     /// How often it plays if it is an animation, where 0 is for ever.
     pub fn plays(&self) -> Option<u32> {
         match &self.location {
-            Location::Album(album) => Some(album.animation.as_ref()?.plays),
+            Location::PictureSet(picture_set) => Some(picture_set.animation.as_ref()?.plays),
             Location::File if self.format == "gif" => headers::gif_plays(&self.path),
             _ => None,
         }
@@ -244,6 +220,17 @@ impl Source {
     /// Whether timestamps may jump, as in broadcasts and on discs.
     pub fn may_jump(&self) -> bool {
         self.flags & sys::AVFMT_TS_DISCONT != 0
+    }
+
+    /// The width of a frame's pixel over its height.
+    pub fn pixel_aspect(&self, frame: &av::Frame) -> Rational {
+        let stream = self.video();
+        let probed = av::rational(stream.parameters.sample_aspect_ratio);
+        // A container overrules the frames, unless it only repeats what the first of them says.
+        let overruling = stream.aspect.filter(|&aspect| Some(aspect) != probed);
+        // One part of a broadcast says nothing of the next.
+        let usual = probed.filter(|_| !self.may_jump());
+        overruling.or(av::rational(frame.sample_aspect_ratio)).or(usual).unwrap_or(Rational::new(1, 1))
     }
 
     /// Whether a timestamp names one place in the file.
@@ -275,153 +262,13 @@ fn is_piped(format: &str) -> bool {
     format == "image2" || format.ends_with("_pipe")
 }
 
-/// An album's pictures, as if they were a container's video.
-fn album_stream(album: &Album) -> Stream {
-    let parameters = Parameters::new(sys::AVMediaType::AVMEDIA_TYPE_VIDEO, sys::AVCodecID::AV_CODEC_ID_NONE);
-    let time_base = if album.animation.is_some() { Rational::new(1, 100_000) } else { DEFAULT_RATE.inverse() };
+/// A picture set's pictures, as if they were a container's video.
+fn picture_stream(picture_set: &PictureSet) -> Stream {
+    let parameters = Parameters::new(AVMEDIA_TYPE_VIDEO, AV_CODEC_ID_NONE);
+    let time_base = if picture_set.animation.is_some() { Rational::new(1, 100_000) } else { DEFAULT_RATE.inverse() };
     Stream {
-        average_rate: album.frame_rate(),
-        frames: Some(album.count() as u64),
+        average_rate: picture_set.frame_rate(),
+        frames: Some(picture_set.count() as u64),
         ..Stream::new(parameters, time_base)
-    }
-}
-
-fn locate(path: &Path, options: &InputOptions, outlet: Outlet) -> Result<(Location, Option<Demuxer>)> {
-    let name = names::shown(path);
-    if let Some(album) = Album::find(path)? {
-        return Ok((Location::Album(album.into()), None));
-    }
-    let is_pipe = match path.metadata() {
-        _ if path == Path::new(PIPE) => true,
-        Ok(file) if file.is_dir() => bail!(Input, "{name}: is a folder, not a media file"),
-        Ok(file) if file.is_file() && file.len() == 0 => bail!(Input, "{name}: the file is empty"),
-        Ok(file) => !file.is_file(),
-        Err(cause) if cause.kind() == NotFound => bail!(Input, "{name}: no such file"),
-        Err(cause) => return Err(Error::unreadable(ErrorKind::Input, name, cause)),
-    };
-    if !is_pipe {
-        return Ok((Location::File, Some(open_demuxer(path, open_bytes(path)?, options)?)));
-    }
-    Ok(match Album::from_pipe(&name, open_bytes(path)?, outlet)? {
-        Ok(album) => (Location::Album(album.into()), None),
-        Err(pipe) => (Location::Pipe, Some(open_demuxer(path, pipe, options)?)),
-    })
-}
-
-fn open_bytes(path: &Path) -> Result<ByteStream> {
-    let url = if path == Path::new(PIPE) { b"pipe:0".to_vec() } else { av::file_url(path) };
-    ByteStream::open(&url).map_err(|fault| Error::unreadable(ErrorKind::Input, names::shown(path), fault))
-}
-
-fn open_demuxer(path: &Path, bytes: ByteStream, options: &InputOptions) -> Result<Demuxer> {
-    let name = names::shown(path);
-    let settings: Vec<_> = options.frame_rate.iter().map(|rate| ("framerate", rate.to_string())).collect();
-    let editor = |format: &str| (format == "mpegts").then(|| Box::new(PidMap::default()) as Box<dyn av::Editor>);
-    let opened = Demuxer::start(bytes, &names::extension(path), &settings, editor);
-    let refusal = |fault: av::Fault| match fault.to_string() {
-        reason if reason.contains("Picture size") => too_large(&name, &reason),
-        _ if fault.is_forbidden_reference() => error!(
-            Input,
-            "{name} is a list of other files, which workers do not follow; copy them into one with `ffmpeg -c copy`"
-        ),
-        _ if fault.is_io() => Error::unreadable(ErrorKind::Input, &name, fault),
-        _ if !begins_like_media(path) => error!(Input, "{name}: is not a media file"),
-        _ => error!(Input, "{name}: is damaged or incomplete ({fault})"),
-    };
-    let mut demuxer = opened.map_err(refusal)?;
-    // FFmpeg would draw a text file as a terminal does.
-    ensure!(!["tty", "bin"].contains(&&*demuxer.format()), Input, "{name}: is not a media file");
-    // Both before and after: probing decodes a frame, and only that gives some formats' sizes.
-    check_sizes(&name, &demuxer)?;
-    demuxer.probe().map_err(refusal)?;
-    if let Some(reason) = av::last_warnings().iter().find(|line| line.contains("Picture size")) {
-        let sizeless = main_video(&demuxer.streams()).is_some_and(|video| video.parameters.width == 0);
-        if sizeless && !reason.contains("0x0") {
-            return Err(too_large(&name, reason));
-        }
-    }
-    check_sizes(&name, &demuxer)?;
-    Ok(demuxer)
-}
-
-/// Whether the contents alone, without the name, look like some format.
-fn begins_like_media(path: &Path) -> bool {
-    path != Path::new(PIPE) && path.is_file() && Demuxer::recognises(&av::file_url(path))
-}
-
-fn check_sizes(name: &str, demuxer: &Demuxer) -> Result<()> {
-    match main_video(&demuxer.streams()) {
-        Some(video) => check_size(name, video.parameters.width, video.parameters.height),
-        None => Ok(()),
-    }
-}
-
-/// Refuses frames past our limit or FFmpeg's, which counts bytes in an `int`.
-pub fn check_size(name: &str, width: i32, height: i32) -> Result<()> {
-    let padded = (i64::from(width) + 128) * (i64::from(height) + 128);
-    if width.max(height) > MAX_SIDE as i32 || padded >= 1 << 28 {
-        return Err(too_large(name, &format!("{width}x{height}")));
-    }
-    Ok(())
-}
-
-fn too_large(name: &str, size: &str) -> Error {
-    error!(Input, "{name}: its frames are too large ({size}); the limits are {MAX_SIDE} a side and 260 megapixels")
-}
-
-/// The stream that a player would show: the one marked as the default, or else the largest.
-fn main_video(streams: &[Stream]) -> Option<&Stream> {
-    let is_slides = |stream: &Stream| stream.disposition & sys::AV_DISPOSITION_TIMED_THUMBNAILS != 0;
-    let rank = |stream: &&Stream| {
-        let pixels = i64::from(stream.parameters.width) * i64::from(stream.parameters.height);
-        (pixels > 0, stream.disposition & sys::AV_DISPOSITION_DEFAULT != 0, pixels)
-    };
-    streams.iter().rev().filter(|stream| stream.is_video() && !is_slides(stream)).max_by_key(rank)
-}
-
-fn nominal_rate(demuxer: &Demuxer, video: &Stream) -> Rational {
-    let plausible = |rate: &Rational| (0.01..=500.0).contains(&rate.value());
-    match (demuxer.guess_frame_rate(video.index).filter(plausible), video.average_rate.filter(plausible)) {
-        // The guess is the finest grid that the frames lie on, which may be the rate of fields.
-        (Some(guess), Some(average)) if guess.value() > average.value() * 1.9 => average,
-        (guess, average) => guess.or(average).unwrap_or(DEFAULT_RATE),
-    }
-}
-
-fn foreign_streams(programmes: &[Vec<usize>], streams: &[Stream], video: &Stream) -> Vec<usize> {
-    let start = |stream: &Stream| Some(stream.time_base.seconds(stream.start?));
-    let is_far = |index: &usize| {
-        let starts = streams.get(*index).and_then(start).zip(start(video));
-        starts.is_some_and(|(own, video)| (own - video).abs() > FARTHEST_PROGRAMME)
-    };
-    let (own, others): (Vec<_>, Vec<_>) = programmes.iter().partition(|programme| programme.contains(&video.index));
-    let far = others.into_iter().filter(|programme| programme.iter().any(is_far)).flatten().copied();
-    far.filter(|index| !own.is_empty() && !own.iter().any(|programme| programme.contains(index))).collect()
-}
-
-/// The start of the earliest stream, moved down to a tick of the video's own time base.
-fn zero<'a>(streams: impl Iterator<Item = &'a Stream>, flags: i32, video: &Stream, time_base: Rational) -> i64 {
-    let may_jump = flags & sys::AVFMT_TS_DISCONT != 0;
-    let counts = |stream: &&Stream| stream.is_video() || stream.is_audio() || stream.is_subtitle() && !may_jump;
-    let starts = streams.filter(counts).filter_map(|stream| Some(stream.time_base.seconds(stream.start?)));
-    let earliest = starts.reduce(f64::min).unwrap_or(0.0);
-    // Elsewhere, what comes before zero is there only to prime the decoder.
-    let earliest = if may_jump { earliest } else { earliest.max(0.0) };
-    video.time_base.rescale((earliest / video.time_base.value() + 1e-3).floor() as i64, time_base)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_window_keeps_frames_that_begin_in_it_and_pictures_held_across_its_start() {
-        let window = Window { start: Some(100), end: Some(1000), frame: 40 };
-        assert_eq!(window.cut(80, 40), None);
-        assert_eq!(window.cut(120, 40), Some((120, 40)));
-        assert_eq!(window.cut(0, 500), Some((100, 400)));
-        assert_eq!(window.cut(980, 40), Some((980, 40)));
-        assert_eq!(window.cut(500, 9000), Some((500, 500)));
-        assert_eq!(window.cut(1000, 40), None);
     }
 }

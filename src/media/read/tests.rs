@@ -3,7 +3,9 @@
 use std::path::Path;
 use std::time::Duration;
 
-use super::{Decoder, Index, Input};
+use super::decoder::Decoder;
+use super::index::Index;
+use super::input::Input;
 use crate::media::cases::case;
 use crate::media::{Deinterlace, InputOptions, Stop};
 
@@ -117,6 +119,22 @@ fn damage_has_its_times_and_lost_frames() {
     assert_eq!(damage_in("open_gop.mp4", &[3], &whole), [[40, 80, 1, 1]]);
 }
 
+/// A MOV whose one track says that its samples are in another file.
+fn reference_movie() -> Vec<u8> {
+    let mut bytes = std::fs::read(case("alpha.mov")).unwrap();
+    let find = |bytes: &[u8], name: &str| memchr::memmem::rfind(bytes, name.as_bytes()).unwrap();
+    // An alias record's fixed part, a path, and the end.
+    let alias = [&[0; 150][..], b"\0\x02\0\x08part.mov\xff\xff\0\0"].concat();
+    let entry = find(&bytes, "dref") + 16;
+    bytes.splice(entry..entry + 8, [b"alis\0\0\0\0", &alias[..]].concat());
+    for name in ["moov", "trak", "mdia", "minf", "dinf", "dref", "alis"] {
+        let at = find(&bytes, name) - 4;
+        let size = bytes[at..].first_chunk_mut().unwrap();
+        *size = (u32::from_be_bytes(*size) + alias.len() as u32).to_be_bytes();
+    }
+    bytes
+}
+
 /// The switch stays on for the rest of the process, in which no other test reads a playlist.
 #[test]
 fn forbidden_references_are_refused_and_plain_files_are_not() {
@@ -128,9 +146,10 @@ fn forbidden_references_are_refused_and_plain_files_are_not() {
     std::fs::write(path("list.m3u8"), playlist).unwrap();
     let manifest = r#"<MPD profiles="urn:mpeg:dash:profile:isoff-live:2011"><BaseURL>part.ts</BaseURL></MPD>"#;
     std::fs::write(path("list.mpd"), manifest).unwrap();
+    std::fs::write(path("reference.mov"), reference_movie()).unwrap();
 
     crate::media::forbid_references();
-    for name in ["list.mkv", "list.m3u8", "list.mpd"] {
+    for name in ["list.mkv", "list.m3u8", "list.mpd", "reference.mov"] {
         let error = Input::open(&path(name), &InputOptions::default()).err().expect(name);
         assert_eq!(error.kind(), crate::error::ErrorKind::Input);
         assert!(error.to_string().contains("is a list of other files"), "{name}: {error}");

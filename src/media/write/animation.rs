@@ -7,11 +7,11 @@ use super::SECOND;
 use super::container::Container;
 use super::target::Target;
 use crate::error::Result;
-use crate::media::av::Muxer;
+use crate::media::av::{Muxer, MuxerBuilder};
 use crate::media::picture;
 
 /// Before the header is written. 0 is for ever.
-pub fn set_plays(muxer: &mut Muxer, container: &Container, plays: u32) {
+pub fn set_plays(muxer: &mut MuxerBuilder, container: &Container, plays: u32) {
     let plays = plays.min(u16::MAX.into());
     match &*container.format {
         // A GIF counts its repeats, and has none without the count.
@@ -26,8 +26,8 @@ pub fn set_plays(muxer: &mut Muxer, container: &Container, plays: u32) {
 pub fn set_last_duration(muxer: &mut Muxer, container: &Container, nanoseconds: i64) {
     let ticks = |a_second: i64| ((nanoseconds + SECOND / a_second / 2) / (SECOND / a_second)).clamp(1, u16::MAX.into());
     match &*container.format {
-        "gif" => muxer.set("final_delay", ticks(100)),
-        "apng" => muxer.set("final_delay", format!("{}/1000", ticks(1000))),
+        "gif" => muxer.set_final_delay(ticks(100)),
+        "apng" => muxer.set_final_delay(format!("{}/1000", ticks(1000))),
         _ => {}
     }
 }

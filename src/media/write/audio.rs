@@ -1,16 +1,19 @@
 //! Converting sound that cannot be copied.
 
 use super::{NANOSECOND, SECOND};
-use crate::media::Rational;
-use crate::media::av::{self, Codec, Context, Fault, Frame, Graph, Packet, Parameters, Stream, sys};
+use crate::frame::Rational;
+use crate::media::av::sys::{self, AV_SAMPLE_FMT_S16, AV_SAMPLE_FMT_S16P};
+use crate::media::av::{
+    self, Codec, Decoder, DecoderSettings, Encoder, EncoderBuilder, Fault, Frame, Graph, Packet, Parameters, Stream,
+};
 
 /// Bits a second for each channel of lossy sound, which is past where listeners tell it apart.
 const CHANNEL_BITS: i64 = 96_000;
 
 /// Decodes and encodes one stream. Times, in and out, are in nanoseconds.
 pub struct AudioConverter {
-    decoder: Context,
-    encoder: Context,
+    decoder: Decoder,
+    encoder: Encoder,
     /// Gives the encoder's channels and rate. It comes with the sound that it was built for, which may change.
     resampler: Option<(String, Graph)>,
     /// Fills short gaps with silence, so that what follows stays in sync, and gives the encoder's frame size.
@@ -23,9 +26,8 @@ pub struct AudioConverter {
 impl AudioConverter {
     pub fn new(stream: &Stream, codec: Codec) -> av::Result<Self> {
         let decoder = Codec::decoder(stream.codec()).ok_or_else(|| Fault::new("this FFmpeg cannot decode it"))?;
-        let mut decoder = Context::decoding(decoder, stream)?;
-        decoder.pkt_timebase = NANOSECOND.into();
-        decoder.open(&[])?;
+        let decoder =
+            Decoder::open(decoder, stream, DecoderSettings { time_base: Some(NANOSECOND), ..Default::default() })?;
         // An encoder may know these channels only under their usual names.
         let channels = stream.parameters.ch_layout.nb_channels;
         let encoder = open_encoder(stream, &decoder, codec, None)
@@ -50,7 +52,7 @@ impl AudioConverter {
             _ => return Ok(None),
         };
         let (mut silence, mut packets) = (self.encoder.silence(samples)?, Vec::new());
-        silence.pts = NANOSECOND.rescale(reached, sample);
+        silence.set_pts(NANOSECOND.rescale(reached, sample));
         self.reached = Some(reached + sample.rescale(samples.into(), NANOSECOND));
         self.flush_resampler()?;
         self.framer.send(Some(silence))?;
@@ -88,7 +90,7 @@ impl AudioConverter {
     fn filter(&mut self, mut frame: Frame) -> av::Result<()> {
         if let Some(time) = av::timestamp(frame.pts) {
             let sample = Rational::new(1, frame.sample_rate.max(1).into());
-            frame.pts = NANOSECOND.rescale(time, sample);
+            frame.set_pts(NANOSECOND.rescale(time, sample));
             self.reached = self.reached.max(Some(time + sample.rescale(frame.nb_samples.into(), NANOSECOND)));
             // It was decoded only for the sake of what follows.
             if frame.pts + i64::from(frame.nb_samples) <= 0 {
@@ -136,28 +138,26 @@ impl AudioConverter {
     }
 }
 
-fn open_encoder(stream: &Stream, decoder: &Context, codec: Codec, usual: Option<i32>) -> av::Result<Context> {
-    use sys::AVSampleFormat::*;
-    let mut encoder = Context::new(codec);
+fn open_encoder(stream: &Stream, decoder: &Decoder, codec: Codec, usual: Option<i32>) -> av::Result<Encoder> {
+    let mut encoder = EncoderBuilder::new(codec);
     let rate = stream.parameters.sample_rate;
     let nearest = codec.sample_rates().into_iter().min_by_key(|&other| (other < rate, other.abs_diff(rate)));
-    encoder.sample_rate = nearest.unwrap_or(rate);
-    encoder.time_base = sys::AVRational { num: 1, den: encoder.sample_rate };
-    encoder.set_channels(stream, usual);
+    let rate = nearest.unwrap_or(rate);
+    encoder.set_time_base(sys::AVRational { num: 1, den: rate });
     // More bits than the input has would only make lossless sound larger.
     let is_short = |format: &sys::AVSampleFormat| [AV_SAMPLE_FMT_S16, AV_SAMPLE_FMT_S16P].contains(format);
     let format =
         codec.sample_formats().into_iter().min_by_key(|format| is_short(format) != is_short(&decoder.sample_fmt));
-    encoder.sample_fmt = format.ok_or_else(|| Fault::new("the encoder takes no usual sample format"))?;
-    encoder.flags |= sys::AV_CODEC_FLAG_GLOBAL_HEADER as i32;
+    let format = format.ok_or_else(|| Fault::new("the encoder takes no usual sample format"))?;
+    encoder.set_sound(rate, format, stream, usual);
+    encoder.add_flags(sys::AV_CODEC_FLAG_GLOBAL_HEADER);
     if codec.name() == "libvorbis" {
         // It refuses bit rates that are high for the sample rate, but takes any quality.
-        encoder.flags |= sys::AV_CODEC_FLAG_QSCALE as i32;
-        encoder.global_quality = 7 * sys::FF_QP2LAMBDA;
+        encoder.add_flags(sys::AV_CODEC_FLAG_QSCALE);
+        encoder.set_quality(7 * sys::FF_QP2LAMBDA);
     } else {
         let most = if codec.name() == "mp2" { 192_000 } else { 576_000 };
-        encoder.bit_rate = (CHANNEL_BITS * i64::from(encoder.ch_layout.nb_channels)).min(most);
+        encoder.set_bit_rate((CHANNEL_BITS * i64::from(encoder.ch_layout.nb_channels)).min(most));
     }
-    encoder.open(&[])?;
-    Ok(encoder)
+    encoder.open(None, &[])
 }

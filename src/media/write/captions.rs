@@ -9,7 +9,7 @@ use std::sync::Arc;
 use super::NANOSECOND;
 use super::target::Target;
 use crate::error::Result;
-use crate::media::av::sys::AVCodecID::{self, *};
+use crate::media::av::sys::{AV_CODEC_ID_H264, AV_CODEC_ID_HEVC, AV_CODEC_ID_MPEG2VIDEO, AVCodecID};
 use crate::media::av::{self, Fault, Packet};
 use crate::media::read::{Captions, Source};
 use crate::media::{Stop, check_stop};
@@ -44,7 +44,7 @@ impl Embedder {
         }
         let is_due = if target.has_captions() { can_embed(codec) } else { !source.is_seekable() };
         if !is_due || target.options.no_subtitles {
-            source.caption_tap.iter().for_each(|tap| tap.close());
+            source.caption_queue.iter().for_each(|pipe_queue| pipe_queue.close());
             return Ok(None);
         }
         Ok(Some(Self {

@@ -19,19 +19,17 @@ use serde::{Deserialize, Serialize};
 
 use super::target::Target;
 use crate::error::{Error, Result, error};
-use crate::frame::Size;
-use crate::media::Rational;
-use crate::media::av::sys::{self, AVPacketSideDataType};
+use crate::frame::{Rational, Size};
+use crate::media::av::sys::{
+    self, AV_PKT_DATA_MATROSKA_BLOCKADDITIONAL, AV_PKT_DATA_NEW_EXTRADATA, AV_PKT_DATA_PALETTE, AVPacketSideDataType,
+};
 use crate::media::av::{self, Packet, Parameters};
 
 const MAGIC: [u8; 8] = *b"UPFCHUNK";
 const VERSION: u32 = 1;
 /// WebM's alpha, a header that came late, and a palette.
-const SIDE_DATA: [AVPacketSideDataType; 3] = [
-    AVPacketSideDataType::AV_PKT_DATA_MATROSKA_BLOCKADDITIONAL,
-    AVPacketSideDataType::AV_PKT_DATA_NEW_EXTRADATA,
-    AVPacketSideDataType::AV_PKT_DATA_PALETTE,
-];
+const SIDE_DATA: [AVPacketSideDataType; 3] =
+    [AV_PKT_DATA_MATROSKA_BLOCKADDITIONAL, AV_PKT_DATA_NEW_EXTRADATA, AV_PKT_DATA_PALETTE];
 /// No codec reorders frames further than this.
 const MOST_REORDERING: usize = 32;
 
@@ -74,8 +72,11 @@ impl Header {
     pub fn parameters(&self, target: &Target) -> Option<Parameters> {
         let mut parameters = target.bare_parameters();
         parameters.set_header(&self.codec_header);
-        (parameters.codec_tag, parameters.profile, parameters.level) = (self.tag, self.profile, self.level);
-        (parameters.bits_per_coded_sample, parameters.bits_per_raw_sample) = (self.coded_bits, self.raw_bits);
+        parameters.set_codec_tag(self.tag);
+        parameters.set_profile(self.profile);
+        parameters.set_level(self.level);
+        parameters.set_coded_bits(self.coded_bits);
+        parameters.set_raw_bits(self.raw_bits);
         (Self::new(target, &parameters) == *self).then_some(parameters)
     }
 }

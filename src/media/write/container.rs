@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use crate::error::{Error, Result, bail, error};
-use crate::media::av::sys::AVCodecID::{self, *};
-use crate::media::av::{self, Muxer, MuxerKind, Stream, Tags, sys};
+use crate::media::av::sys::{self, *};
+use crate::media::av::{self, MuxerBuilder, MuxerKind, Stream, Tags};
 use crate::media::names::{self, PIPE, Pattern};
 
 /// What an output is made of.
@@ -192,9 +192,9 @@ impl Container {
     /// Writes a header for these streams to memory.
     pub fn try_header(&self, streams: &[&Stream]) -> av::Result<()> {
         let Some(kind) = self.muxer() else { return Ok(()) };
-        let mut muxer = Muxer::new(kind, None)?;
+        let mut muxer = MuxerBuilder::new(kind, None)?;
         streams.iter().for_each(|stream| _ = muxer.add_stream(stream));
-        muxer.start(&Tags::default(), &self.options())
+        muxer.start(&Tags::default(), &self.options()).map(drop)
     }
 
     /// A stream's four-character code, if it means the same here; otherwise the muxer picks one.

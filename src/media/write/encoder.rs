@@ -2,15 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use super::container::Container;
+use super::container::{Container, Wrapping};
 use super::encoding::Encoding;
 use super::overrides;
 use crate::error::{Error, ErrorKind, Result, bail, ensure, error};
-use crate::frame::Pixels;
-use crate::media::av::sys::{self, AVCodecID, AVPixelFormat};
-use crate::media::av::{self, Context, Device, Frame, Graph, Packet, Parameters};
-use crate::media::look::CARRIED;
-use crate::media::{Rational, colour, planes};
+use crate::frame::{Pixels, Rational};
+use crate::media::av::sys::{self, AV_CODEC_ID_GIF, AV_CODEC_ID_WEBP};
+use crate::media::av::{self, Device, EncoderBuilder, Frame, Graph, Packet, Parameters, PixelFormat};
+use crate::media::display_metadata::CARRIED;
+use crate::media::planes;
 
 /// Each frame gets its own palette, so that nothing need be read twice or held.
 const PALETTE: &str = "format=bgra,split[a][b];[a]palettegen=stats_mode=single[p];[b][p]paletteuse=new=1";
@@ -23,7 +23,7 @@ const WEBP_SIDE: u32 = 16383;
 pub struct Encoder {
     encoding: Encoding,
     name: String,
-    context: Context,
+    context: av::Encoder,
     palette: Option<Graph>,
     sent: i64,
     /// The time and duration of each frame that is still inside, by number.
@@ -61,24 +61,21 @@ impl Encoder {
     }
 
     fn start(encoding: &Encoding, container: &Container, frame_rate: Rational) -> Result<Self> {
-        let Encoding { codec, format, look, .. } = encoding;
+        let Encoding { codec, format, display, .. } = encoding;
         let (name, codec_name, size) = (container.name(), codec.name(), format.size);
-        if codec.id() == AVCodecID::AV_CODEC_ID_WEBP && size.width.max(size.height) > WEBP_SIDE {
+        if codec.id() == AV_CODEC_ID_WEBP && size.width.max(size.height) > WEBP_SIDE {
             bail!(Output, "{name}: {size} is past WebP's limit of {WEBP_SIDE} a side; write a .png instead");
         }
-        let mut context = Context::new(*codec);
-        (context.width, context.height) = (size.width as i32, size.height as i32);
-        context.pix_fmt =
-            if codec.id() == AVCodecID::AV_CODEC_ID_GIF { AVPixelFormat::AV_PIX_FMT_PAL8 } else { encoding.layout.id };
-        context.framerate = av::reduced(frame_rate, u16::MAX.into());
-        context.time_base = sys::AVRational { num: context.framerate.den, den: context.framerate.num };
-        context.sample_aspect_ratio = look.aspect.into();
-        (context.color_primaries, context.color_trc, context.colorspace) = (look.primaries, look.transfer, look.space);
-        (context.color_range, context.chroma_sample_location) = (encoding.range(), colour::location(*format));
-        context.field_order = sys::AVFieldOrder::AV_FIELD_PROGRESSIVE;
-        context.thread_count = matches!(container.wrapping, super::container::Wrapping::Picture).into();
+        let mut context = EncoderBuilder::new(*codec);
+        let palette = PixelFormat::named("pal8").filter(|_| codec.id() == AV_CODEC_ID_GIF);
+        context.set_video(size, palette.unwrap_or(encoding.layout), encoding.colour_tags());
+        let rate = av::reduced(frame_rate, u16::MAX.into());
+        context.set_frame_rate(rate);
+        context.set_time_base(sys::AVRational { num: rate.den, den: rate.num });
+        context.set_pixel_aspect(display.aspect.into());
+        context.set_threads(matches!(container.wrapping, Wrapping::Picture).into());
         if container.muxer().is_some_and(|kind| kind.has(sys::AVFMT_GLOBALHEADER)) {
-            context.flags |= sys::AV_CODEC_FLAG_GLOBAL_HEADER as i32;
+            context.add_flags(sys::AV_CODEC_FLAG_GLOBAL_HEADER);
         }
 
         let refusal = |fault: av::Fault| {
@@ -93,11 +90,10 @@ impl Encoder {
             )
         };
         let layouts = codec.pixel_formats();
-        if let Some(kind) = codec.devices().first().filter(|_| layouts.iter().all(|layout| layout.is_hardware())) {
-            Device::open(kind).and_then(|device| context.encode_on(*codec, &device)).map_err(refusal)?;
-        }
+        let kind = codec.devices().into_iter().next().filter(|_| layouts.iter().all(|layout| layout.is_hardware()));
+        let device = kind.map(|kind| Device::open(&kind)).transpose().map_err(refusal)?;
         let described = overrides::descriptions(&context);
-        context.open(&encoding.settings).map_err(refusal)?;
+        let context = context.open(device, &encoding.settings).map_err(refusal)?;
         let warnings = av::last_warnings();
         // From here on it must be closed by `drop`.
         let encoder = Self {
@@ -127,7 +123,7 @@ impl Encoder {
             self.name
         );
         let mut frame = planes::pack(pixels, self.encoding.layout).map_err(|fault| self.fault(fault))?;
-        frame.pts = self.sent;
+        frame.set_pts(self.sent);
         self.inside.insert(self.sent, (time, duration));
         self.sent += 1;
         self.push(Some(frame)).map_err(|fault| self.fault(fault))
@@ -158,7 +154,7 @@ impl Encoder {
     fn push(&mut self, frame: Option<Frame>) -> av::Result<Vec<Packet>> {
         self.has_ended = frame.is_none();
         if let Some(frame) = &frame
-            && self.context.codec_id == AVCodecID::AV_CODEC_ID_GIF
+            && self.context.codec_id == AV_CODEC_ID_GIF
             && self.palette.is_none()
         {
             self.palette = Some(Graph::video(frame, PALETTE)?);
@@ -184,11 +180,10 @@ impl Encoder {
     /// Some encoders take their tags from each frame.
     fn label(&self, frame: &mut Frame) {
         let context = &self.context;
-        (frame.color_primaries, frame.color_trc, frame.colorspace) =
-            (context.color_primaries, context.color_trc, context.colorspace);
-        (frame.color_range, frame.chroma_location) = (context.color_range, context.chroma_sample_location);
-        (frame.sample_aspect_ratio, frame.quality) = (context.sample_aspect_ratio, context.global_quality);
-        for ((kind, _), bytes) in CARRIED.iter().zip(&self.encoding.look.carried) {
+        frame.set_colour_tags(context.colour_tags());
+        frame.set_pixel_aspect(context.sample_aspect_ratio);
+        frame.set_quality(context.global_quality);
+        for ((kind, _), bytes) in CARRIED.iter().zip(&self.encoding.display.carried) {
             bytes.iter().for_each(|bytes| frame.add_side_data(*kind, bytes));
         }
     }
@@ -214,7 +209,7 @@ impl Drop for Encoder {
             return;
         }
         if let Ok(mut blank) = Frame::filled(self.encoding.layout, self.encoding.format.size, 0) {
-            blank.pts = self.sent;
+            blank.set_pts(self.sent);
             self.inside.insert(self.sent, (0, 0));
             let _ = self.push(Some(blank));
         }

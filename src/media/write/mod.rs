@@ -1,29 +1,34 @@
 //! From frames to a file.
 //!
-//! A `target` holds the decisions: the `container`, the `encoding` and the other `tracks`. A
-//! `writer` runs the `encoder` into a `chunk` or an `output`, which takes the rest from its `feed`.
+//! A `target` holds the decisions that `plan` makes and `probe` tries: the `container`, the `encoding` and the other
+//! tracks. A `writer` runs the `encoder` into a `chunk` or an `output`, which gets those tracks from an `interleaver`.
 
 mod animation;
 mod audio;
 mod captions;
 mod chunk;
+mod colour_tags;
+mod constant_rate;
 mod container;
+mod cue_overlaps;
 mod encoder;
+mod encoder_choice;
 mod encoding;
-mod feed;
 mod files;
-mod grid;
-mod lanes;
+mod interleaver;
 mod output;
-mod overlaps;
 mod overrides;
 mod pictures;
-mod rehearsal;
+mod pixel_formats;
+mod plan;
+mod probe;
 mod settings;
 mod subtitles;
 mod tags;
 mod target;
-mod tracks;
+mod track;
+mod track_plan;
+mod track_reader;
 mod verify;
 mod writer;
 
@@ -32,7 +37,9 @@ pub(crate) use container::Layout;
 pub(crate) use target::{Target, Timing};
 pub(crate) use writer::{Writer, join, write_picture};
 
+use crate::frame::Rational;
+
 /// The time base of all packets on their way to the muxer.
-const NANOSECOND: super::Rational = super::Rational::new(1, SECOND);
+const NANOSECOND: Rational = Rational { num: 1, den: SECOND };
 const SECOND: i64 = 1_000_000_000;
 const MILLISECOND: i64 = SECOND / 1000;

@@ -7,14 +7,15 @@ use std::path::{Path, PathBuf};
 
 use super::captions::Embedder;
 use super::container::Layout;
-use super::feed::Feed;
+use super::interleaver::Interleaver;
 use super::tags::FileTags;
 use super::target::Target;
 use super::{NANOSECOND, animation, verify};
 use crate::error::Result;
-use crate::media::av::sys::{self, AVCodecID};
-use crate::media::av::{self, Chapter, Muxer, MuxerKind, Packet, Parameters, Stream};
-use crate::media::{Rational, Stop};
+use crate::frame::Rational;
+use crate::media::Stop;
+use crate::media::av::sys::{self, AV_CODEC_ID_OPUS};
+use crate::media::av::{self, Chapter, Muxer, MuxerBuilder, MuxerKind, Packet, Parameters, Stream};
 
 /// A container that is being written.
 pub struct Output {
@@ -22,7 +23,7 @@ pub struct Output {
     /// `None` for standard output.
     path: Option<PathBuf>,
     muxer: Muxer,
-    feed: Feed,
+    interleaver: Interleaver,
     embedder: Option<Embedder>,
     video: Slot,
     /// By track.
@@ -45,13 +46,14 @@ struct Slot {
 impl Output {
     pub fn create(target: &Target, kind: MuxerKind, path: &Path, parameters: Parameters, stop: Stop) -> Result<Self> {
         let container = &target.container;
-        let (feed, embedder) = (Feed::open(target, stop)?, Embedder::open(target)?);
+        let (interleaver, embedder) = (Interleaver::open(target, stop)?, Embedder::open(target)?);
         let path = (container.layout() != Layout::Pipe).then(|| path.to_owned());
         let url = path.as_deref().map_or(b"pipe:1".to_vec(), av::file_url);
-        let mut muxer = Muxer::new(kind, Some(&url)).map_err(|fault| container.fault(fault))?;
+        let mut muxer = MuxerBuilder::new(kind, Some(&url)).map_err(|fault| container.fault(fault))?;
 
         // Without an edit list nothing can come before zero, so everything starts that much later.
-        let earliest = feed.upcoming().map(|(track, time)| time + priming(target, &target.tracks[track].stream)).min();
+        let earliest =
+            interleaver.upcoming().map(|(track, time)| time + priming(target, &target.tracks[track].stream)).min();
         let tick = if container.has_fixed_rate() { target.timing.frame_rate.inverse() } else { Rational::new(1, 1000) };
         let earliest = earliest.filter(|_| !container.is_quicktime()).map_or(0, |time| time.min(0));
         let lead = tick.rescale(-NANOSECOND.rescale(earliest, tick), NANOSECOND);
@@ -73,18 +75,28 @@ impl Output {
         chapters(target, lead).iter().for_each(|chapter| muxer.add_chapter(chapter));
         animation::set_plays(&mut muxer, container, target.input.source.plays().unwrap_or(0));
 
-        let mut start = || {
-            muxer.start(&FileTags::of(target).tags, &container.options())?;
+        let start = || {
+            let mut muxer = muxer.start(&FileTags::of(target).tags, &container.options())?;
             for (track, slot) in target.tracks.iter().zip(&slots) {
                 if let Some(mut cover) = track.stream.cover.clone() {
                     (cover.pts, cover.dts) = (0, 0);
                     muxer.write(slot.index, cover)?;
                 }
             }
-            Ok(())
+            Ok(muxer)
         };
-        start().map_err(|fault| container.fault(fault))?;
-        Ok(Self { target: target.clone(), path, muxer, feed, embedder, video, slots, waiting: None, last_duration: 0 })
+        let muxer = start().map_err(|fault| container.fault(fault))?;
+        Ok(Self {
+            target: target.clone(),
+            path,
+            muxer,
+            interleaver,
+            embedder,
+            video,
+            slots,
+            waiting: None,
+            last_duration: 0,
+        })
     }
 
     /// Takes the video's packets in the order of decoding, of which `reordering` at most come
@@ -122,7 +134,7 @@ impl Output {
     }
 
     fn write_others(&mut self, by: Option<i64>, stop: Stop) -> Result<()> {
-        while let Some((track, packet)) = self.feed.next(by, stop)? {
+        while let Some((track, packet)) = self.interleaver.next(by, stop)? {
             self.slots[track].write(&mut self.muxer, packet).map_err(|fault| self.target.container.fault(fault))?;
         }
         Ok(())
@@ -165,9 +177,8 @@ impl Slot {
 
 /// How much of a track's start Matroska knows to be the encoder's priming, in nanoseconds.
 fn priming(target: &Target, stream: &Stream) -> i64 {
-    let is_known =
-        target.container.is_matroska() && (cfg!(ffmpeg_6_0) || stream.codec() == AVCodecID::AV_CODEC_ID_OPUS);
-    let rate = if stream.codec() == AVCodecID::AV_CODEC_ID_OPUS { 48_000 } else { stream.parameters.sample_rate };
+    let is_known = target.container.is_matroska() && (cfg!(ffmpeg_6_0) || stream.codec() == AV_CODEC_ID_OPUS);
+    let rate = if stream.codec() == AV_CODEC_ID_OPUS { 48_000 } else { stream.parameters.sample_rate };
     if !is_known || !stream.is_audio() {
         return 0;
     }

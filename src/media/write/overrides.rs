@@ -2,9 +2,8 @@
 
 use std::ops::RangeInclusive;
 
-use super::encoding::is_lossless;
 use crate::error::{Result, bail, ensure};
-use crate::media::av::{Codec, Context};
+use crate::media::av::{Codec, Encoder, EncoderBuilder};
 
 /// FFmpeg's options that describe the frames. They convert nothing, so they may only say what is true already.
 const DESCRIPTIONS: [&str; 8] = [
@@ -28,7 +27,7 @@ const COMPLAINTS: [&str; 8] =
 
 /// Before the encoder is opened, since a mistake can make some hang.
 pub fn check_names(codec: Codec, options: &[(String, String)]) -> Result<()> {
-    let (name, context) = (codec.name(), Context::new(codec));
+    let (name, context) = (codec.name(), EncoderBuilder::new(codec));
     let is_forbidden =
         |key: &str| FORBIDDEN.split_whitespace().any(|known| known.replace('_', "-") == key.replace('_', "-"));
     for (key, value) in options {
@@ -50,7 +49,7 @@ pub fn check_names(codec: Codec, options: &[(String, String)]) -> Result<()> {
             "-e {key}: {name} has no such option; `ffmpeg -h encoder={name}` lists them"
         );
         let is_quality = ["b", "global_quality", "maxrate", "qmin", "qmax"].contains(&&**key);
-        ensure!(!(is_quality && is_lossless(codec)), Usage, "-e {key}: {name} is lossless, and would ignore it");
+        ensure!(!(is_quality && codec.is_lossless()), Usage, "-e {key}: {name} is lossless, and would ignore it");
     }
     Ok(())
 }
@@ -70,13 +69,13 @@ fn check_value(codec: Codec, option: &str, key: &str, value: &str) -> Result<()>
 }
 
 /// What an encoder has been told of its frames.
-pub fn descriptions(context: &Context) -> [Option<String>; DESCRIPTIONS.len()] {
+pub fn descriptions(context: &EncoderBuilder) -> [Option<String>; DESCRIPTIONS.len()] {
     DESCRIPTIONS.map(|key| context.shared_option(key))
 }
 
 /// Once it is open. `before` is its [`descriptions`] from before, and `warnings` what it logged.
 pub fn check_outcome(
-    context: &Context,
+    context: &Encoder,
     before: &[Option<String>],
     warnings: &[String],
     options: &[(String, String)],

@@ -8,7 +8,7 @@ use super::target::Target;
 use crate::error::{Result, error};
 use crate::frame::{Format, Pixels, Size};
 use crate::media::av::Packet;
-use crate::media::av::sys::{self, AVCodecID};
+use crate::media::av::sys::{self, AV_CODEC_ID_TIFF};
 use crate::media::picture::{self, AvifWriter, Bytes, Failure, Metadata, TiffWriter};
 
 /// Gives packets that are whole files or, for one file of several pictures, its parts in order.
@@ -68,7 +68,7 @@ impl PictureEncoder {
         for packet in packets {
             let (size, metadata) =
                 self.waiting.remove(&packet.pts).ok_or_else(|| error!(Internal, "a picture has no frame"))?;
-            let bytes = if self.target.encoding.codec.id() == AVCodecID::AV_CODEC_ID_TIFF {
+            let bytes = if self.target.encoding.codec.id() == AV_CODEC_ID_TIFF {
                 let pages = if self.is_one_file() { self.target.input.video().frames.unwrap_or(1) } else { 1 };
                 let Format { size, .. } = self.target.format();
                 let page_bytes =

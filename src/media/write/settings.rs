@@ -5,9 +5,9 @@ use super::overrides;
 use crate::error::{Result, bail};
 use crate::frame::{Channels, Format};
 use crate::media::OutputOptions;
-use crate::media::av::sys::{self, AVCodecID};
+use crate::media::av::sys::{self, AV_CODEC_ID_PRORES};
 use crate::media::av::{self, Codec};
-use crate::media::look::Look;
+use crate::media::display_metadata::DisplayMetadata;
 
 /// Options with which the user takes over the quality.
 const RATE_CONTROLS: [&str; 8] = ["b", "crf", "qp", "cq", "global_quality", "quality", "lossless", "rc"];
@@ -36,7 +36,7 @@ impl Settings {
 pub fn for_encoder(
     codec: Codec,
     format: Format,
-    look: &Look,
+    display: &DisplayMetadata,
     source: Format,
     container: &Container,
     options: &OutputOptions,
@@ -54,12 +54,12 @@ pub fn for_encoder(
         return Ok(settings.0);
     }
     speed(&mut settings, &name, format);
-    hdr(&mut settings, &name, look);
+    hdr(&mut settings, &name, display);
     // AVI has no place for the times of frames that are stored out of order.
     if container.format == "avi" && av::codec_properties(codec.id()) & sys::AV_CODEC_PROP_REORDER != 0 {
         settings.set("bf", 0);
     }
-    let is_lossy = look.lossy || matches!(source.channels, Channels::Yuv { .. });
+    let is_lossy = display.lossy || matches!(source.channels, Channels::Yuv { .. });
     let user_decides = options.encoder_options.iter().any(|(key, _)| RATE_CONTROLS.contains(&&**key));
     if (options.crf.is_some() || !user_decides)
         && !quality(&mut settings, codec, format, is_lossy, options.crf)
@@ -124,7 +124,7 @@ fn quality(settings: &mut Settings, codec: Codec, format: Format, is_lossy: bool
             return false;
         }
         _ if uses_quantiser(codec) => {
-            let default = if codec.id() == AVCodecID::AV_CODEC_ID_PRORES { 4.0 } else { 2.0 };
+            let default = if codec.id() == AV_CODEC_ID_PRORES { 4.0 } else { 2.0 };
             settings.set("flags", "+qscale");
             if crf == Some(1.0) {
                 settings.set("qmin", 1);
@@ -134,10 +134,8 @@ fn quality(settings: &mut Settings, codec: Codec, format: Format, is_lossy: bool
         }
         _ => {
             // FFmpeg's own default of 200 kbit/s would ruin any upscale. VC-2 needs its far higher one.
-            if av::codec_properties(codec.id()) & sys::AV_CODEC_PROP_INTRA_ONLY == 0
-                && !super::encoding::is_lossless(codec)
-            {
-                settings.set("b", (format.size.pixels() as i64 * 10).max(av::Context::new(codec).bit_rate));
+            if av::codec_properties(codec.id()) & sys::AV_CODEC_PROP_INTRA_ONLY == 0 && !codec.is_lossless() {
+                settings.set("b", (format.size.pixels() as i64 * 10).max(av::EncoderBuilder::new(codec).bit_rate));
             }
             return false;
         }
@@ -166,14 +164,14 @@ fn uses_quantiser(codec: Codec) -> bool {
 }
 
 /// Older FFmpeg passes none of this on to these encoders.
-fn hdr(settings: &mut Settings, name: &str, look: &Look) {
-    let (list, display, light, scales) = match name {
+fn hdr(settings: &mut Settings, name: &str, display: &DisplayMetadata) {
+    let (list, mastering, light, scales) = match name {
         "libx264" => ("x264-params", "mastering-display", "cll", (50_000.0, 10_000.0)),
         "libx265" => ("x265-params", "master-display", "max-cll", (50_000.0, 10_000.0)),
         "libsvtav1" => ("svtav1-params", "mastering-display", "content-light", (1.0, 1.0)),
         _ => return,
     };
-    for (key, value) in [(display, look.mastering_display(scales.0, scales.1)), (light, look.light_level())] {
+    for (key, value) in [(mastering, display.mastering_display(scales.0, scales.1)), (light, display.light_level())] {
         value.iter().for_each(|value| settings.set(list, format_args!("{key}={value}")));
     }
 }

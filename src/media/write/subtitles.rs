@@ -1,19 +1,20 @@
 //! Converting subtitles that the container cannot hold: text to text, and bitmaps to bitmaps.
 
-use super::overlaps::Overlaps;
+use super::cue_overlaps::CueOverlaps;
 use super::{MILLISECOND, NANOSECOND, SECOND};
-use crate::media::av::{self, Codec, Context, Fault, Packet, Parameters, Stream, Subtitle, sys};
+use crate::media::av::sys::{self, AV_CODEC_ID_DVB_SUBTITLE, AV_CODEC_ID_EIA_608, AV_CODEC_ID_MOV_TEXT, AVCodecID};
+use crate::media::av::{self, Codec, Packet, Parameters, Stream, Subtitle, SubtitleCodecs};
 
 /// How long a last cue stays if nothing says when it ends.
 const LAST_CUE: i64 = 5 * SECOND;
 
 /// Decodes and encodes one stream. Times, in and out, are in nanoseconds.
 pub struct SubtitleConverter {
-    decoder: Context,
-    encoder: Context,
+    codecs: SubtitleCodecs,
+    input_codec: AVCodecID,
     /// A cue that stays until the next, and when it appeared.
     showing: Option<(Subtitle, i64)>,
-    overlaps: Option<Overlaps>,
+    overlaps: Option<CueOverlaps>,
     /// Where the last packet ended. Closed captions have one for each frame.
     reached: i64,
     pub damaged_packets: u64,
@@ -21,25 +22,14 @@ pub struct SubtitleConverter {
 
 impl SubtitleConverter {
     pub fn new(stream: &Stream, codec: Codec) -> av::Result<Self> {
-        let decoder = Codec::decoder(stream.codec()).ok_or_else(|| Fault::new("this FFmpeg cannot decode it"))?;
-        let mut decoder = Context::decoding(decoder, stream)?;
-        decoder.pkt_timebase = NANOSECOND.into();
-        // Otherwise a cue that is not UTF-8 is dropped.
-        decoder.sub_charenc_mode = sys::FF_SUB_CHARENC_MODE_IGNORE;
         // Closed captions then give the screen each time that it changes, instead of each cue once it is over.
-        let live = [("real_time", "1"), ("data_field", "first")].map(|(key, value)| (key.into(), value.into()));
-        decoder.open(&live)?;
-        let mut encoder = Context::new(codec);
-        encoder.time_base = sys::AVRational { num: 1, den: 1000 };
-        (encoder.width, encoder.height) = (decoder.width, decoder.height);
-        encoder.copy_styles(&decoder);
-        encoder.open(&[])?;
-        let overlaps = (codec.id() == sys::AVCodecID::AV_CODEC_ID_MOV_TEXT).then(Overlaps::default);
-        Ok(Self { decoder, encoder, showing: None, overlaps, reached: 0, damaged_packets: 0 })
+        let codecs = SubtitleCodecs::open(stream, NANOSECOND, &[("real_time", "1"), ("data_field", "first")], codec)?;
+        let overlaps = (codec.id() == AV_CODEC_ID_MOV_TEXT).then(CueOverlaps::default);
+        Ok(Self { codecs, input_codec: stream.codec(), showing: None, overlaps, reached: 0, damaged_packets: 0 })
     }
 
     pub fn parameters(&self) -> Parameters {
-        self.encoder.parameters()
+        self.codecs.parameters()
     }
 
     /// `None` ends the stream.
@@ -55,20 +45,20 @@ impl SubtitleConverter {
         let mut packets = Vec::new();
         let Some(mut packet) = packet else {
             if let Some((cue, since)) = self.showing.take() {
-                let is_caption = self.decoder.codec_id == sys::AVCodecID::AV_CODEC_ID_EIA_608 && self.reached > since;
+                let is_caption = self.input_codec == AV_CODEC_ID_EIA_608 && self.reached > since;
                 packets.push(self.encode(cue, since, if is_caption { self.reached - since } else { LAST_CUE })?);
             }
             return Ok(packets);
         };
         self.reached = packet.pts + packet.duration;
-        let decoded = Subtitle::decode(&mut self.decoder, &mut packet).inspect_err(|_| self.damaged_packets += 1);
+        let decoded = self.codecs.decode(&mut packet).inspect_err(|_| self.damaged_packets += 1);
         let Ok(Some(cue)) = decoded else { return Ok(packets) };
         let time = packet.pts + i64::from(cue.delay()) * MILLISECOND;
         if let Some((cue, since)) = self.showing.take().filter(|(_, since)| *since < time) {
             packets.push(self.encode(cue, since, time - since)?);
         }
         // A broadcast's cue gives only a time-out, and is normally cleared long before.
-        let stays = self.decoder.codec_id == sys::AVCodecID::AV_CODEC_ID_DVB_SUBTITLE;
+        let stays = self.input_codec == AV_CODEC_ID_DVB_SUBTITLE;
         match cue.length().filter(|_| !stays) {
             _ if cue.is_blank() => {}
             Some(length) => packets.push(self.encode(cue, time, i64::from(length) * MILLISECOND)?),
@@ -77,8 +67,8 @@ impl SubtitleConverter {
         Ok(packets)
     }
 
-    fn encode(&mut self, mut cue: Subtitle, time: i64, length: i64) -> av::Result<Packet> {
-        let mut packet = cue.encode(&mut self.encoder, (length / MILLISECOND).try_into().unwrap_or(u32::MAX))?;
+    fn encode(&mut self, cue: Subtitle, time: i64, length: i64) -> av::Result<Packet> {
+        let mut packet = self.codecs.encode(cue, (length / MILLISECOND).try_into().unwrap_or(u32::MAX))?;
         (packet.pts, packet.dts, packet.duration, packet.flags) = (time, time, length, sys::AV_PKT_FLAG_KEY);
         Ok(packet)
     }

@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use super::container::Container;
-use super::tracks::{Track, describe};
+use super::track::Track;
+use super::track_plan::describe;
 use crate::error::{Result, bail};
 use crate::media::av::{self, Demuxer};
 use crate::media::{Stop, check_stop};

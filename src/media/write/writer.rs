@@ -3,20 +3,20 @@
 use std::path::{Path, PathBuf};
 
 use super::chunk::{ChunkReader, ChunkWriter, Header};
+use super::constant_rate::ConstantRate;
 use super::container::{Container, Content, Wrapping};
 use super::encoder::Encoder;
 use super::encoding::{Encoding, Original};
 use super::files::{Files, Numbering};
-use super::grid::Grid;
 use super::output::Output;
 use super::pictures::PictureEncoder;
 use super::target::Target;
 use crate::error::{Result, bail, ensure};
-use crate::frame::Pixels;
-use crate::media::av::sys::AVCodecID;
+use crate::frame::{Pixels, Rational};
+use crate::media::av::sys::AV_CODEC_ID_NONE;
 use crate::media::av::{Graph, Packet, Parameters};
-use crate::media::look::Look;
-use crate::media::{OutputOptions, Rational, Stop, check_stop, planes};
+use crate::media::display_metadata::DisplayMetadata;
+use crate::media::{OutputOptions, Stop, check_stop, planes};
 
 /// A writer is stopped by giving it no more frames.
 const NEVER: Stop = &|| false;
@@ -36,7 +36,7 @@ impl Sink {
                 Self::Muxed(Box::new(Output::create(&target.completed(stop)?, kind, path, parameters, stop)?))
             }
             None => {
-                source.tap.iter().chain(&source.caption_tap).for_each(|tap| tap.close());
+                source.pipe_queue.iter().chain(&source.caption_queue).for_each(|pipe_queue| pipe_queue.close());
                 Self::Files(Box::new(Files::create(&target.container, path, Numbering::of(target))?))
             }
         })
@@ -81,14 +81,18 @@ impl Encoders {
 pub(crate) struct Writer {
     encoder: Encoders,
     sink: Sink,
-    grid: Option<Grid>,
+    constant_rate: Option<ConstantRate>,
 }
 
 impl Writer {
     /// The whole output, with the input's other streams.
     pub fn create(target: &Target, path: &Path) -> Result<Self> {
         let (encoder, parameters) = Encoders::open(target)?;
-        Ok(Self { sink: Sink::whole(target, path, parameters, NEVER)?, encoder, grid: Grid::new(target) })
+        Ok(Self {
+            sink: Sink::whole(target, path, parameters, NEVER)?,
+            encoder,
+            constant_rate: ConstantRate::new(target),
+        })
     }
 
     /// Some consecutive frames, for [`join`].
@@ -104,16 +108,16 @@ impl Writer {
         Ok(Self {
             sink: Sink::Chunk(ChunkWriter::create(path, &Header::new(target, &parameters))?),
             encoder,
-            grid: None,
+            constant_rate: None,
         })
     }
 
     /// Times must rise. An encoder may keep a clone of the pixels for a few frames.
     pub fn write(&mut self, pixels: &Pixels, time: i64, duration: i64) -> Result<()> {
-        match &mut self.grid {
-            Some(grid) => {
-                grid.place(pixels, time, duration).try_for_each(|(time, duration)| self.encode(pixels, time, duration))
-            }
+        match &mut self.constant_rate {
+            Some(constant_rate) => constant_rate
+                .place(pixels, time, duration)
+                .try_for_each(|(time, duration)| self.encode(pixels, time, duration)),
             None => self.encode(pixels, time, duration),
         }
     }
@@ -128,7 +132,7 @@ impl Writer {
 
     /// Completes the file and syncs it to disk.
     pub fn finish(mut self) -> Result<()> {
-        if let Some((pixels, time, duration)) = self.grid.take().and_then(Grid::finish) {
+        if let Some((pixels, time, duration)) = self.constant_rate.take().and_then(ConstantRate::finish) {
             self.encode(&pixels, time, duration)?;
         }
         let packets = match &mut self.encoder {
@@ -163,7 +167,7 @@ pub(crate) fn join(target: &Target, chunks: &[PathBuf], path: &Path, stop: Stop)
     let Some(mut parameters) = header.and_then(|header| header.parameters(target)) else {
         bail!(Output, "{}: its chunks are missing, or were made with other options", target.container.name());
     };
-    parameters.video_delay = reordering as i32;
+    parameters.set_video_delay(reordering as i32);
     let mut sink = Sink::whole(target, path, parameters, stop)?;
     let mut latest = None;
     for chunk_path in chunks {
@@ -187,7 +191,7 @@ pub(crate) fn write_picture(pixels: &Pixels, name: &Path, path: &Path) -> Result
         "{}: is not a picture's name; use .png",
         name.display()
     );
-    let original = Original { format: pixels.format, look: &Look::default(), codec: AVCodecID::AV_CODEC_ID_NONE };
+    let original = Original { format: pixels.format, display: &DisplayMetadata::default(), codec: AV_CODEC_ID_NONE };
     let encoding = Encoding::choose(original, &container, pixels.format.size, &OutputOptions::default())?;
     let convert = || {
         let frame = planes::pack(pixels, planes::plain_format(pixels.format)?)?;

@@ -86,6 +86,7 @@ impl Decoder {
         // whose name has changed.
         let (image, axis) =
             unsafe { (&*self.fields().image, mem::transmute_copy::<_, u8>(&(*self.fields().image).imir)) };
+        // SAFETY: a block that is not empty has that many bytes.
         let block = |block: &sys::avifRWData| {
             (block.size > 0).then(|| Bytes::copy_from_slice(unsafe { slice::from_raw_parts(block.data, block.size) }))
         };
@@ -110,11 +111,12 @@ impl Decoder {
         }
     }
 
-    /// Of each frame, in seconds.
+    /// How long each frame lasts, in seconds.
     pub fn durations(&self) -> Result<Vec<f64>> {
         let duration = |frame: u32| {
-            // SAFETY: all zeros is a timing, which it fills.
+            // SAFETY: all zeros is a timing.
             let mut timing: sys::avifImageTiming = unsafe { mem::zeroed() };
+            // SAFETY: a parsed decoder, which checks the number.
             self.check(unsafe { sys::avifDecoderNthImageTiming(self.raw, frame, &mut timing) })
                 .map(|()| timing.duration)
         };
@@ -204,6 +206,9 @@ impl Encoder {
             Channels::Yuv { subsampling: [1, 1], .. } => sys::AVIF_PIXEL_FORMAT_YUV420,
             _ => return Err("AVIF has no such pixel format".into()),
         };
+        if format.size.pixels() == 0 || ![8, 10, 12].contains(&format.depth) {
+            return Err("AVIF has no such size or depth".into());
+        }
         let planes = if format.alpha { sys::AVIF_PLANES_ALL } else { sys::AVIF_PLANES_YUV };
         // SAFETY: the image is freed once. Its planes have the format's sizes, and each row is copied within one.
         unsafe {

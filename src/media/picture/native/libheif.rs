@@ -17,6 +17,7 @@ fn check(error: sys::heif_error) -> Result<()> {
         (sys::heif_error_Decoder_plugin_error, _) | (_, sys::heif_suberror_End_of_data) => {
             Err(Failure::Damaged(reason()))
         }
+        // SAFETY: a static string.
         _ => Err(Failure::Unsupported(format!("libheif {}: {}", unsafe { text(sys::heif_get_version()) }, reason()))),
     }
 }
@@ -28,12 +29,23 @@ pub struct Heif {
     _bytes: Bytes,
 }
 
-// SAFETY: a file's handles share its context, so they move together and are used by one thread at a time.
-unsafe impl Send for Heif {}
+/// A file's pictures. They share libheif's context, so they can go to another thread only together.
+pub struct HeifFile(Vec<Heif>);
+
+// SAFETY: it holds every handle to its context, and lends them only to the thread that has it.
+unsafe impl Send for HeifFile {}
+
+impl std::ops::Deref for HeifFile {
+    type Target = [Heif];
+
+    fn deref(&self) -> &[Heif] {
+        &self.0
+    }
+}
 
 impl Heif {
     /// The primary picture, and then any others that are not thumbnails, tiles or masks.
-    pub fn open(bytes: Bytes) -> Result<Vec<Self>> {
+    pub fn open(bytes: Bytes) -> Result<HeifFile> {
         static START: Once = Once::new();
         // SAFETY: it takes no parameters, and loads the decoders.
         START.call_once(|| _ = unsafe { sys::heif_init(ptr::null_mut()) });
@@ -55,9 +67,9 @@ impl Heif {
                 };
                 [primary].into_iter().chain(ids.into_iter().filter(|&id| id != primary)).map(picture).collect()
             };
-            let pictures = pictures();
+            let pictures: Result<_> = pictures();
             sys::heif_context_free(context);
-            pictures
+            pictures.map(HeifFile)
         }
     }
 
@@ -158,9 +170,10 @@ impl Decoded {
 
     pub fn rows(&self) -> impl Iterator<Item = &[u8]> {
         let mut stride = 0;
-        // SAFETY: the image owns that many rows of that stride.
+        // SAFETY: our own image.
         let start = unsafe { sys::heif_image_get_plane_readonly(self.0, sys::heif_channel_interleaved, &mut stride) };
         let (rows, stride) = (if start.is_null() { 0 } else { self.size().height as usize }, stride as usize);
+        // SAFETY: the image owns that many rows of that stride.
         (0..rows).map(move |y| unsafe { slice::from_raw_parts(start.add(y * stride), stride) })
     }
 }

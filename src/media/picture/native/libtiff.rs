@@ -33,7 +33,7 @@ unsafe impl Send for Tiff {}
 #[derive(Clone, Copy, Debug)]
 pub struct Layout {
     pub size: Size,
-    /// Of a tile or a strip.
+    /// The size of a tile or a strip.
     pub block: Size,
     pub tiled: bool,
     pub bits: u16,
@@ -177,11 +177,12 @@ impl Drop for Tiff {
 /// The file is open, and the tag has one value of type `T`.
 unsafe fn field<T: Default>(tiff: *mut sys::TIFF, tag: u32) -> T {
     let mut value = T::default();
+    // SAFETY: the caller's promise.
     unsafe { sys::TIFFGetFieldDefaulted(tiff, tag, &raw mut value) };
     value
 }
 
-// libtiff calls these with the state that it was opened with.
+// SAFETY: libtiff calls these with the state that it was opened with, one at a time, and with terminated strings.
 
 unsafe extern "C" fn read(state: *mut c_void, buffer: *mut c_void, length: sys::tmsize_t) -> sys::tmsize_t {
     let Ok(length @ 1..) = usize::try_from(length) else { return 0 };
@@ -227,7 +228,7 @@ unsafe extern "C" fn note_error(
     1
 }
 
-/// Of damage in JPEG's data, libjpeg only warns.
+/// libjpeg reports damaged data only as a warning.
 unsafe extern "C" fn note_warning(
     tiff: *mut sys::TIFF,
     state: *mut c_void,

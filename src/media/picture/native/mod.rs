@@ -14,5 +14,6 @@ mod sys {
 /// # Safety
 /// The pointer is null or a terminated string.
 unsafe fn text(pointer: *const c_char) -> String {
+    // SAFETY: the caller's promise.
     if pointer.is_null() { String::new() } else { unsafe { CStr::from_ptr(pointer) }.to_string_lossy().into_owned() }
 }

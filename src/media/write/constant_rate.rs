@@ -7,7 +7,7 @@ use crate::frame::Pixels;
 use crate::media::Index;
 
 /// Repeats and drops frames, so that each is shown within half a frame of its time.
-pub struct Grid {
+pub struct ConstantRate {
     timing: Timing,
     /// The time of the first frame.
     first: Option<i64>,
@@ -19,7 +19,7 @@ pub struct Grid {
     warning: Option<String>,
 }
 
-impl Grid {
+impl ConstantRate {
     pub fn new(target: &Target) -> Option<Self> {
         let (container, timing) = (&target.container, target.timing);
         let warning = format!(

@@ -4,38 +4,44 @@ use std::path::Path;
 
 use crate::media::av::PixelFormat;
 use crate::media::names::{self, Pattern};
-use crate::media::picture::Holds;
+use crate::media::picture::ColourSupport;
 
 /// The colours that an output can describe; others are converted to sRGB as they are read.
 #[derive(Clone, Copy)]
-pub(crate) struct Outlet {
-    pub(in crate::media) holds: Holds,
+pub(crate) struct OutputTraits {
+    pub(in crate::media) holds: ColourSupport,
     /// Each page or numbered picture can keep its own size, format and metadata.
     pub(super) takes_pages: bool,
     pub(super) is_one_picture: bool,
 }
 
-/// That of any video.
-impl Default for Outlet {
+/// The traits of a video output.
+impl Default for OutputTraits {
     fn default() -> Self {
-        Self { holds: Holds { video_tags: true, ..Holds::default() }, takes_pages: false, is_one_picture: false }
+        Self {
+            holds: ColourSupport { video_tags: true, ..ColourSupport::default() },
+            takes_pages: false,
+            is_one_picture: false,
+        }
     }
 }
 
-impl Outlet {
+impl OutputTraits {
     pub fn of(output: &Path, pix_fmt: Option<&str>, interpolates: bool) -> Self {
         let grey = pix_fmt.and_then(PixelFormat::named).map(PixelFormat::is_grey);
         let (rgb_profile, grey_profile) = (grey != Some(true), grey != Some(false));
         let extension = names::extension(output);
         let holds = match &*extension {
-            "png" | "apng" => Holds { cicp: true, gamma: true, rgb_profile, grey_profile, ..Holds::default() },
-            "tif" | "tiff" => Holds { rgb_profile, grey_profile, ..Holds::default() },
-            "avif" => Holds { cicp: true, rgb_profile, ..Holds::default() },
+            "png" | "apng" => {
+                ColourSupport { cicp: true, gamma: true, rgb_profile, grey_profile, ..ColourSupport::default() }
+            }
+            "tif" | "tiff" => ColourSupport { rgb_profile, grey_profile, ..ColourSupport::default() },
+            "avif" => ColourSupport { cicp: true, rgb_profile, ..ColourSupport::default() },
             // Their encoders have no grey.
-            "jpg" | "jpeg" | "webp" => Holds { rgb_profile, ..Holds::default() },
+            "jpg" | "jpeg" | "webp" => ColourSupport { rgb_profile, ..ColourSupport::default() },
             // Deep frames for grading keep their values.
             "dpx" => Self::default().holds,
-            _ if extension == "gif" || names::names_picture(output) => Holds::default(),
+            _ if extension == "gif" || names::names_picture(output) => ColourSupport::default(),
             _ => Self::default().holds,
         };
         let takes_pages = !interpolates && (Pattern::of(output).is_some() || ["tif", "tiff"].contains(&&*extension));

@@ -2,10 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Source;
-use crate::media::av::sys::AVCodecID::AV_CODEC_ID_AAC;
+use super::source::Source;
+use crate::frame::Rational;
+use crate::media::adts;
+use crate::media::av::sys::AV_CODEC_ID_AAC;
 use crate::media::av::{self, Packet, Stream};
-use crate::media::{Rational, adts};
 
 /// A step forward of more microseconds than this is a jump; less is a gap, and is kept.
 const LONGEST_GAP: i64 = 10_000_000;
@@ -19,7 +20,7 @@ const LONGEST_LAG: i64 = 5_000_000;
 /// All streams are moved by the same amount, which keeps them in sync, but each when it gets to
 /// the jump. Two splicers agree as long as they see the same audio and video packets.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Splicer {
+pub struct DiscontinuityFixer {
     /// By stream; empty if the container's clock never jumps.
     clocks: Vec<Option<StreamClock>>,
 }
@@ -32,12 +33,12 @@ struct StreamClock {
     end: i64,
 }
 
-impl Splicer {
+impl DiscontinuityFixer {
     pub fn new(source: &Source) -> Self {
         Self { clocks: vec![None; if source.may_jump() { source.streams.len() } else { 0 }] }
     }
 
-    pub fn mend(&mut self, packet: &mut Packet, source: &Source) {
+    pub fn fix(&mut self, packet: &mut Packet, source: &Source) {
         let Some(stream) = source.streams.get(packet.stream()).filter(|_| source.may_jump()) else { return };
         self.clocks.resize(source.streams.len().max(self.clocks.len()), None);
         self.retime_aac(packet, stream);
@@ -103,10 +104,10 @@ impl Splicer {
 mod tests {
     use super::*;
 
-    /// Takes streams and times in milliseconds, and gives the mended times. Packets last 40.
+    /// Takes streams and times in milliseconds, and gives the corrected times. Packets last 40.
     fn mended(packets: &[(usize, i64)]) -> Vec<i64> {
-        let mut splicer = Splicer { clocks: vec![None; 2] };
-        packets.iter().map(|&(stream, time)| time + splicer.advance(stream, time * 1000, 40_000, 2) / 1000).collect()
+        let mut fixer = DiscontinuityFixer { clocks: vec![None; 2] };
+        packets.iter().map(|&(stream, time)| time + fixer.advance(stream, time * 1000, 40_000, 2) / 1000).collect()
     }
 
     #[test]

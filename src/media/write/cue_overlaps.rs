@@ -2,21 +2,22 @@
 //! and the texts that are showing are joined.
 
 use super::MILLISECOND;
-use crate::media::av::{self, Packet, sys};
+use crate::media::av::sys;
+use crate::media::av::{self, Packet};
 
 /// A sign that is animated has a cue for each frame and letter. The earliest are dropped past this.
 const MOST_AT_ONCE: usize = 32;
 
 /// Takes and gives `mov_text` packets, with times in nanoseconds.
 #[derive(Default)]
-pub struct Overlaps {
+pub struct CueOverlaps {
     /// Those that have begun and not ended by `done`.
     showing: Vec<Packet>,
     /// Up to when packets have been given.
     done: Option<i64>,
 }
 
-impl Overlaps {
+impl CueOverlaps {
     /// `None` ends the stream.
     pub fn push(&mut self, cue: Option<Packet>) -> av::Result<Vec<Packet>> {
         let until = cue.as_ref().map_or(i64::MAX, |cue| cue.pts);

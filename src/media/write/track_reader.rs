@@ -9,10 +9,10 @@ use std::sync::Arc;
 
 use crate::error::{Error, Result};
 use crate::media::av::{Demuxer, Packet};
-use crate::media::read::{Source, Splicer, Tap};
+use crate::media::read::{DiscontinuityFixer, PipeQueue, Source};
 use crate::media::{Stop, check_stop};
 
-/// How many bytes may pile up in one lane.
+/// How many bytes may pile up in one cursor.
 const BUDGET: usize = 8 << 20;
 /// How many seconds before and after a cut are read, for the sake of long cues and loose interleaving.
 const CUT_MARGIN: f64 = 30.0;
@@ -26,17 +26,18 @@ pub enum Next {
 }
 
 /// The packets of some of an input's streams.
-pub struct Lanes {
+pub struct TrackReader {
     source: Arc<Source>,
-    lanes: Vec<Lane>,
-    /// The time of the video stream at which each lane starts.
+    cursors: Vec<Cursor>,
+    /// The time of the video stream at which each cursor starts.
     seek: Option<i64>,
 }
 
-struct Lane {
-    /// Without one, the packets come from the source's tap.
+/// One reading position in the input, and the streams that are read from it.
+struct Cursor {
+    /// Without one, the packets come from the source's pipe queue.
     demuxer: Option<Demuxer>,
-    splicer: Splicer,
+    splicer: DiscontinuityFixer,
     /// By stream.
     queues: BTreeMap<usize, Queue>,
     ended: bool,
@@ -46,99 +47,100 @@ struct Lane {
 struct Queue {
     packets: VecDeque<Packet>,
     bytes: usize,
-    /// How many this lane has read, and how many of its first another lane had already.
+    /// How many this cursor has read, and how many of its first another cursor had already.
     read: u64,
     skip: u64,
 }
 
-impl Lanes {
+impl TrackReader {
     pub fn open(source: &Arc<Source>, streams: &[usize], stop: Stop) -> Result<Self> {
         let start = source.window.start.filter(|_| source.seeks_by_time());
         let early = start.map(|start| start - source.time_base.ticks(CUT_MARGIN)).filter(|&time| time > source.zero);
         let seek = early.map(|time| source.time_base.rescale(time, source.video().time_base));
-        let mut lanes = Self::open_at(source, streams, seek)?;
+        let mut cursors = Self::open_at(source, streams, seek)?;
         // Sound that is stored far ahead of its video would be sought past.
         for stream in
             streams.iter().map(|&index| &source.streams[index]).filter(|stream| seek.is_some() && stream.is_audio())
         {
-            let lane = lanes.fill(stream.index, stop)?;
-            let first = lanes.lanes[lane].queues[&stream.index].packets.front().and_then(Packet::time);
+            let cursor = cursors.fill(stream.index, stop)?;
+            let first = cursors.cursors[cursor].queues[&stream.index].packets.front().and_then(Packet::time);
             if first.is_none_or(|time| Some(stream.time_base.rescale(time, source.time_base)) > start) {
                 return Self::open_at(source, streams, None);
             }
         }
-        Ok(lanes)
+        Ok(cursors)
     }
 
     fn open_at(source: &Arc<Source>, streams: &[usize], seek: Option<i64>) -> Result<Self> {
-        let mut lanes = Self { source: source.clone(), lanes: Vec::new(), seek };
+        let mut cursors = Self { source: source.clone(), cursors: Vec::new(), seek };
         if !streams.is_empty() {
-            lanes.add_lane(streams.iter().map(|&stream| (stream, Queue::default())).collect())?;
+            cursors.add_cursor(streams.iter().map(|&stream| (stream, Queue::default())).collect())?;
         }
-        Ok(lanes)
+        Ok(cursors)
     }
 
-    fn add_lane(&mut self, queues: BTreeMap<usize, Queue>) -> Result<()> {
+    fn add_cursor(&mut self, queues: BTreeMap<usize, Queue>) -> Result<()> {
         let source = &self.source;
         let mut demuxer = source.is_seekable().then(|| source.reopen()).transpose()?;
         if let Some(demuxer) = &mut demuxer {
             // If this fails, reading simply starts at the beginning.
             let _ = self.seek.map(|time| demuxer.seek(source.video().index, time));
-            // The splicer needs every stream, and the video shows when a cut is long past.
+            // Closing jumps in the clock needs every stream, and the video shows when a cut is long past.
             let needs_video = source.window.end.is_some();
             demuxer.keep_only(|stream| {
                 queues.contains_key(&stream) || source.may_jump() || needs_video && stream == source.video().index
             });
         }
-        self.lanes.push(Lane { demuxer, splicer: Splicer::new(source), queues, ended: false });
+        self.cursors.push(Cursor { demuxer, splicer: DiscontinuityFixer::new(source), queues, ended: false });
         Ok(())
     }
 
     pub fn next(&mut self, stream: usize, stop: Stop) -> Result<Next> {
-        let lane = self.fill(stream, stop)?;
-        let lane = &mut self.lanes[lane];
-        let packet = lane.queues.get_mut(&stream).and_then(|queue| {
+        let cursor = self.fill(stream, stop)?;
+        let cursor = &mut self.cursors[cursor];
+        let packet = cursor.queues.get_mut(&stream).and_then(|queue| {
             let packet = queue.packets.pop_front()?;
             queue.bytes -= packet.footprint();
             Some(packet)
         });
-        Ok(packet.map_or(if lane.ended { Next::End } else { Next::Later }, Next::Packet))
+        Ok(packet.map_or(if cursor.ended { Next::End } else { Next::Later }, Next::Packet))
     }
 
     /// No more of this stream is wanted.
     pub fn close(&mut self, stream: usize) {
-        self.lanes.iter_mut().for_each(|lane| drop(lane.queues.remove(&stream)));
+        self.cursors.iter_mut().for_each(|cursor| drop(cursor.queues.remove(&stream)));
     }
 
-    /// Reads until the stream has a packet, if one is to be had. Gives its lane.
+    /// Reads until the stream has a packet, if one is to be had. Gives its cursor.
     fn fill(&mut self, stream: usize, stop: Stop) -> Result<usize> {
         loop {
             check_stop(stop)?;
-            let index = self.lanes.iter().position(|lane| lane.queues.contains_key(&stream)).expect("an open stream");
-            let lane = &mut self.lanes[index];
-            if lane.ended || !lane.queues[&stream].packets.is_empty() {
+            let index =
+                self.cursors.iter().position(|cursor| cursor.queues.contains_key(&stream)).expect("an open stream");
+            let cursor = &mut self.cursors[index];
+            if cursor.ended || !cursor.queues[&stream].packets.is_empty() {
                 return Ok(index);
             }
-            let piled_up = lane.queues.values().map(|queue| queue.bytes).sum::<usize>();
-            if lane.demuxer.is_none() && piled_up > Tap::LIMIT {
+            let piled_up = cursor.queues.values().map(|queue| queue.bytes).sum::<usize>();
+            if cursor.demuxer.is_none() && piled_up > PipeQueue::LIMIT {
                 return Err(too_far_apart(&self.source));
             }
-            if lane.demuxer.is_some() && piled_up > BUDGET {
+            if cursor.demuxer.is_some() && piled_up > BUDGET {
                 let (behind, ahead): (BTreeMap<_, _>, _) =
-                    std::mem::take(&mut lane.queues).into_iter().partition(|(_, queue)| queue.packets.is_empty());
-                lane.queues = ahead;
+                    std::mem::take(&mut cursor.queues).into_iter().partition(|(_, queue)| queue.packets.is_empty());
+                cursor.queues = ahead;
                 let anew = |(stream, queue): (usize, Queue)| {
                     (stream, Queue { skip: queue.read.max(queue.skip), ..Queue::default() })
                 };
-                self.add_lane(behind.into_iter().map(anew).collect())?;
-            } else if !lane.advance(&self.source)? {
+                self.add_cursor(behind.into_iter().map(anew).collect())?;
+            } else if !cursor.advance(&self.source)? {
                 return Ok(index);
             }
         }
     }
 }
 
-impl Lane {
+impl Cursor {
     /// Says whether there was a packet.
     fn advance(&mut self, source: &Source) -> Result<bool> {
         let Some(packet) = self.read(source)? else { return Ok(false) };
@@ -160,13 +162,16 @@ impl Lane {
 
     fn read(&mut self, source: &Source) -> Result<Option<Packet>> {
         let Some(demuxer) = &mut self.demuxer else {
-            return source.tap.as_ref().map_or(Ok(None), |tap| tap.pop().map_err(|_| too_far_apart(source)));
+            return source
+                .pipe_queue
+                .as_ref()
+                .map_or(Ok(None), |pipe_queue| pipe_queue.pop().map_err(|_| too_far_apart(source)));
         };
         // The video's reader meets the same damage, and reports it.
         let (packet, _) = source.read(demuxer)?;
         self.ended = packet.is_none();
         Ok(packet.map(|mut packet| {
-            self.splicer.mend(&mut packet, source);
+            self.splicer.fix(&mut packet, source);
             packet
         }))
     }

@@ -4,16 +4,18 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use super::audio::AudioConverter;
-use super::lanes::{Lanes, Next};
 use super::subtitles::SubtitleConverter;
 use super::target::Target;
-use super::tracks::Track;
+use super::track::Track;
+use super::track_plan;
+use super::track_reader::{Next, TrackReader};
 use super::{MILLISECOND, NANOSECOND};
 use crate::error::{Result, error};
-use crate::media::av::sys::{self, AVMediaType};
+use crate::frame::Rational;
+use crate::media::av::sys::{self, AV_CODEC_ID_AAC, AVMEDIA_TYPE_ATTACHMENT, AVMEDIA_TYPE_AUDIO, AVMEDIA_TYPE_VIDEO};
 use crate::media::av::{self, Packet, Stream};
 use crate::media::read::{Captions, Source};
-use crate::media::{Rational, Stop, adts, check_stop};
+use crate::media::{Stop, adts, check_stop};
 
 /// How much sound before zero a decoder may need, to get what follows right.
 const RUN_UP: i64 = 100 * MILLISECOND;
@@ -22,15 +24,15 @@ const RUN_UP: i64 = 100 * MILLISECOND;
 const MOST_ODD_FRAMES: u32 = 3;
 
 /// Gives packets with times in nanoseconds, and the number of the track that each belongs to.
-pub struct Feed {
-    lanes: Lanes,
+pub struct Interleaver {
+    reader: TrackReader,
     captions: Option<Captions>,
-    flows: Vec<Flow>,
+    tracks: Vec<TrackState>,
     source: Arc<Source>,
 }
 
-/// One track on its way.
-struct Flow {
+/// The progress of one track: its clock, its converter and its waiting packets.
+struct TrackState {
     track: usize,
     stream: Stream,
     converter: Option<Converter>,
@@ -60,53 +62,55 @@ enum Converter {
     Subtitles(SubtitleConverter),
 }
 
-impl Feed {
+impl Interleaver {
     pub fn open(target: &Target, stop: Stop) -> Result<Self> {
         let source = &target.input.source;
         let has_packets = |(_, track): &(usize, &Track)| {
-            track.stream.cover.is_none() && track.stream.kind() != AVMediaType::AVMEDIA_TYPE_ATTACHMENT
+            track.stream.cover.is_none() && track.stream.kind() != AVMEDIA_TYPE_ATTACHMENT
         };
-        let flows = target
+        let tracks = target
             .tracks
             .iter()
             .enumerate()
             .filter(has_packets)
-            .map(|(number, track)| Flow::new(number, track, target));
-        let flows = flows.collect::<av::Result<Vec<_>>>().map_err(|fault| target.container.fault(fault))?;
-        let indices = flows.iter().map(|flow| flow.stream.index);
+            .map(|(number, track)| TrackState::new(number, track, target));
+        let tracks = tracks.collect::<av::Result<Vec<_>>>().map_err(|fault| target.container.fault(fault))?;
+        let indices = tracks.iter().map(|track| track.stream.index);
         let streams: Vec<_> = indices.filter(|&index| index != Captions::INDEX).collect();
         if streams.is_empty() {
-            source.tap.iter().for_each(|tap| tap.close());
+            source.pipe_queue.iter().for_each(|pipe_queue| pipe_queue.close());
         }
-        let captions = (streams.len() < flows.len()).then(|| Captions::open(source)).transpose()?;
-        let mut feed = Self { lanes: Lanes::open(source, &streams, stop)?, captions, flows, source: source.clone() };
+        let captions = (streams.len() < tracks.len()).then(|| Captions::open(source)).transpose()?;
+        let mut feed =
+            Self { reader: TrackReader::open(source, &streams, stop)?, captions, tracks, source: source.clone() };
         feed.refill(false, stop)?;
         Ok(feed)
     }
 
     /// The time of each track's next packet.
     pub fn upcoming(&self) -> impl Iterator<Item = (usize, i64)> {
-        self.flows.iter().filter_map(|flow| Some((flow.track, flow.ready.front()?.pts)))
+        self.tracks.iter().filter_map(|track| Some((track.track, track.ready.front()?.pts)))
     }
 
     /// The earliest packet that is due by this time or, without one, at all.
     pub fn next(&mut self, by: Option<i64>, stop: Stop) -> Result<Option<(usize, Packet)>> {
         self.refill(by.is_none(), stop)?;
-        let due = |flow: &&mut Flow| flow.ready.front().is_some_and(|packet| by.is_none_or(|by| packet.dts <= by));
-        let earliest = self.flows.iter_mut().filter(due).min_by_key(|flow| flow.ready[0].dts);
-        Ok(earliest.and_then(|flow| Some((flow.track, flow.ready.pop_front()?))))
+        let due =
+            |track: &&mut TrackState| track.ready.front().is_some_and(|packet| by.is_none_or(|by| packet.dts <= by));
+        let earliest = self.tracks.iter_mut().filter(due).min_by_key(|track| track.ready[0].dts);
+        Ok(earliest.and_then(|track| Some((track.track, track.ready.pop_front()?))))
     }
 
     /// Gets each track's next packet ready. Once the video is over, a pipe will bring no more.
     fn refill(&mut self, video_is_over: bool, stop: Stop) -> Result<()> {
-        for flow in &mut self.flows {
-            while flow.ready.is_empty() && !flow.has_ended {
+        for track in &mut self.tracks {
+            while track.ready.is_empty() && !track.has_ended {
                 check_stop(stop)?;
-                let index = flow.stream.index;
+                let index = track.stream.index;
                 let fault =
                     |fault| error!(Output, "{}: stream {index} cannot be converted: {fault}", self.source.name());
-                if let Some(packet) = flow.held.take() {
-                    flow.convert(Some(packet)).map_err(fault)?;
+                if let Some(packet) = track.held.take() {
+                    track.convert(Some(packet)).map_err(fault)?;
                     continue;
                 }
                 let next = match self.captions.as_mut().filter(|_| index == Captions::INDEX) {
@@ -114,22 +118,22 @@ impl Feed {
                         let none = if self.source.is_seekable() { Next::End } else { Next::Later };
                         captions.next(&self.source)?.map_or(none, Next::Packet)
                     }
-                    None => self.lanes.next(index, stop)?,
+                    None => self.reader.next(index, stop)?,
                 };
                 let packet = match next {
                     Next::Packet(packet) => Some(packet),
                     Next::Later if !video_is_over => break,
                     Next::Later | Next::End => None,
                 };
-                if packet.as_ref().is_some_and(|packet| flow.has_changed(packet)) {
+                if packet.as_ref().is_some_and(|packet| track.has_changed(packet)) {
                     return Err(self.source.fault(format_args!(
                         "stream {index} changes its channels or rate on the way; write a .ts file, or save the input to a file first"
                     )));
                 }
-                flow.take(packet).map_err(fault)?;
-                if flow.has_ended {
-                    self.lanes.close(index);
-                    flow.warn_of_damage(&self.source.name());
+                track.take(packet).map_err(fault)?;
+                if track.has_ended {
+                    self.reader.close(index);
+                    track.warn_of_damage(&self.source.name());
                 }
             }
         }
@@ -137,7 +141,7 @@ impl Feed {
     }
 }
 
-impl Flow {
+impl TrackState {
     fn new(number: usize, track: &Track, target: &Target) -> av::Result<Self> {
         let source = &target.input.source;
         let stream = source.streams.get(track.index).cloned().unwrap_or_else(|| Captions::stream(source));
@@ -150,14 +154,13 @@ impl Flow {
                 Some(Converter::Audio(converter))
             }
             Some(codec) => {
-                Some(Converter::Subtitles(SubtitleConverter::new(&super::tracks::on_canvas(&stream, source), codec)?))
+                Some(Converter::Subtitles(SubtitleConverter::new(&track_plan::on_canvas(&stream, source), codec)?))
             }
             None => None,
         };
         let origin = source.time_base.rescale(target.input.origin(), NANOSECOND);
-        let is_unsurveyed = stream.codec() == sys::AVCodecID::AV_CODEC_ID_AAC && !source.is_seekable();
-        let watched =
-            (is_unsurveyed && converter.is_none() && target.container.format != "mpegts").then_some((None, 0));
+        let is_unscanned = stream.codec() == AV_CODEC_ID_AAC && !source.is_seekable();
+        let watched = (is_unscanned && converter.is_none() && target.container.format != "mpegts").then_some((None, 0));
         Ok(Self {
             track: number,
             stream,
@@ -180,7 +183,7 @@ impl Flow {
         })
     }
 
-    /// A pipe cannot be surveyed, so a change in its sound shows only when it is too late to convert it.
+    /// A pipe cannot be prescanned, so a change in its sound shows only when it is too late to convert it.
     fn has_changed(&mut self, packet: &Packet) -> bool {
         let Some(((first, odd), header)) = self.watched.as_mut().zip(adts::Header::of(packet.bytes())) else {
             return false;
@@ -260,16 +263,14 @@ impl Flow {
         // more was cut on purpose, and only an edit list or a conversion keeps that unheard.
         let keeps_run_up = *self.keeps_run_up.get_or_insert(packet.pts > -RUN_UP);
         self.has_begun |= match self.stream.kind() {
-            AVMediaType::AVMEDIA_TYPE_AUDIO => {
-                packet.pts + packet.duration.max(1) > if keeps_run_up { -RUN_UP } else { 0 }
-            }
-            AVMediaType::AVMEDIA_TYPE_VIDEO => packet.pts >= 0 && packet.is_key(),
+            AVMEDIA_TYPE_AUDIO => packet.pts + packet.duration.max(1) > if keeps_run_up { -RUN_UP } else { 0 },
+            AVMEDIA_TYPE_VIDEO => packet.pts >= 0 && packet.is_key(),
             _ => true,
         };
         // What a later edit hides has nowhere to go, and would be heard at the splice.
         let is_edited_out = self.stream.is_audio() && packet.is_hidden() && self.has_shown;
         self.has_shown |= !packet.is_hidden();
-        self.has_begun && packet.size > 0 && !is_edited_out
+        self.has_begun && !packet.bytes().is_empty() && !is_edited_out
     }
 
     /// Shortens a cue to the part of it that is in the output. Says whether there is one.

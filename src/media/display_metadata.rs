@@ -1,24 +1,20 @@
 //! What says how an input's pixels are to be shown, and must reach the output.
 
-use super::Rational;
-use super::av::sys::AVColorTransferCharacteristic::*;
-use super::av::sys::AVFrameSideDataType::{self as OnFrame};
-use super::av::sys::AVPacketSideDataType::{self as OnStream};
-use super::av::sys::{AVColorPrimaries, AVColorSpace, AVColorTransferCharacteristic};
-use super::av::{self, Frame};
+use super::av::sys::*;
+use super::av::{self, Frame, Stream};
 use super::picture::{Bytes, Colour};
-use super::read::Source;
+use crate::frame::Rational;
 
 /// Static data that frames and streams both can carry, in the same form.
-pub const CARRIED: [(OnFrame, OnStream); 3] = [
-    (OnFrame::AV_FRAME_DATA_MASTERING_DISPLAY_METADATA, OnStream::AV_PKT_DATA_MASTERING_DISPLAY_METADATA),
-    (OnFrame::AV_FRAME_DATA_CONTENT_LIGHT_LEVEL, OnStream::AV_PKT_DATA_CONTENT_LIGHT_LEVEL),
-    (OnFrame::AV_FRAME_DATA_STEREO3D, OnStream::AV_PKT_DATA_STEREO3D),
+pub const CARRIED: [(AVFrameSideDataType, AVPacketSideDataType); 3] = [
+    (AV_FRAME_DATA_MASTERING_DISPLAY_METADATA, AV_PKT_DATA_MASTERING_DISPLAY_METADATA),
+    (AV_FRAME_DATA_CONTENT_LIGHT_LEVEL, AV_PKT_DATA_CONTENT_LIGHT_LEVEL),
+    (AV_FRAME_DATA_STEREO3D, AV_PKT_DATA_STEREO3D),
 ];
 
 /// An input's tags, from its first frame or else its container.
 #[derive(Clone)]
-pub struct Look {
+pub struct DisplayMetadata {
     pub primaries: AVColorPrimaries,
     pub transfer: AVColorTransferCharacteristic,
     pub space: AVColorSpace,
@@ -29,35 +25,34 @@ pub struct Look {
     /// It is a picture that has been through lossy compression.
     pub lossy: bool,
     /// A display matrix that is no quarter turn.
-    pub slant: Option<Vec<u8>>,
+    pub oblique_matrix: Option<Vec<u8>>,
     /// What belongs to the old frames and cannot be kept.
     pub dropped: Vec<&'static str>,
 }
 
-impl Default for Look {
+impl Default for DisplayMetadata {
     fn default() -> Self {
         Self {
-            primaries: AVColorPrimaries::AVCOL_PRI_UNSPECIFIED,
+            primaries: AVCOL_PRI_UNSPECIFIED,
             transfer: AVCOL_TRC_UNSPECIFIED,
-            space: AVColorSpace::AVCOL_SPC_UNSPECIFIED,
+            space: AVCOL_SPC_UNSPECIFIED,
             aspect: Rational::new(1, 1),
             carried: Default::default(),
             lossy: false,
-            slant: None,
+            oblique_matrix: None,
             dropped: Vec::new(),
         }
     }
 }
 
-impl Look {
-    pub fn new(source: &Source, frame: &Frame) -> Self {
-        let (stream, unknown) = (source.video(), Self::default());
-        let parameters = &stream.parameters;
+impl DisplayMetadata {
+    pub fn new(stream: &Stream, frame: &Frame, aspect: Rational) -> Self {
+        let (parameters, unknown) = (&stream.parameters, Self::default());
         let dropped = [
-            ("Dolby Vision metadata", stream.side_data(OnStream::AV_PKT_DATA_DOVI_CONF)),
-            ("Dolby Vision metadata", frame.side_data(OnFrame::AV_FRAME_DATA_DOVI_RPU_BUFFER)),
-            ("dynamic HDR10+ metadata", frame.side_data(OnFrame::AV_FRAME_DATA_DYNAMIC_HDR_PLUS)),
-            ("dynamic HDR Vivid metadata", frame.side_data(OnFrame::AV_FRAME_DATA_DYNAMIC_HDR_VIVID)),
+            ("Dolby Vision metadata", stream.side_data(AV_PKT_DATA_DOVI_CONF)),
+            ("Dolby Vision metadata", frame.side_data(AV_FRAME_DATA_DOVI_RPU_BUFFER)),
+            ("dynamic HDR10+ metadata", frame.side_data(AV_FRAME_DATA_DYNAMIC_HDR_PLUS)),
+            ("dynamic HDR Vivid metadata", frame.side_data(AV_FRAME_DATA_DYNAMIC_HDR_VIVID)),
         ];
         let mut dropped: Vec<_> = dropped.iter().filter_map(|(what, data)| data.map(|_| *what)).collect();
         dropped.dedup();
@@ -67,10 +62,10 @@ impl Look {
             primaries: first_known([frame.color_primaries, parameters.color_primaries], unknown.primaries),
             transfer: first_known([frame.color_trc, parameters.color_trc], unknown.transfer),
             space: frame.colorspace,
-            aspect: pixel_aspect(source, frame),
+            aspect,
             carried: CARRIED.map(carried),
             lossy: false,
-            slant: None,
+            oblique_matrix: None,
             dropped,
         }
     }
@@ -82,9 +77,8 @@ impl Look {
     /// Takes its primaries and transfer from a picture's description.
     pub fn describe_as(&mut self, colour: &Colour) {
         let [primaries, transfer] = colour.code_points().unwrap_or([2, 2]);
-        let mut frame = Frame::empty();
-        frame.set_code_points(primaries, transfer);
-        (self.primaries, self.transfer) = (frame.color_primaries, frame.color_trc);
+        let tags = av::ColourTags::from_code_points(primaries, transfer);
+        (self.primaries, self.transfer) = (tags.primaries, tags.transfer);
     }
 
     /// The mastering display, as x264, x265 and SVT-AV1 spell it, with chromaticities and
@@ -113,36 +107,24 @@ impl Look {
 }
 
 /// A video's colours, as a picture would describe them.
-pub fn colour(look: &Look, source: &Source, frame: &Frame) -> Colour {
-    let icc = frame.side_data(OnFrame::AV_FRAME_DATA_ICC_PROFILE);
-    let icc = icc.or(source.video().side_data(OnStream::AV_PKT_DATA_ICC_PROFILE)).map(Bytes::copy_from_slice);
+pub fn colour(display: &DisplayMetadata, stream: &Stream, frame: &Frame) -> Colour {
+    let icc = frame.side_data(AV_FRAME_DATA_ICC_PROFILE);
+    let icc = icc.or(stream.side_data(AV_PKT_DATA_ICC_PROFILE)).map(Bytes::copy_from_slice);
     // Players go by the tags where there are any.
-    let is_tagged = look.primaries != AVColorPrimaries::AVCOL_PRI_UNSPECIFIED;
-    let mut colour = Colour::described(icc.filter(|_| !is_tagged), look.primaries as u8, look.transfer as u8);
+    let is_tagged = display.primaries != AVCOL_PRI_UNSPECIFIED;
+    let mut colour = Colour::described(icc.filter(|_| !is_tagged), display.primaries.0 as u8, display.transfer.0 as u8);
     colour.drop_unfit_profile(frame.pixel_format().is_ok_and(av::PixelFormat::is_grey));
     colour
 }
 
-/// The width of a frame's pixel over its height.
-pub fn pixel_aspect(source: &Source, frame: &Frame) -> Rational {
-    let stream = source.video();
-    let probed = av::rational(stream.parameters.sample_aspect_ratio);
-    // A container overrules the frames, unless it only repeats what the first of them says.
-    let overruling = stream.aspect.filter(|&aspect| Some(aspect) != probed);
-    // One part of a broadcast says nothing of the next.
-    let usual = probed.filter(|_| !source.may_jump());
-    overruling.or(av::rational(frame.sample_aspect_ratio)).or(usual).unwrap_or(Rational::new(1, 1))
-}
-
 /// Whether it is Dolby Vision with no HDR10, HLG or SDR picture under it: profile 5 and its kin in other codecs.
-pub fn needs_dolby_vision(source: &Source, frame: &Frame) -> bool {
+pub fn needs_dolby_vision(stream: &Stream, frame: &Frame) -> bool {
     // The bytes of `AVDOVIDecoderConfigurationRecord`.
-    if let Some([_, _, profile, _, _, _, _, compatible, ..]) = source.video().side_data(OnStream::AV_PKT_DATA_DOVI_CONF)
-    {
+    if let Some([_, _, profile, _, _, _, _, compatible, ..]) = stream.side_data(AV_PKT_DATA_DOVI_CONF) {
         return *profile == 5 || *profile >= 10 && *compatible == 0;
     }
     // `AVDOVIMetadata` begins with the offset of its header, which has the RPU's profile and the full-range flag.
-    let metadata = frame.side_data(OnFrame::AV_FRAME_DATA_DOVI_METADATA);
+    let metadata = frame.side_data(AV_FRAME_DATA_DOVI_METADATA);
     let header = metadata.and_then(|bytes| bytes.get(usize::from_ne_bytes(*bytes.first_chunk()?)..));
     matches!(header, Some([_, _, _, _, 0, _, _, _, _, _, 1, ..]))
 }

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use num_integer::gcd;
 use serde::{Deserialize, Serialize};
 
 /// A positive fraction: seconds in a tick, or frames in a second.
@@ -12,14 +13,11 @@ pub(crate) struct Rational {
 }
 
 impl Rational {
-    pub const MICROSECOND: Self = Self::new(1, 1_000_000);
+    pub const MICROSECOND: Self = Self { num: 1, den: 1_000_000 };
 
     /// In lowest terms. Both parts must be positive.
-    pub const fn new(num: i64, den: i64) -> Self {
-        let (mut divisor, mut rest) = (num, den);
-        while rest != 0 {
-            (divisor, rest) = (rest, divisor % rest);
-        }
+    pub fn new(num: i64, den: i64) -> Self {
+        let divisor = gcd(num, den);
         Self { num: num / divisor, den: den / divisor }
     }
 

@@ -4,34 +4,12 @@ use super::audio::AudioConverter;
 use super::container::Container;
 use super::subtitles::SubtitleConverter;
 use super::target::Target;
+use super::track::{STATISTICS, Track};
 use crate::error::{Result, bail};
-use crate::media::Rational;
-use crate::media::av::sys::AVCodecID::*;
-use crate::media::av::sys::AVMediaType::*;
-use crate::media::av::{self, Codec, Parameters, Stream, sys};
+use crate::frame::Rational;
+use crate::media::av::sys::{self, *};
+use crate::media::av::{self, Codec, Parameters, Stream};
 use crate::media::read::{Captions, Source};
-
-/// Tags that describe a stream's bytes, and are wrong once those change.
-pub const STATISTICS: [&str; 8] = [
-    "encoder",
-    "DURATION",
-    "BPS",
-    "NUMBER_OF_FRAMES",
-    "NUMBER_OF_BYTES",
-    "_STATISTICS_TAGS",
-    "_STATISTICS_WRITING_APP",
-    "_STATISTICS_WRITING_DATE_UTC",
-];
-
-/// A stream of the output, other than the video that is made.
-#[derive(Clone)]
-pub struct Track {
-    /// The input's stream.
-    pub index: usize,
-    pub stream: Stream,
-    /// The encoder, if it is converted.
-    pub convert: Option<Codec>,
-}
 
 struct Planner<'a> {
     source: &'a Source,
@@ -61,7 +39,7 @@ pub fn plan(target: &Target, streams: &[Stream]) -> Result<Vec<Track>> {
             continue;
         }
         // A broadcast can announce a stream that it never sends.
-        let silent = stream.is_unheard().then_some("no sound was found in it");
+        let silent = stream.lacks_audio_format().then_some("no sound was found in it");
         if let Some(reason) = source.foreign.contains(&stream.index).then_some("it is another programme's").or(silent) {
             log::warn!("{}: {} is left out, because {reason}", source.name(), describe(stream));
             continue;
@@ -86,7 +64,7 @@ pub fn plan(target: &Target, streams: &[Stream]) -> Result<Vec<Track>> {
     Ok(tracks)
 }
 
-/// A track that was planned before the survey, now that its stream is known in full.
+/// A track that was planned before the prescan, now that its stream is known in full.
 pub fn revise(target: &Target, track: &Track, stream: &Stream) -> Result<Track> {
     let planner = Planner::new(target);
     let form = |stream: &Stream| (stream.parameters.ch_layout.nb_channels, stream.parameters.sample_rate);
@@ -131,12 +109,13 @@ impl<'a> Planner<'a> {
 
     /// What keeps sound from being copied, though the container holds its codec.
     fn obstacle(&self, stream: &Stream) -> Option<&'static str> {
-        let course = self.source.courses.get(&stream.index).filter(|_| stream.is_audio() && can_decode(stream))?;
+        let history =
+            self.source.audio_changes.get(&stream.index).filter(|_| stream.is_audio() && can_decode(stream))?;
         // Outside a broadcast a track has one rate, and AAC's frames lose the header that names their channels.
-        let changes = course.changes_rate || course.changes_channels && stream.codec() == AV_CODEC_ID_AAC;
+        let changes = history.changes_rate || history.changes_channels && stream.codec() == AV_CODEC_ID_AAC;
         match () {
             _ if changes && self.container.format != "mpegts" => Some(CHANGES),
-            _ => (course.has_gaps && self.container.has_fixed_rate()).then_some(HAS_GAPS),
+            _ => (history.has_gaps && self.container.has_fixed_rate()).then_some(HAS_GAPS),
         }
     }
 
@@ -184,8 +163,9 @@ impl<'a> Planner<'a> {
             copy.tags.suggest("handler_name", &title);
         }
         // Only video's codes tell variants of a codec apart; for the rest the muxer's is the right one.
-        copy.parameters.codec_tag =
+        let tag =
             if stream.is_video() { self.container.tag_for(stream.codec(), stream.parameters.codec_tag) } else { 0 };
+        copy.parameters.set_codec_tag(tag);
         if stream.is_audio() && stream.parameters.sample_rate > 0 {
             copy.time_base = Rational::new(1, stream.parameters.sample_rate.into());
         }
@@ -286,7 +266,8 @@ pub fn on_canvas(stream: &Stream, source: &Source) -> Stream {
     }
     let (subtitles, video) = (&mut stream.parameters, &source.video().parameters);
     if subtitles.width <= 0 || subtitles.height <= 0 {
-        (subtitles.width, subtitles.height) = (video.width, video.height);
+        subtitles.set_width(video.width);
+        subtitles.set_height(video.height);
     }
     let has_size = subtitles.header().split(|&byte| byte == b'\n').any(|line| line.starts_with(b"size:"));
     if subtitles.codec_id == AV_CODEC_ID_DVD_SUBTITLE && !has_size {

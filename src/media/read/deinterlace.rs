@@ -4,9 +4,9 @@
 
 use std::collections::VecDeque;
 
-use crate::frame::{Format, Pixels};
+use crate::frame::{Format, Pixels, Rational};
 use crate::media::av::{self, Graph};
-use crate::media::{Deinterlace, Rational, planes};
+use crate::media::{Deinterlace, planes};
 
 /// The frames in a cycle of 3:2 pulldown, of which one is a repeat.
 pub const CYCLE: usize = 5;
@@ -44,9 +44,9 @@ impl Cadence {
     }
 }
 
-/// A frame on its way through.
+/// A decoded frame with its time, before or after deinterlacing.
 #[derive(Clone)]
-pub struct Shown {
+pub struct TimedFrame {
     pub pixels: Pixels,
     pub span: Span,
     /// If it is marked as interlaced, whether the top field comes first.
@@ -65,15 +65,15 @@ pub struct Span {
 }
 
 /// Takes frames as they are stored and gives progressive ones.
-pub struct Fields {
+pub struct Deinterlacer {
     mode: Deinterlace,
     filter: Option<Filter>,
     /// The last frame that went past while there was no filter.
-    previous: Option<Shown>,
-    cycle: Vec<Shown>,
+    previous: Option<TimedFrame>,
+    cycle: Vec<TimedFrame>,
     /// The last frame of the cycle before.
     before_cycle: Option<Pixels>,
-    ready: VecDeque<Shown>,
+    ready: VecDeque<TimedFrame>,
     pub cadence: Cadence,
 }
 
@@ -83,10 +83,10 @@ struct Filter {
     format: Format,
     sent: i64,
     /// The frames inside; `None` for one that is there only as context.
-    inside: VecDeque<Option<Shown>>,
+    inside: VecDeque<Option<TimedFrame>>,
 }
 
-impl Fields {
+impl Deinterlacer {
     pub fn new(mode: Deinterlace) -> Self {
         Self {
             mode,
@@ -99,7 +99,7 @@ impl Fields {
         }
     }
 
-    pub fn push(&mut self, frame: Shown) -> av::Result<()> {
+    pub fn push(&mut self, frame: TimedFrame) -> av::Result<()> {
         let format = frame.pixels.format;
         if self.filter.as_ref().is_some_and(|filter| filter.format != format) {
             self.flush_filter()?;
@@ -127,11 +127,11 @@ impl Fields {
         Ok(())
     }
 
-    pub fn pop(&mut self) -> Option<Shown> {
+    pub fn pop(&mut self) -> Option<TimedFrame> {
         self.ready.pop_front()
     }
 
-    fn applies_to(&self, frame: &Shown) -> bool {
+    fn applies_to(&self, frame: &TimedFrame) -> bool {
         let size = frame.pixels.format.size;
         let wanted = match self.mode {
             Deinterlace::Auto => frame.top_field_first.is_some(),
@@ -166,7 +166,7 @@ impl Fields {
         Ok(())
     }
 
-    fn emit(&mut self, frame: Shown) {
+    fn emit(&mut self, frame: TimedFrame) {
         if self.mode != Deinterlace::Ivtc {
             return self.ready.push_back(frame);
         }
@@ -189,12 +189,12 @@ impl Fields {
         } else {
             self.cadence.with_repeat += 1;
         }
-        self.ready.extend(self.cycle.drain(..).zip(spans).map(|(frame, span)| Shown { span, ..frame }));
+        self.ready.extend(self.cycle.drain(..).zip(spans).map(|(frame, span)| TimedFrame { span, ..frame }));
     }
 }
 
 impl Filter {
-    fn new(first: &Shown, mode: Deinterlace) -> av::Result<Self> {
+    fn new(first: &TimedFrame, mode: Deinterlace) -> av::Result<Self> {
         let format = first.pixels.format;
         let layout = planes::plain_format(format)?;
         let chain = match mode {
@@ -207,10 +207,10 @@ impl Filter {
         Ok(Self { graph, format, sent: 0, inside: VecDeque::new() })
     }
 
-    fn send(&mut self, shown: &Shown, keep: Option<Shown>) -> av::Result<()> {
+    fn send(&mut self, shown: &TimedFrame, keep: Option<TimedFrame>) -> av::Result<()> {
         let mut frame = planes::pack(&shown.pixels, planes::plain_format(self.format)?)?;
         frame.mark_interlaced(shown.top_field_first.unwrap_or(true));
-        frame.pts = self.sent;
+        frame.set_pts(self.sent);
         self.sent += 1;
         self.inside.push_back(keep);
         self.graph.send(Some(frame))

@@ -3,14 +3,14 @@
 use std::io::ErrorKind::NotFound;
 use std::path::Path;
 
-use super::fields::Span;
+use super::deinterlace::Span;
+use super::output_traits::OutputTraits;
 use super::sequence::Sequence;
-use super::{Outlet, Source};
 use crate::error::{Error, ErrorKind, Result, ensure, error};
-use crate::frame::{Format, Pixels};
+use crate::frame::{Format, Pixels, Rational};
 use crate::media::av::ByteStream;
 use crate::media::picture::{self, Animation, Bytes, Failure, File, FileType, Page};
-use crate::media::{Rational, av, names};
+use crate::media::{av, names};
 
 /// How long browsers show a frame that gives no time.
 const UNTIMED_SECONDS: f64 = 0.1;
@@ -18,13 +18,22 @@ const UNTIMED_SECONDS: f64 = 0.1;
 const SAMPLES: usize = 8;
 
 /// What is known of pictures before their pixels are read.
-pub struct Album {
+pub struct PictureSet {
     store: Store,
-    /// Of a sequence, only the first.
+    /// A sequence lists only its first picture here.
     pages: Vec<Page>,
     pub animation: Option<Animation>,
     /// When each of an animation's frames begins, and the last one ends, in seconds.
     times: Vec<f64>,
+}
+
+/// The clock on which pictures are placed.
+#[derive(Clone, Copy)]
+pub struct Timeline {
+    pub time_base: Rational,
+    pub frame_rate: Rational,
+    /// The length of a frame, in ticks.
+    pub frame: i64,
 }
 
 enum Store {
@@ -36,7 +45,7 @@ pub fn fault(name: impl std::fmt::Display, failure: &Failure) -> Error {
     error!(Input, "{name}: {failure}")
 }
 
-impl Album {
+impl PictureSet {
     /// `None` if the name is that of a video, or of anything else that is not pictures.
     pub fn find(path: &Path) -> Result<Option<Self>> {
         if path.metadata().is_err_and(|cause| cause.kind() == NotFound) {
@@ -60,11 +69,15 @@ impl Album {
 
     /// Reads a pipe to its end if it brings a picture, and otherwise gives it back. PNGs and JPEGs may be the frames
     /// of an endless video, unless the output is one picture.
-    pub fn from_pipe(name: &str, mut pipe: ByteStream, outlet: Outlet) -> Result<Result<Self, ByteStream>> {
+    pub fn from_pipe(
+        name: &str,
+        mut pipe: ByteStream,
+        output_traits: OutputTraits,
+    ) -> Result<Result<Self, ByteStream>> {
         let start = pipe.peek();
         let is_one = |file_type: &FileType| {
             let is_animated = memchr::memmem::find(&start[..start.len().min(4096)], b"acTL").is_some();
-            outlet.is_one_picture || is_animated || ![FileType::Png, FileType::Jpeg].contains(file_type)
+            output_traits.is_one_picture || is_animated || ![FileType::Png, FileType::Jpeg].contains(file_type)
         };
         let Some(file_type) = FileType::from_signature(start).filter(is_one) else { return Ok(Err(pipe)) };
         let bytes = pipe.read_to_end().map_err(|fault| Error::unreadable(ErrorKind::Input, name, fault))?;
@@ -91,7 +104,7 @@ impl Album {
         Ok(Self { store: Store::File(file_type, bytes), pages, animation, times })
     }
 
-    /// Of its pages, frames or files.
+    /// The number of its pages, frames or files.
     pub fn count(&self) -> usize {
         match (&self.animation, self.sequence()) {
             (Some(animation), _) => animation.durations.len(),
@@ -127,19 +140,19 @@ impl Album {
     }
 
     /// When a picture is shown. Only an animation has times of its own.
-    pub fn span(&self, index: usize, source: &Source) -> Span {
+    pub fn span(&self, index: usize, timeline: Timeline) -> Span {
         let [time, end] = [index, index + 1].map(|index| match self.animation {
-            Some(_) => source.time_base.ticks(self.times[index]),
-            None => source.frame_rate.inverse().rescale(index as i64, source.time_base),
+            Some(_) => timeline.time_base.ticks(self.times[index]),
+            None => timeline.frame_rate.inverse().rescale(index as i64, timeline.time_base),
         });
         Span { time, duration: end - time, repeats_field: false }
     }
 
     /// The picture that is being shown at this time of the source.
-    pub fn index_at(&self, time: i64, source: &Source) -> usize {
+    pub fn index_at(&self, time: i64, timeline: Timeline) -> usize {
         let index = match self.animation {
-            Some(_) => self.times.partition_point(|&start| source.time_base.ticks(start) <= time).saturating_sub(1),
-            None => (time.max(0) / source.window.frame) as usize,
+            Some(_) => self.times.partition_point(|&start| timeline.time_base.ticks(start) <= time).saturating_sub(1),
+            None => (time.max(0) / timeline.frame) as usize,
         };
         index.min(self.count() - 1)
     }

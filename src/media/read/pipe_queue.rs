@@ -1,13 +1,15 @@
 //! The other streams of a pipe, on their way from the decoder's thread to the writer's.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
 
 use crate::media::av::Packet;
 
 /// A bounded queue of packets. Clones share it.
 #[derive(Clone, Default)]
-pub struct Tap(Arc<Mutex<Queue>>);
+pub struct PipeQueue(Arc<Mutex<Queue>>);
 
 #[derive(Default)]
 struct Queue {
@@ -19,12 +21,12 @@ struct Queue {
 /// The streams were too far apart in the pipe, and packets were lost.
 pub struct Overflow;
 
-impl Tap {
+impl PipeQueue {
     /// A pipe cannot be read twice, so this many bytes may wait for the video that goes with them.
     pub const LIMIT: usize = 256 << 20;
 
     pub fn push(&self, packet: Packet) {
-        let mut queue = self.lock();
+        let mut queue = self.0.lock();
         if queue.bytes > Self::LIMIT {
             *queue = Queue { closed: true, ..Queue::default() };
         }
@@ -36,7 +38,7 @@ impl Tap {
 
     /// The next packet, if it has come yet.
     pub fn pop(&self) -> Result<Option<Packet>, Overflow> {
-        let mut queue = self.lock();
+        let mut queue = self.0.lock();
         let packet = queue.packets.pop_front();
         queue.bytes -= packet.as_ref().map_or(0, Packet::footprint);
         if queue.closed { Err(Overflow) } else { Ok(packet) }
@@ -44,10 +46,6 @@ impl Tap {
 
     /// No one wants the packets.
     pub fn close(&self) {
-        *self.lock() = Queue { closed: true, ..Queue::default() };
-    }
-
-    fn lock(&self) -> MutexGuard<'_, Queue> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        *self.0.lock() = Queue { closed: true, ..Queue::default() };
     }
 }

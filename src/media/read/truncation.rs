@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use super::{Source, headers};
+use super::headers;
+use super::source::Source;
 use crate::media::av::{Demuxer, Packet, Stream};
 
 /// What the packets so far say about the file's end.
 #[derive(Default)]
-pub struct Ending {
+pub struct TruncationCheck {
     /// The latest moment that any stream has reached, in seconds.
     reached: f64,
     /// The offset at which the last packet ended.
@@ -18,18 +19,18 @@ pub struct Ending {
     seen: BTreeMap<usize, Seen>,
 }
 
-/// Of a stream's first packet and its latest.
+/// The offsets and times of a stream's first and latest packets.
 struct Seen {
     offsets: [i64; 2],
     times: [i64; 2],
 }
 
-impl Ending {
+impl TruncationCheck {
     pub fn note(&mut self, packet: &Packet, source: &Source) {
         if let (Some(stream), Some(time)) = (source.streams.get(packet.stream()), packet.time()) {
             self.reached = self.reached.max(stream.time_base.seconds(time + packet.length()));
         }
-        self.offset = packet.pos.saturating_add(packet.size.into());
+        self.offset = packet.pos.saturating_add(packet.bytes().len() as i64);
         self.began = self.began.max(packet.pos);
         self.last_was_short = packet.is_corrupt();
         if let Some(time) = packet.time().filter(|_| packet.pos >= 0) {
@@ -49,7 +50,7 @@ impl Ending {
         streams.iter().filter(|stream| stream.is_video()).find(follows).map(|stream| stream.index)
     }
 
-    /// A pipe cannot be surveyed, and the output's header is written by the time that such a stream comes.
+    /// A pipe cannot be prescanned, and the output's header is written by the time that such a stream comes.
     fn warn_of_added_streams(&self, demuxer: &Demuxer, source: &Source) {
         let added = demuxer.streams().into_iter().skip(source.streams.len());
         for stream in added.filter(|stream| self.seen.contains_key(&stream.index)) {

@@ -5,17 +5,54 @@
 
 use std::path::Path;
 
+use super::chunk::Header;
 use super::target::Target;
-use crate::error::Result;
+use crate::error::{Result, error};
 use crate::frame::Pixels;
-use crate::media::av::{self, Codec, Context, Demuxer, Fault, Muxer, MuxerKind, Packet, Stream, Tags};
+use crate::media::av::{self, Codec, Decoder, Demuxer, Fault, MuxerBuilder, MuxerKind, Packet, Stream, Tags};
 use crate::media::names;
 
 /// Some formats are not recognised from fewer.
 const FRAMES: i64 = 3;
 
+impl Target {
+    /// Opens the encoder. The result is the same wherever chunks can be joined with this machine's.
+    pub fn signature(&self) -> Result<String> {
+        Ok(Header::new(self, &self.parameters()?).signature())
+    }
+
+    /// Tries the encoder and the container, so that a job fails before its first frame. Gives the [`Self::signature`].
+    pub fn check(&self) -> Result<String> {
+        let (container, parameters) = (&self.container, self.parameters()?);
+        let signature = Header::new(self, &parameters).signature();
+        let video = self.video_stream(parameters);
+        let (name, kind) = (container.name(), container.kind());
+        let refusal = |fault: Option<av::Fault>| {
+            let cause = fault.map(|fault| format!(" ({fault})")).unwrap_or_default();
+            let other = if container.format == "matroska" { ".mov" } else { ".mkv" };
+            let codec = video.codec_name();
+            error!(Usage, "{name}: {kind} cannot hold this {codec}{cause}; try {other}, or another --codec")
+        };
+        if let Some(muxer) = container.muxer() {
+            if !container.holds(&video, &video) {
+                return Err(refusal(container.try_header(&[&video]).err()));
+            }
+            if !self.encoding.is_usual
+                && let Some(fault) = round_trip(self, muxer)?
+            {
+                return Err(refusal(Some(fault)));
+            }
+        }
+        let streams: Vec<_> = std::iter::once(&video).chain(self.tracks.iter().map(|track| &track.stream)).collect();
+        container.try_header(&streams).map_err(|fault| {
+            error!(Output, "{name}: {kind} cannot hold these streams together ({fault}); write a .mkv file")
+        })?;
+        Ok(signature)
+    }
+}
+
 /// Writes blank frames to a temporary file and reads one back. Gives the reason if that fails.
-pub fn objection(target: &Target, kind: MuxerKind) -> Result<Option<Fault>> {
+fn round_trip(target: &Target, kind: MuxerKind) -> Result<Option<Fault>> {
     let format = target.format();
     let plane = |plane| vec![0; format.row_bytes(plane) * format.plane_size(plane).height as usize];
     let blank = Pixels::from_planes(format, (0..format.planes()).map(plane).collect());
@@ -31,7 +68,7 @@ pub fn objection(target: &Target, kind: MuxerKind) -> Result<Option<Fault>> {
 
     // A temporary folder that is missing or full says nothing against the job.
     let Ok(file) = tempfile::Builder::new().suffix(&target.container.kind()).tempfile() else { return Ok(None) };
-    let bytes = packets.iter().map(|packet| packet.size as usize).sum::<usize>() + (1 << 20);
+    let bytes = packets.iter().map(|packet| packet.bytes().len()).sum::<usize>() + (1 << 20);
     if std::fs::write(file.path(), vec![0; bytes]).is_err() {
         return Ok(None);
     }
@@ -40,9 +77,9 @@ pub fn objection(target: &Target, kind: MuxerKind) -> Result<Option<Fault>> {
 
 /// The packets' times count frames.
 fn write(target: &Target, kind: MuxerKind, video: &Stream, packets: Vec<Packet>, path: &Path) -> av::Result<()> {
-    let mut muxer = Muxer::new(kind, Some(&av::file_url(path)))?;
+    let mut muxer = MuxerBuilder::new(kind, Some(&av::file_url(path)))?;
     let index = muxer.add_stream(video);
-    muxer.start(&Tags::default(), &target.container.options())?;
+    let mut muxer = muxer.start(&Tags::default(), &target.container.options())?;
     let (frame, time_base) = (target.timing.frame_rate.inverse(), muxer.time_base(index));
     for mut packet in packets {
         [packet.pts, packet.dts, packet.duration] =
@@ -61,8 +98,7 @@ fn read(written: &Stream, path: &Path) -> av::Result<()> {
     // An FFmpeg that was built without the decoder can tell no more.
     let Some(codec) = Codec::decoder(stream.codec()) else { return Ok(()) };
     let mut decode = || {
-        let mut decoder = Context::decoding(codec, &stream)?;
-        decoder.open(&[])?;
+        let mut decoder = Decoder::open(codec, &stream, Default::default())?;
         while let Some(mut packet) = demuxer.read()? {
             decoder.send_packet(&mut packet, 0)?;
             if let Some(frame) = decoder.receive_frame()? {

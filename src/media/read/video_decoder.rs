@@ -2,57 +2,70 @@
 
 use std::sync::Arc;
 
+use super::a53;
 use super::clock::{Clock, Stamps};
-use super::damage::Locator;
+use super::damage::DamageLocator;
+use super::deinterlace::Span;
+use super::open::check_size;
 use super::packets::{Entry, Packets};
-use super::source::check_size;
-use super::{Source, captions};
+use super::source::Source;
 use crate::error::{Result, bail, error};
 use crate::frame::MAX_SIDE;
 use crate::media::Stop;
-use crate::media::av::sys::{AVCodecID, AVColorRange, AVColorSpace};
-use crate::media::av::{self, Codec, Context, DamageLog, Device};
+use crate::media::av::sys::{AV_CODEC_ID_VP8, AV_CODEC_ID_VP9, AV_FRAME_DATA_A53_CC};
+use crate::media::av::{self, Codec, DecoderSettings, Device};
 
 /// A frame as the decoder gives it, with its time in [`Source::time_base`].
-pub struct Picture {
+pub struct DecodedFrame {
     pub frame: av::Frame,
     pub time: i64,
     /// Its own, which says nothing of when the next frame comes.
     pub duration: i64,
 }
 
+impl DecodedFrame {
+    /// Its closed captions as a packet, which is only padding if it has none.
+    pub fn captions(&self) -> av::Result<av::Packet> {
+        let mut packet = av::Packet::new(self.frame.side_data(AV_FRAME_DATA_A53_CC).unwrap_or(&a53::PADDING))?;
+        (packet.pts, packet.dts, packet.duration) = (self.time, self.time, self.duration);
+        Ok(packet)
+    }
+
+    pub fn span(&self) -> Span {
+        Span { time: self.time, duration: self.duration, repeats_field: self.frame.repeat_pict == 1 }
+    }
+}
+
 /// Decodes packets, and passes over those that are damaged.
-pub struct Pictures {
+pub struct VideoDecoder {
     source: Arc<Source>,
     pub packets: Packets,
-    decoder: Context,
-    damage_log: DamageLog,
+    decoder: av::Decoder,
     pub clock: Clock,
     /// Given again by the next call.
-    pub held: Option<Picture>,
+    pub held: Option<DecodedFrame>,
     /// Packets before the first keyframe refer to frames that are not there; that is no damage.
     keyframe_seen: bool,
     draining: bool,
-    pub damage: Locator,
+    pub damage: DamageLocator,
     /// Why the first damaged packet could not be decoded.
     pub first_fault: Option<av::Fault>,
 }
 
-impl Pictures {
+impl VideoDecoder {
     pub fn new(source: &Arc<Source>, packets: Packets) -> Result<Self> {
         let start =
             source.video().start.map_or(source.zero, |start| source.video().time_base.rescale(start, source.time_base));
-        let (decoder, damage_log) = open_decoder(source)?;
+        let decoder = open_decoder(source)?;
         Ok(Self {
             source: source.clone(),
             packets,
             decoder,
-            damage_log,
             clock: Clock::new(source.time_base.den, start),
             held: None,
             keyframe_seen: false,
             draining: false,
-            damage: Locator::new(source.window.frame, source.lead_in.is_none().then_some(start)),
+            damage: DamageLocator::new(source.window.frame, source.lead_in.is_none().then_some(start)),
             first_fault: None,
         })
     }
@@ -68,11 +81,11 @@ impl Pictures {
         pictures.decoder.restart();
         let packets = Packets::open_at(source, entry, stop)?;
         let clock = Clock::new(source.time_base.den, 0);
-        let damage = Locator::new(source.window.frame, None);
+        let damage = DamageLocator::new(source.window.frame, None);
         Ok(Self { packets, clock, damage, draining: false, ..pictures })
     }
 
-    pub fn next(&mut self) -> Result<Option<Picture>> {
+    pub fn next(&mut self) -> Result<Option<DecodedFrame>> {
         if let Some(picture) = self.held.take() {
             return Ok(Some(picture));
         }
@@ -80,7 +93,7 @@ impl Pictures {
         let mut failures = 0;
         while failures < 100 {
             let received = self.decoder.receive_frame();
-            for number in self.damage_log.take().into_iter().filter(|_| self.keyframe_seen) {
+            for number in self.decoder.take_damaged_packets().into_iter().filter(|_| self.keyframe_seen) {
                 self.damage.note_packet(number);
             }
             match received {
@@ -104,7 +117,7 @@ impl Pictures {
         let number = self.packets.number;
         let sent = match self.packets.next()? {
             // A decoder takes an empty packet for the end. In a file it means a repeated frame.
-            Some(packet) if packet.size == 0 => Ok(()),
+            Some(packet) if packet.bytes().is_empty() => Ok(()),
             Some(mut packet) => {
                 self.keyframe_seen |= packet.is_key();
                 let sent = self.decoder.send_packet(&mut packet, number);
@@ -135,14 +148,11 @@ impl Pictures {
         Ok(())
     }
 
-    fn time(&mut self, mut frame: av::Frame) -> Result<Picture> {
+    fn time(&mut self, mut frame: av::Frame) -> Result<DecodedFrame> {
         let source = &self.source;
         // Broadcasts have no tags outside their frames, and one part's say nothing of the next.
-        if frame.colorspace == AVColorSpace::AVCOL_SPC_UNSPECIFIED && !source.may_jump() {
-            frame.colorspace = source.video().parameters.color_space;
-            if source.video().parameters.color_range == AVColorRange::AVCOL_RANGE_JPEG {
-                frame.color_range = AVColorRange::AVCOL_RANGE_JPEG;
-            }
+        if !source.may_jump() {
+            frame.set_colour_tags(frame.colour_tags().or_matrix(source.video().parameters.colour_tags()));
         }
         // FFmpeg falls back to the CPU without a word when the device lacks the profile or the size.
         if let Some(method) = source.options.hwaccel.as_deref().filter(|&method| method != "auto")
@@ -163,13 +173,13 @@ impl Pictures {
                 duration: self.duration(&frame),
             },
         };
-        let picture = Picture { time: self.clock.tick(stamps), duration: stamps.duration, frame };
+        let picture = DecodedFrame { time: self.clock.tick(stamps), duration: stamps.duration, frame };
         let reordering = self.decoder.has_b_frames as u64;
         self.damage.note_frame(picture.frame.packet_number(), picture.time, picture.duration, reordering);
-        if let Some(tap) =
-            source.caption_tap.as_ref().filter(|_| source.window.start.is_none_or(|at| picture.time >= at))
+        if let Some(pipe_queue) =
+            source.caption_queue.as_ref().filter(|_| source.window.start.is_none_or(|at| picture.time >= at))
         {
-            tap.push(captions::of(&picture).map_err(|fault| source.fault(fault))?);
+            pipe_queue.push(picture.captions().map_err(|fault| source.fault(fault))?);
         }
         Ok(picture)
     }
@@ -194,7 +204,7 @@ impl Pictures {
     }
 }
 
-fn open_decoder(source: &Source) -> Result<(Context, DamageLog)> {
+fn open_decoder(source: &Source) -> Result<av::Decoder> {
     let (video, name) = (source.video(), source.name());
     let Some(usual) = Codec::decoder(video.codec()) else {
         bail!(Input, "{name}: this FFmpeg has no decoder for its video ({})", video.codec_name());
@@ -205,22 +215,16 @@ fn open_decoder(source: &Source) -> Result<(Context, DamageLog)> {
         (None, Some(method)) => hardware_decoder(source, usual, method)?,
         (None, None) => (usual, None),
     };
-    let open = || {
-        let mut decoder = Context::decoding(codec, video)?;
-        decoder.thread_count = 0;
-        decoder.max_pixels = i64::from(MAX_SIDE) * i64::from(MAX_SIDE) / 4;
-        device.iter().for_each(|device| decoder.decode_on(device));
-        let damage_log = DamageLog::watch(&mut decoder);
-        decoder.open(&[]).map(|_| (decoder, damage_log))
-    };
-    open().map_err(|fault| error!(Input, "{name}: its {} video cannot be decoded: {fault}", video.codec_name()))
+    let max_pixels = Some(i64::from(MAX_SIDE) * i64::from(MAX_SIDE) / 4);
+    av::Decoder::open(codec, video, DecoderSettings { threaded: true, max_pixels, device, ..Default::default() })
+        .map_err(|fault| error!(Input, "{name}: its {} video cannot be decoded: {fault}", video.codec_name()))
 }
 
 /// FFmpeg's own VP8 and VP9 decoders drop the alpha that WebM keeps beside each frame.
 pub fn alpha_decoder(source: &Source) -> Option<Codec> {
     let name = match source.video().codec() {
-        AVCodecID::AV_CODEC_ID_VP8 => "libvpx",
-        AVCodecID::AV_CODEC_ID_VP9 => "libvpx-vp9",
+        AV_CODEC_ID_VP8 => "libvpx",
+        AV_CODEC_ID_VP9 => "libvpx-vp9",
         _ => return None,
     };
     Codec::decoder_named(name).filter(|_| source.video().tags.get("alpha_mode").as_deref() == Some("1"))

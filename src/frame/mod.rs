@@ -1,0 +1,11 @@
+//! Sizes, planes, colour descriptions and times: frames as the decoder gives them and the encoder takes them.
+
+mod format;
+mod pixels;
+mod rational;
+mod size;
+
+pub(crate) use format::{Channels, Format, Matrix, Siting};
+pub(crate) use pixels::{Pixels, Plane, PlaneStore};
+pub(crate) use rational::Rational;
+pub(crate) use size::{MAX_SIDE, Size};

@@ -1,0 +1,36 @@
+//! Hardware video devices.
+
+use std::ptr;
+
+use super::sys::{self, AV_HWDEVICE_TYPE_NONE, AVHWDeviceType};
+use super::{Result, c_string, call, owner, text};
+
+owner!(
+    /// A hardware video device.
+    Device,
+    sys::AVBufferRef,
+    sys::av_buffer_unref
+);
+
+impl Device {
+    /// The kinds that this FFmpeg was built with.
+    pub fn kinds() -> Vec<String> {
+        let none = AV_HWDEVICE_TYPE_NONE;
+        // SAFETY: it takes only a number.
+        let next =
+            |kind: &AVHWDeviceType| Some(unsafe { sys::av_hwdevice_iterate_types(*kind) }).filter(|&kind| kind != none);
+        // SAFETY: it gives null or a static string.
+        let name = |kind| unsafe { text(sys::av_hwdevice_get_type_name(kind)) };
+        std::iter::successors(next(&none), next).map(name).collect()
+    }
+
+    pub fn open(kind: &str) -> Result<Self> {
+        let mut device = ptr::null_mut();
+        // SAFETY: an unknown kind is refused, and the device is owned once it exists.
+        call(|| unsafe {
+            let kind = sys::av_hwdevice_find_type_by_name(c_string(kind).as_ptr());
+            sys::av_hwdevice_ctx_create(&mut device, kind, ptr::null(), ptr::null_mut(), 0)
+        })?;
+        Ok(Self::own(device))
+    }
+}
