@@ -3,11 +3,12 @@
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};
 use std::path::Path;
-use std::thread;
 use std::time::Duration;
 
+use backon::{BlockingRetryable, ExponentialBuilder};
+
 /// Tries of a rename after the first. The pauses double from 10 ms, so they add up to 40 or 5 seconds.
-const RENAME_RETRIES: u32 = if cfg!(windows) { 12 } else { 9 };
+const RENAME_RETRIES: usize = if cfg!(windows) { 12 } else { 9 };
 
 /// Waits until a file is on disk, as far as its file system can promise that.
 pub(crate) fn sync(file: &File) -> io::Result<()> {
@@ -38,13 +39,8 @@ fn is_unsupported(cause: &io::Error) -> bool {
 
 /// Renames, and waits for a virus scanner or an indexer that holds the new file, here or on a file server.
 pub(crate) fn rename(from: &Path, to: &Path) -> io::Result<()> {
-    for retry in 0..RENAME_RETRIES {
-        match fs::rename(from, to) {
-            Err(cause) if is_held(&cause) => thread::sleep(Duration::from_millis(10 << retry)),
-            outcome => return outcome,
-        }
-    }
-    fs::rename(from, to)
+    let pauses = ExponentialBuilder::new().with_min_delay(Duration::from_millis(10)).with_max_times(RENAME_RETRIES);
+    (|| fs::rename(from, to)).retry(pauses).when(is_held).call()
 }
 
 fn is_held(cause: &io::Error) -> bool {

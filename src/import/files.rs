@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use crate::error::{Result, bail, ensure, error};
 use crate::model::MAX_FILE_BYTES;
 
-/// Of a model in text form. The largest in use is a tenth of this.
+/// The limit for a model in text form. The largest in use is a tenth of this.
 const MAX_TEXT_BYTES: usize = 16 << 20;
 
 /// The extensions that mark a file in a folder as a model.
@@ -51,14 +51,7 @@ pub(super) fn text(bytes: &[u8]) -> Result<String> {
 
 /// UTF-8, or UTF-16 where a byte order mark says so, as Windows editors save it.
 fn decode(bytes: &[u8]) -> String {
-    let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
-        String::from_utf16_lossy(&bytes.as_chunks().0.iter().copied().map(unit).collect::<Vec<_>>())
-    };
-    match bytes {
-        [0xFF, 0xFE, rest @ ..] => utf16(rest, u16::from_le_bytes),
-        [0xFE, 0xFF, rest @ ..] => utf16(rest, u16::from_be_bytes),
-        [0xEF, 0xBB, 0xBF, rest @ ..] | rest => String::from_utf8_lossy(rest).into_owned(),
-    }
+    encoding_rs::UTF_8.decode(bytes).0.into_owned()
 }
 
 pub(super) fn has_extension(path: &Path, extension: &str) -> bool {

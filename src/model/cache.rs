@@ -25,13 +25,8 @@ pub(crate) fn model_dir() -> Option<PathBuf> {
 
 /// The folder for all that upframe can fetch or compute again.
 pub(crate) fn user_cache() -> Option<PathBuf> {
-    let native = || match std::env::consts::OS {
-        "windows" => path_variable("LOCALAPPDATA"),
-        "macos" => Some(std::env::home_dir()?.join("Library/Caches")),
-        _ => Some(std::env::home_dir()?.join(".cache")),
-    };
-    // The XDG specification says to ignore a relative path.
-    let base = path_variable("XDG_CACHE_HOME").filter(|path| path.is_absolute()).or_else(native)?;
+    // The variable counts on every system. Its specification says to ignore a relative path.
+    let base = path_variable("XDG_CACHE_HOME").filter(|path| path.is_absolute()).or_else(dirs::cache_dir)?;
     Some(base.join("upframe"))
 }
 

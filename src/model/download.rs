@@ -5,24 +5,26 @@ use std::sync::mpsc::{self, RecvTimeoutError, SyncSender};
 use std::thread;
 use std::time::{Duration, Instant, SystemTime};
 
+use backon::{BackoffBuilder, ExponentialBuilder};
 use httpdate::parse_http_date;
 use ureq::Agent;
 use ureq::config::ConfigBuilder;
 use ureq::http::header::{ACCEPT_ENCODING, CONTENT_RANGE, DATE, RANGE, RETRY_AFTER};
-use ureq::tls::{Certificate, RootCerts, TlsConfig};
+use ureq::tls::{RootCerts, TlsConfig};
 use ureq::typestate::AgentScope;
+use url::Url;
 
 use super::MAX_FILE_BYTES;
 use super::catalogue::{ORIGIN, SourceFile};
 use crate::error::{Result, bail, ensure, error};
 
 /// How long a server may stay silent before it is asked again.
-const PATIENCE: Duration = Duration::from_secs(30);
-/// Tries in a row that may bring nothing new.
-const ATTEMPTS: u32 = 5;
-/// The pause after the first of those, which then doubles. It is longer if the server says that it is busy.
-const PAUSE: Duration = Duration::from_millis(100);
-const BUSY_PAUSE: Duration = Duration::from_secs(2);
+const STALL_TIMEOUT: Duration = Duration::from_secs(30);
+const FIRST_PAUSE: Duration = Duration::from_millis(100);
+/// The doubling pauses between five tries in a row that bring nothing new.
+const PAUSES: ExponentialBuilder = ExponentialBuilder::new().with_min_delay(FIRST_PAUSE).with_max_times(4);
+/// Pauses are this many times as long if the server says that it is busy.
+const BUSY_FACTOR: u32 = 20;
 /// A server that asks for a longer wait than this is given up on.
 const LONGEST_PAUSE: Duration = Duration::from_secs(300);
 /// How often a cancellation is looked for.
@@ -68,7 +70,12 @@ pub(crate) fn download(source: &SourceFile, fetch: &Fetch) -> Result<Vec<u8>> {
         Some(mirror) => vec![source.url(&mirror), source.url(&format!("{}/models", mirror.trim_end_matches('/')))],
         None => vec![source.url(ORIGIN)],
     };
-    let (shown, agent) = (without_password(&urls[0]), agent(PATIENCE).build().new_agent());
+    // Messages end up in logs, so they never show a mirror's password.
+    let mut shown = Url::parse(&urls[0]).ok().filter(Url::has_host).ok_or_else(|| {
+        error!(Model, "cannot download {}: UPFRAME_MODEL_MIRROR is not a URL such as https://host/models", source.path)
+    })?;
+    let _ = (shown.set_username(""), shown.set_password(None));
+    let agent = agent(STALL_TIMEOUT).build().new_agent();
     let mut outcome = Err(ureq::Error::StatusCode(404));
     for url in &urls {
         if matches!(outcome, Err(ureq::Error::StatusCode(404))) {
@@ -100,28 +107,29 @@ fn transfer_with_retries(
     source: &SourceFile,
     fetch: &Fetch,
 ) -> Result<Result<Vec<u8>, ureq::Error>> {
-    let (mut bytes, mut furthest, mut failures) = (Vec::new(), 0, 0);
+    let (mut bytes, mut furthest, mut pauses) = (Vec::new(), 0, PAUSES.build());
     loop {
         let Err(Failure { cause, retry_after }) = transfer(agent, url, source, fetch, &mut bytes)? else {
             return Ok(Ok(bytes));
         };
-        failures = if bytes.len() > furthest { 1 } else { failures + 1 };
-        furthest = furthest.max(bytes.len());
-        let first_pause = match cause {
-            _ if failures >= ATTEMPTS => return Ok(Err(cause)),
-            ureq::Error::StatusCode(429) => BUSY_PAUSE,
+        if bytes.len() > furthest {
+            (furthest, pauses) = (bytes.len(), PAUSES.build());
+        }
+        let Some(pause) = pauses.next() else { return Ok(Err(cause)) };
+        let pause = match cause {
+            ureq::Error::StatusCode(429) => pause * BUSY_FACTOR,
             // The server cannot go on from there, so the next request is for the whole file.
             ureq::Error::StatusCode(206 | 416) => {
                 bytes.clear();
-                PAUSE
+                pause
             }
-            ureq::Error::Io(_) | ureq::Error::Timeout(_) | ureq::Error::StatusCode(408 | 500..) => PAUSE,
-            _ if retry_after.is_some() => PAUSE,
+            ureq::Error::Io(_) | ureq::Error::Timeout(_) | ureq::Error::StatusCode(408 | 500..) => pause,
+            _ if retry_after.is_some() => pause,
             _ => return Ok(Err(cause)),
         };
-        let pause = retry_after.map_or(first_pause * (1 << (failures - 1)), |asked| asked.max(PAUSE));
+        let pause = retry_after.map_or(pause, |asked| asked.max(FIRST_PAUSE));
         ensure!(pause <= LONGEST_PAUSE, Model, "the server is busy ({cause}); try again in {} s", pause.as_secs());
-        let level = if pause >= BUSY_PAUSE { log::Level::Info } else { log::Level::Debug };
+        let level = if pause >= FIRST_PAUSE * BUSY_FACTOR { log::Level::Info } else { log::Level::Debug };
         log::log!(level, "{}: {cause}; trying again in {:.0} s", source.path, pause.as_secs_f64());
         let end = Instant::now() + pause;
         while Instant::now() < end {
@@ -213,30 +221,15 @@ fn is_web_page(bytes: &[u8]) -> bool {
 }
 
 /// ureq takes its proxy from `ALL_PROXY`, `HTTPS_PROXY`, `HTTP_PROXY` and `NO_PROXY`, or else from Windows' settings.
-fn agent(patience: Duration) -> ConfigBuilder<AgentScope> {
+fn agent(stall_timeout: Duration) -> ConfigBuilder<AgentScope> {
     Agent::config_builder()
         .user_agent(concat!("upframe/", env!("CARGO_PKG_VERSION")))
-        .tls_config(TlsConfig::builder().root_certs(trusted_roots()).build())
+        .tls_config(TlsConfig::builder().root_certs(RootCerts::PlatformVerifier).build())
         .http_status_as_error(false)
-        .timeout_resolve(Some(patience))
-        .timeout_connect(Some(patience))
-        .timeout_per_write(Some(patience))
-        .timeout_per_read(Some(patience))
-}
-
-/// The system's, which include a company's own, or ureq's on a system that has none.
-fn trusted_roots() -> RootCerts {
-    match &rustls_native_certs::load_native_certs().certs[..] {
-        [] => RootCerts::WebPki,
-        found => found.iter().map(|der| Certificate::from_der(der).to_owned()).into(),
-    }
-}
-
-/// For messages, which end up in logs.
-fn without_password(url: &str) -> String {
-    let Some((scheme, rest)) = url.split_once("://") else { return url.to_owned() };
-    let authority = rest.split('/').next().unwrap_or(rest);
-    format!("{scheme}://{}", &rest[authority.rfind('@').map_or(0, |at| at + 1)..])
+        .timeout_resolve(Some(stall_timeout))
+        .timeout_connect(Some(stall_timeout))
+        .timeout_per_write(Some(stall_timeout))
+        .timeout_per_read(Some(stall_timeout))
 }
 
 #[cfg(test)]

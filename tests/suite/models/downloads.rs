@@ -112,6 +112,10 @@ fn a_password_in_the_mirror_stays_out_of_messages() {
     let mirror = server.url.replace("://", "://user:secret@");
     let outcome = isolated(&scratch, PULL).env("UPFRAME_MODEL_MIRROR", mirror).exits(1).says(&server.url);
     assert!(!outcome.stderr.contains("secret"));
+    for mirror in ["user:secret@127.0.0.1", "http://user:secret#@127.0.0.1"] {
+        let outcome = isolated(&scratch, PULL).env("UPFRAME_MODEL_MIRROR", mirror).exits(1).says("is not a URL");
+        assert!(!outcome.stderr.contains("secret"));
+    }
 }
 
 #[test]
