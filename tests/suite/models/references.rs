@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use sha2::{Digest, Sha256};
 
 use super::{fixture, pictures, synthetic};
-use crate::common::{Run, Scratch, psnr, test_data};
+use crate::common::{Run, Scratch, psnr, skip, test_data};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Kernels {
@@ -51,10 +51,30 @@ fn is_asked_for(line: &str) -> Option<bool> {
     Some(rows == "all" || rows.split(',').any(|text| line.contains(text)))
 }
 
-/// Prints past the harness's capture, so that the figures of a passing run can be seen.
-fn report(passed: bool, line: String, faults: &mut Vec<String>) {
-    writeln!(std::io::stderr().lock(), "{} {line}", if passed { "pass" } else { "FAIL" }).unwrap();
-    faults.extend((!passed).then_some(line));
+/// The outcomes of a test's comparisons.
+#[derive(Default)]
+struct Results {
+    count: usize,
+    faults: Vec<String>,
+}
+
+impl Results {
+    /// Prints past the harness's capture, so that the figures of a passing run can be seen.
+    fn report(&mut self, passed: bool, line: String) {
+        writeln!(std::io::stderr().lock(), "{} {line}", if passed { "pass" } else { "FAIL" }).unwrap();
+        self.count += 1;
+        self.faults.extend((!passed).then_some(line));
+    }
+
+    /// `by_default` is how many comparisons there must have been, unless rows or paths were asked for.
+    fn finish(self, by_default: usize) {
+        assert!(self.faults.is_empty(), "{:#?}", self.faults);
+        if ["UPFRAME_TEST_ROWS", "UPFRAME_TEST_PATHS"].iter().all(|name| std::env::var_os(name).is_none()) {
+            assert_eq!(self.count, by_default, "the number of comparisons");
+        } else if self.count == 0 {
+            skip("UPFRAME_TEST_ROWS and UPFRAME_TEST_PATHS match none of its rows");
+        }
+    }
 }
 
 fn largest_difference(a: &[u8], b: &[u8]) -> u8 {
@@ -128,12 +148,13 @@ impl<'a> Row<'a> {
     }
 }
 
-fn check_rows(family: &str, levels_in_f32: u8, decibels: f64) {
+/// By default, `in_f32` rows run in f32, of which `on_every_path` also run on the fast paths.
+fn check_rows(family: &str, [in_f32, on_every_path]: [usize; 2], levels_in_f32: u8, decibels: f64) {
     let (Some(models), Some(folder)) = (test_data("models"), test_data("reference")) else { return };
     let manifest = fs::read_to_string(folder.join("manifest.tsv")).unwrap();
     let lines: Vec<_> = manifest.lines().filter(|line| line.starts_with(family)).collect();
     assert!(!lines.is_empty(), "the manifest has no {family} rows");
-    let (scratch, paths, mut faults) = (Scratch::new(), Kernels::to_test(), Vec::new());
+    let (scratch, paths, mut results) = (Scratch::new(), Kernels::to_test(), Results::default());
     for line in lines {
         let row = Row::parse(line, &folder);
         for &kernels in paths.iter().filter(|&&path| is_asked_for(line).unwrap_or(row.is_in_default_share(path))) {
@@ -147,34 +168,30 @@ fn check_rows(family: &str, levels_in_f32: u8, decibels: f64) {
             let (ratio, largest) = (psnr(&actual.1, &expected.1), largest_difference(&actual.1, &expected.1));
             let passed = if kernels == Kernels::F32 { largest <= levels_in_f32 } else { ratio >= decibels };
             let (name, picture) = (kernels.name(), row.output.strip_prefix(folder.join("outputs")).unwrap().display());
-            report(
-                passed,
-                format!("{name:<8} {ratio:5.1} dB, off by {largest}: {picture} ({})", row.model),
-                &mut faults,
-            );
+            results.report(passed, format!("{name:<8} {ratio:5.1} dB, off by {largest}: {picture} ({})", row.model));
         }
     }
-    assert!(faults.is_empty(), "{faults:#?}");
+    results.finish(in_f32 + on_every_path * (paths.len() - 1));
 }
 
 #[test]
 fn real_esrgan_rows() {
-    check_rows("realesrgan/", 1, 48.0);
+    check_rows("realesrgan/", [3, 1], 1, 48.0);
 }
 
 #[test]
 fn real_cugan_rows() {
-    check_rows("realcugan/", 1, 48.0);
+    check_rows("realcugan/", [4, 1], 1, 48.0);
 }
 
 #[test]
 fn other_rows() {
-    check_rows("other/", 1, 48.0);
+    check_rows("other/", [2, 0], 1, 48.0);
 }
 
 #[test]
 fn rife_rows() {
-    check_rows("rife/", 2, 45.0);
+    check_rows("rife/", [4, 1], 2, 45.0);
 }
 
 /// Three pictures of different tone side by side, or stacked. It is long enough that no tile sees
@@ -200,7 +217,7 @@ fn write_strip(inputs: &Path, path: &Path, upright: bool) {
 #[test]
 fn tiles_match_the_whole_frame() {
     let (Some(models), Some(inputs)) = (test_data("models"), test_data("reference/inputs")) else { return };
-    let (scratch, paths, mut faults) = (Scratch::new(), Kernels::to_test(), Vec::new());
+    let (scratch, paths, mut results) = (Scratch::new(), Kernels::to_test(), Results::default());
     let cases = [
         ("realesrgan/realesr-animevideov3-x3.param", true),
         ("realesrgan/realesrgan-plus-anime-x4.param", true),
@@ -225,10 +242,10 @@ fn tiles_match_the_whole_frame() {
             tiled.arg(&model).env("UPFRAME_LOG", "debug").succeeds().says("2 tiles of");
             let (_, whole) = upscale(&model, &scratch.path("in.png"), &kernels.options());
             let ratio = psnr(&pictures::read(&scratch.path("out.png")).1, &whole);
-            report(ratio >= 55.0, format!("{:<8} {ratio:5.1} dB tiled: {name}", kernels.name()), &mut faults);
+            results.report(ratio >= 55.0, format!("{:<8} {ratio:5.1} dB tiled: {name}", kernels.name()));
         }
     }
-    assert!(faults.is_empty(), "{faults:#?}");
+    results.finish(5);
 }
 
 #[test]
@@ -237,29 +254,26 @@ fn rife_is_closer_to_the_true_frame_than_a_cross_fade() {
     let [first, second, middle] = ["0", "1", "true-t0.5"].map(|name| folder.join(format!("bunny-128x96-{name}.png")));
     let [a, b, truth] = [&first, &second, &middle].map(|path| pictures::read(path).1);
     let fade = psnr(&a.iter().zip(b).map(|(a, b)| a.midpoint(b)).collect::<Vec<_>>(), &truth);
-    let (inputs, mut faults) = ([first, second], Vec::new());
+    let (inputs, mut results) = ([first, second], Results::default());
     for model in ["rife/rife-v4", "rife/rife-v3.1"]
         .into_iter()
         .filter(|model| is_asked_for(model).unwrap_or(model.ends_with("v4")))
     {
         for options in ["", "--half-flow"] {
             let ratio = psnr(&interpolate(&models.join(model), &inputs, 0.5, options).1, &truth);
-            report(
-                ratio > fade,
-                format!("{ratio:.1} dB against a cross-fade's {fade:.1}: {model} {options}"),
-                &mut faults,
-            );
+            results.report(ratio > fade, format!("{ratio:.1} dB against a cross-fade's {fade:.1}: {model} {options}"));
         }
     }
-    assert!(faults.is_empty(), "{faults:#?}");
+    results.finish(2);
 }
 
-/// The operators that the real models lack: groups, dilation, luma, unshuffles and the rest.
+/// Each family of upscalers on generated weights, so with no test data, and the operators that the real models lack:
+/// groups, dilation, luma, unshuffles and the rest.
 #[test]
 fn tiny_models_match_their_own_runtimes() {
     let file = fs::read(fixture("expected.safetensors")).unwrap();
     let (expectations, scratch) = (safetensors::SafeTensors::deserialize(&file).unwrap(), Scratch::new());
-    let (paths, mut faults) = (Kernels::to_test(), Vec::new());
+    let (paths, mut results) = (Kernels::to_test(), Results::default());
     for (name, scale) in [
         ("ncnn/layers.param", 2),
         ("onnx/attention-opset20.onnx", 3),
@@ -272,6 +286,8 @@ fn tiny_models_match_their_own_runtimes() {
         ("onnx/upscaler-opset13.onnx", 2),
         ("torch/cugan-2x-fast.safetensors", 2),
         ("torch/realesrgan-1x.safetensors", 1),
+        ("torch/compact-ema.pth", 2),
+        ("torch/span.safetensors", 2),
     ] {
         let tensor = expectations.tensor(name).unwrap();
         let (height, width) = (tensor.shape()[1], tensor.shape()[2]);
@@ -289,8 +305,44 @@ fn tiny_models_match_their_own_runtimes() {
             let (_, actual) = upscale(&fixture(name), &scratch.path("in.png"), &kernels.options());
             let (ratio, largest) = (psnr(&actual, &expected), largest_difference(&actual, &expected));
             let passed = if kernels == Kernels::F32 { largest <= 1 } else { ratio >= 48.0 };
-            report(passed, format!("{:<8} {ratio:5.1} dB, off by {largest}: {name}", kernels.name()), &mut faults);
+            results.report(passed, format!("{:<8} {ratio:5.1} dB, off by {largest}: {name}", kernels.name()));
         }
     }
-    assert!(faults.is_empty(), "{faults:#?}");
+    results.finish(13);
+}
+
+/// A RIFE network whose weights say that everything moves four pixels to the right, so it needs no test data.
+#[test]
+fn a_tiny_rife_puts_a_moving_picture_where_its_flow_says() {
+    const LAYERS: [&str; 12] = [
+        "Input a 0 1 in0",
+        "Input b 0 1 in1",
+        "Input t 0 1 in2",
+        "Concat both 2 1 in0 in1 both",
+        "Convolution flow 1 1 both flow 0=2 1=1 5=1 6=12",
+        "BinaryOp remaining 1 1 in2 remaining 0=7 1=1 2=1",
+        "BinaryOp ahead 2 1 flow in2 ahead 0=2",
+        "UnaryOp back 1 1 ahead back 0=1",
+        "BinaryOp onward 2 1 flow remaining onward 0=2",
+        "rife.Warp first 2 1 in0 back first",
+        "rife.Warp second 2 1 in1 onward second",
+        "Eltwise out 2 1 first second out0 0=1 -23301=2,0.3,0.7",
+    ];
+    let scratch = Scratch::new();
+    fs::write(scratch.path("flownet.param"), format!("7767517\n{} 99\n{}\n", LAYERS.len(), LAYERS.join("\n"))).unwrap();
+    // The kernel's tag, its twelve weights, and the bias that is the flow.
+    let weights = [&[0.0f32; 13][..], &[4.0, 0.0]].concat();
+    fs::write(scratch.path("flownet.bin"), bytemuck::cast_slice(&weights)).unwrap();
+
+    let moved = |by: usize| -> Vec<u8> {
+        (0..32 * 8 * 3).map(|i| ((i / 3 % 32 + 4 - by) * 53 + i / 96 * 17 + i % 3 * 80) as u8).collect()
+    };
+    let inputs = [0, 4].map(|by| {
+        let path = scratch.path(format!("{by}.png"));
+        pictures::write(&path, 32, 8, &moved(by));
+        path
+    });
+    let inside = |samples: &[u8]| -> Vec<u8> { samples.chunks(96).flat_map(|row| &row[12..84]).copied().collect() };
+    let (_, actual) = interpolate(&scratch.path("flownet.param"), &inputs, 0.25, "");
+    assert!(largest_difference(&inside(&actual), &inside(&moved(1))) <= 1);
 }
