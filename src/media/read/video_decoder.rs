@@ -121,8 +121,11 @@ impl VideoDecoder {
             Some(mut packet) => {
                 self.keyframe_seen |= packet.is_key();
                 let sent = self.decoder.send_packet(&mut packet, number);
-                // A JPEG that is cut off decodes without an error, with its lower part blank.
-                let is_cut = av::last_warnings().iter().any(|line| line.starts_with("overread "));
+                // A JPEG that is cut off decodes without an error, with its lower part blank. So does a GIF's last
+                // frame, which newer demuxers pass on incomplete.
+                let is_cut = av::last_warnings()
+                    .iter()
+                    .any(|line| line.starts_with("overread ") || cfg!(ffmpeg_6_1) && line == "LZW decode failed");
                 if std::mem::take(&mut self.packets.skipped) || packet.is_corrupt() || is_cut {
                     self.damage.note_packet(number);
                 }
