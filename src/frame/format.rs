@@ -1,35 +1,8 @@
-//! Pictures in host memory, as the decoder gives them and the encoder takes them.
-
-use std::fmt;
-use std::sync::Arc;
+//! What a frame's bytes mean: its channels, matrix, range and depth.
 
 use serde::{Deserialize, Serialize};
 
-/// The longest side of any input or output frame, in pixels.
-pub(crate) const MAX_SIDE: u32 = 32768;
-
-/// Width and height in pixels.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub(crate) struct Size {
-    pub width: u32,
-    pub height: u32,
-}
-
-impl Size {
-    pub const fn new(width: u32, height: u32) -> Self {
-        Self { width, height }
-    }
-
-    pub fn pixels(self) -> u64 {
-        u64::from(self.width) * u64::from(self.height)
-    }
-}
-
-impl fmt::Display for Size {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}x{}", self.width, self.height)
-    }
-}
+use super::size::Size;
 
 /// How luma and chroma are made from R, G and B.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -126,56 +99,5 @@ impl Format {
     /// The bytes of one row of a plane, without padding.
     pub fn row_bytes(&self, plane: usize) -> usize {
         self.plane_size(plane).width as usize * self.sample_bytes()
-    }
-}
-
-/// One plane's memory: rows from the top, `stride` bytes apart. The last row may lack padding.
-#[derive(Clone, Copy)]
-pub(crate) struct Plane<'a> {
-    pub bytes: &'a [u8],
-    pub stride: usize,
-}
-
-/// Whatever owns a frame's memory: a decoder's frame, a mapped GPU buffer or plain vectors.
-pub(crate) trait PlaneStore: Send + Sync {
-    fn plane(&self, index: usize) -> Plane<'_>;
-}
-
-/// Planes in vectors, each with its stride.
-impl PlaneStore for Vec<(Vec<u8>, usize)> {
-    fn plane(&self, index: usize) -> Plane<'_> {
-        let (bytes, stride) = &self[index];
-        Plane { bytes, stride: *stride }
-    }
-}
-
-/// An immutable picture. Clones share the memory.
-#[derive(Clone)]
-pub(crate) struct Pixels {
-    pub format: Format,
-    store: Arc<dyn PlaneStore>,
-}
-
-impl Pixels {
-    pub fn new(format: Format, store: impl PlaneStore + 'static) -> Self {
-        Self { format, store: Arc::new(store) }
-    }
-
-    /// From planes whose rows have no padding.
-    pub fn from_planes(format: Format, planes: Vec<Vec<u8>>) -> Self {
-        let strides = (0..).map(|plane| format.row_bytes(plane));
-        Self::new(format, planes.into_iter().zip(strides).collect::<Vec<_>>())
-    }
-
-    pub fn plane(&self, index: usize) -> Plane<'_> {
-        self.store.plane(index)
-    }
-
-    /// The rows of a plane, without padding.
-    pub fn rows(&self, index: usize) -> impl ExactSizeIterator<Item = &[u8]> {
-        let Plane { bytes, stride } = self.plane(index);
-        let length = self.format.row_bytes(index);
-        let height = self.format.plane_size(index).height as usize;
-        (0..height).map(move |y| &bytes[y * stride..][..length])
     }
 }
