@@ -93,7 +93,11 @@ fn frames_past_the_limit_are_refused() {
     let scratch = Scratch::new();
     fs::write(scratch.path("wide.y4m"), "YUV4MPEG2 W40000 H16 F25:1 C420\nFRAME\n").unwrap();
     fs::write(scratch.path("vast.y4m"), "YUV4MPEG2 W900000 H900000 F25:1 C420\nFRAME\n").unwrap();
-    damage(&scratch, "grey.png", |bytes| bytes[16..24].copy_from_slice(&[0, 1, 0, 0, 0, 1, 0, 0]));
+    damage(&scratch, "grey.png", |bytes| {
+        bytes[16..24].copy_from_slice(&[0, 1, 0, 0, 0, 1, 0, 0]);
+        let checksum = crc32fast::hash(&bytes[12..29]);
+        bytes[29..33].copy_from_slice(&checksum.to_be_bytes());
+    });
     for name in ["wide.y4m", "vast.y4m", "grey.png"] {
         upscale(&scratch, name, "-o out.mkv").exits(1).says(&format!("{name}: its frames are too large"));
     }

@@ -34,7 +34,7 @@ fn a_variable_rate_keeps_its_times_where_the_output_has_one_rate() {
     let source = format!("-f lavfi -i color=s=64x48:r=10:d=0.8,geq=lum=30+20*N:cb=128:cr=128 -vf {times}");
     scratch.ffmpeg(&format!("{source} -fps_mode passthrough -enc_time_base 1:1000 -c:v ffv1 in.mkv")).succeeds();
     for output in ["out.y4m", "out.avi", "out.h264"] {
-        upscale(&scratch, "in.mkv", &format!("-o {output} --chunk-frames 3")).succeeds();
+        upscale(&scratch, "in.mkv", &format!("-o {output}")).succeeds();
         let frames = scratch.decode(output, "yuv420p");
         let numbers: Vec<_> = frames.chunks(128 * 96 * 3 / 2).map(|frame| (frame[0] - 20) / 20).collect();
         assert_eq!(numbers, [0, 1, 4, 5, 5, 5, 5, 5, 6, 7], "{output}");
