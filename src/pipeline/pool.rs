@@ -113,8 +113,13 @@ impl Pool {
 }
 
 impl State {
-    /// Lets go of everything on the lost devices, or gives up.
-    fn note_loss(&mut self, generation: u64, error: &Error) -> Result<()> {
+    /// Lets go of everything on the lost devices, or gives up. It stops the run while the state is still locked, so
+    /// that no other thread opens them once more.
+    fn note_loss(&mut self, generation: u64, error: &Error, stop: &Stop) -> Result<()> {
+        self.count_loss(generation, error).inspect_err(|error| _ = stop.fail(error.clone()))
+    }
+
+    fn count_loss(&mut self, generation: u64, error: &Error) -> Result<()> {
         if generation != self.generation {
             return Ok(());
         }
@@ -193,7 +198,9 @@ impl Dispatcher {
             }
             match pool.crew(&mut state, source, &self.order) {
                 Ok(crew) => self.crew = Some((generation, crew)),
-                Err(error) if error.kind() == ErrorKind::DeviceLost => state.note_loss(generation, &error)?,
+                Err(error) if error.kind() == ErrorKind::DeviceLost => {
+                    state.note_loss(generation, &error, &self.order.stop)?
+                }
                 Err(error) => return Err(error),
             }
         }
@@ -218,7 +225,7 @@ impl Ticket {
                     return Ok(pixels);
                 }
                 Err(error) if error.kind() == ErrorKind::DeviceLost => {
-                    order.pool.state().note_loss(generation, &error)?
+                    order.pool.state().note_loss(generation, &error, &order.stop)?
                 }
                 Err(error) => return Err(error),
             }
