@@ -10,6 +10,7 @@ use super::device::Context;
 use super::recipe::{Recipe, Settings};
 use super::run::{Canvas, FramePool, Picture, Renderer, Route, Uploads, tune};
 use crate::error::{ErrorKind, Result};
+use crate::events;
 use crate::frame::Format;
 use crate::plan::form::Form;
 use crate::plan::kernels::step::Step;
@@ -40,7 +41,7 @@ impl Engine {
                         && devices.iter().all(|(context, _)| context.healthy().is_ok()) =>
                 {
                     budget.total = worker_bytes(&plans[0]) / 2;
-                    log::warn!("{cause}; trying smaller tiles");
+                    events::warn!("{cause}; trying smaller tiles");
                     devices.iter().try_for_each(|(context, _)| context.poll(wgpu::PollType::Poll).map(drop))?;
                     plans = budget::plan(devices, &passes, budget)?;
                 }
@@ -67,7 +68,9 @@ impl Engine {
             })?;
             Ok((renderers(context, &programs, plans, recipe, settings)?, programs))
         };
-        let mut started: Vec<_> = devices.par_iter().zip(plans).map(start).collect::<Result<_>>()?;
+        let warnings = events::Warnings::current();
+        let mut started: Vec<_> =
+            devices.par_iter().zip(plans).map(|device| warnings.scope(|| start(device))).collect::<Result<_>>()?;
         let workers = started.iter().map(|(renderers, _)| renderers.len() as u64).max().unwrap_or(0);
         let device_bytes = shared_bytes(recipe) + workers * plans.iter().map(worker_bytes).max().unwrap_or(0);
         let renderers: Vec<Renderer> = started.iter_mut().flat_map(|(renderers, _)| renderers.drain(..)).collect();
@@ -138,7 +141,7 @@ fn renderers(
         }
     }
     if settings.workers.is_some_and(|asked| renderers.len() < asked) {
-        log::warn!("the GPU's memory has room for only {} of the {wanted} workers", renderers.len());
+        events::warn!("the GPU's memory has room for only {} of the {wanted} workers", renderers.len());
     }
     Ok(renderers)
 }

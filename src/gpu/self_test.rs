@@ -8,6 +8,7 @@ use super::engine::Engine;
 use super::recipe::{Kernels, Precision, Recipe, Settings};
 use super::run::{Picture, Source, noise};
 use crate::error::{Result, bail, ensure};
+use crate::events;
 use crate::frame::{Format, Pixels, Size};
 use crate::model::graph::{Binary, Conv, Graph, Input, Op, Sides, Tensor};
 use crate::model::{Kind, Model};
@@ -54,7 +55,7 @@ pub(super) fn first_that_works(
         let verdict = known.unwrap_or_else(|| {
             let verdict = verify(&working, form);
             if let Err(cause) = &verdict {
-                log::warn!(
+                events::warn!(
                     "kernels with {form} do not work on {}, so slower ones are used: {cause}",
                     context.info().name
                 );
@@ -82,7 +83,7 @@ pub(super) fn verify(context: &Context, form: Form) -> Result<()> {
     let recipe =
         Recipe { source: format, target: format, stages: vec![Arc::new(model)], interpolator: None, half_flow: false };
     let in_form = |form: Form| render(&(context.clone(), form), &recipe, None, &pixels);
-    let (fast, exact) = rayon::join(|| in_form(form), || in_form(Form::Single));
+    let (fast, exact) = rayon::join(|| in_form(form), events::inherit(|| in_form(Form::Single)));
     let worst = largest_difference(&fast?, &exact?);
     ensure!(worst <= TOLERANCE, Gpu, "a test picture is wrong by up to {worst} of 255");
     Ok(())

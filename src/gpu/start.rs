@@ -8,6 +8,7 @@ use super::recipe::{Recipe, Settings};
 use super::run::Renderer;
 use super::{seams, self_test};
 use crate::error::Result;
+use crate::events;
 use crate::frame::{Format, Size};
 use crate::plan::Stage;
 use crate::plan::mpv::Chain;
@@ -16,7 +17,8 @@ impl Engine {
     /// Also gives one renderer for each worker thread.
     pub fn new(contexts: &[Context], recipe: &Recipe, settings: &Settings) -> Result<(Self, Vec<Renderer>)> {
         let networks = !recipe.stages.is_empty() || recipe.interpolator.is_some();
-        let choose = |context| self_test::choose_form(context, settings, networks);
+        let warnings = events::Warnings::current();
+        let choose = |context| warnings.scope(|| self_test::choose_form(context, settings, networks));
         let devices: Vec<_> = contexts.par_iter().map(choose).collect::<Result<_>>()?;
         let (engine, renderers) = Self::with_forms(&devices, recipe, settings)?;
 
@@ -31,7 +33,7 @@ impl Engine {
             let own = Size::new(from.width * stage.scale(), from.height * stage.scale());
             let to = if index + 1 == recipe.stages.len() { recipe.target.size } else { own };
             if Chain::new(shaders, to)?.is_idle() {
-                log::warn!("no pass of the shader applies from {from} to {to}; this is a plain resize");
+                events::warn!("no pass of the shader applies from {from} to {to}; this is a plain resize");
             } else if tiled {
                 let (stages, target) = (vec![recipe.stages[index].clone()], Format { size: to, ..recipe.target });
                 let alone = Recipe { source: shaders.native, target, stages, interpolator: None, half_flow: false };

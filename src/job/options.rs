@@ -5,11 +5,11 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use crate::error::{Result, bail, ensure};
-use crate::frame::{MAX_SIDE, Size};
+use crate::frame::{MAX_SIDE, Rational, Size};
 use crate::gpu::Settings;
 pub use crate::gpu::{Kernels, Precision};
 pub use crate::media::Deinterlace;
-use crate::media::{InputOptions, OutputOptions, Rational};
+use crate::media::{InputOptions, OutputOptions};
 pub use crate::pipeline::FrameRate;
 
 /// Everything about a job but its files. Start from `Options::default()` and set fields; each

@@ -17,17 +17,17 @@ mod write;
 
 use std::path::Path;
 
+#[cfg(feature = "cluster")]
 pub(crate) use av::forbid_references;
 pub(crate) use file_kind::{Kind, kind_of, output_extension};
 pub(crate) use names::{Pattern, has_media_extension};
 pub use options::Deinterlace;
 pub(crate) use options::{InputOptions, OutputOptions};
-pub(crate) use read::{Damage, Decoder, Frame, Index, Input, OutputTraits as Outlet, Position, Video};
+pub(crate) use read::{Damage, Decoder, Frame, Index, Input, OutputTraits, Position, Video};
 pub(crate) use write::{Layout, Target, Timing, Writer, check_chunk, join, write_picture};
 
 use crate::error::{Result, ensure};
 use crate::frame::Pixels;
-pub(crate) use crate::frame::Rational;
 
 /// Polled during long work, which ends with `Cancelled` once it gives true.
 pub(crate) type Stop<'a> = &'a dyn Fn() -> bool;

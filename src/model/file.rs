@@ -104,7 +104,7 @@ impl Pool {
     }
 }
 
-/// The model in version 1. Job folders name a model by the SHA-256 of this, so the same source must
+/// The model in version 1. Job folders of format 1 name a model by the SHA-256 of this, so the same source must
 /// give the same bytes in every release.
 pub(crate) fn to_bytes(model: &Model) -> Result<Vec<u8>> {
     serialize(model, None)

@@ -5,7 +5,7 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Result, ensure};
-use crate::media::Rational;
+use crate::frame::Rational;
 
 /// Matroska keeps times in milliseconds, so faster frames could not be told apart.
 const MAX_FPS: i128 = 1000;

@@ -142,7 +142,7 @@ impl Collector {
                     self.last = Some(pixels);
                 }
                 Err(error) if error.kind() == ErrorKind::DeviceLost => {
-                    request.pool.note_loss(generation, &error)?;
+                    request.pool.note_loss(generation, &error, &request.stop)?;
                     rendering = Some(Dispatcher { is_redo: true, ..Dispatcher::default() }.render(request, window)?);
                 }
                 Err(error) => return Err(error),

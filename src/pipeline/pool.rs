@@ -10,7 +10,7 @@ use super::engine_cache::{EngineCache, Lease};
 use super::executor::{Executor, Recipe};
 use super::stop::{POLL_INTERVAL, Stop};
 use super::workers::{Hook, Workers};
-use crate::error::{Error, ErrorKind, Result, ensure};
+use crate::error::{Error, ErrorKind, Result, error};
 use crate::events;
 
 /// How often lost devices are opened anew before giving up.
@@ -77,6 +77,7 @@ impl Pool {
         loop {
             stop.check()?;
             let Some(mut state) = self.state.try_lock_for(POLL_INTERVAL) else { continue };
+            stop.check()?;
             if is_redo && waiting {
                 state.engines.forget_others_of(recipe);
             }
@@ -89,7 +90,7 @@ impl Pool {
                     }
                     thread::sleep(POLL_INTERVAL);
                 }
-                Err(error) if error.kind() == ErrorKind::DeviceLost => self.drop_devices(&mut state, &error)?,
+                Err(error) if error.kind() == ErrorKind::DeviceLost => self.drop_devices(&mut state, &error, stop)?,
                 Err(error) => return Err(error),
             }
         }
@@ -121,22 +122,22 @@ impl Pool {
     }
 
     /// Drops the devices of this generation, unless that is done. Fails after too many losses.
-    pub(super) fn note_loss(&self, generation: u64, error: &Error) -> Result<()> {
+    pub(super) fn note_loss(&self, generation: u64, error: &Error, stop: &Stop) -> Result<()> {
         let mut state = self.state.lock();
-        if generation == self.generation() { self.drop_devices(&mut state, error) } else { Ok(()) }
+        if generation == self.generation() { self.drop_devices(&mut state, error, stop) } else { Ok(()) }
     }
 
-    fn drop_devices(&self, state: &mut State, error: &Error) -> Result<()> {
+    fn drop_devices(&self, state: &mut State, error: &Error, stop: &Stop) -> Result<()> {
         let is_recent = self.frames_since_loss.swap(0, Relaxed) < FORGIVEN_AFTER;
         let losses = if is_recent { state.recent_losses.min(RETRIES) + 1 } else { 1 };
         self.generation.fetch_add(1, Relaxed);
         state.engines.clear();
         (state.executor, state.recent_losses) = (None, losses);
-        ensure!(
-            losses <= RETRIES,
-            DeviceLost,
-            "{error}; gave up after {RETRIES} new starts. Check the GPU's cooling, power and driver, or try a smaller --tile"
-        );
+        if losses > RETRIES {
+            // Stopped while the state is locked, so that no other thread opens the devices once more.
+            let advice = "Check the GPU's cooling, power and driver, or try a smaller --tile";
+            return Err(stop.fail(error!(DeviceLost, "{error}; gave up after {RETRIES} new starts. {advice}")));
+        }
         events::warn!("{error}; starting the GPU anew (attempt {losses} of {RETRIES})");
         Ok(())
     }

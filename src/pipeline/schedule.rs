@@ -178,8 +178,8 @@ impl Scheduler {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::frame::Rational;
     use crate::frame::{Channels, Format, Size};
-    use crate::media::Rational;
     use crate::pipeline::clock::FrameRate;
     use crate::pipeline::cuts::DEFAULT_THRESHOLD;
 

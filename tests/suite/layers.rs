@@ -19,7 +19,8 @@ const MAY_USE: [(&str, &[&str]); 10] = [
 
 /// The code of a file or folder, without tests and comments.
 fn code(path: &Path) -> String {
-    let files = walkdir::WalkDir::new(path).into_iter().filter_entry(|entry| entry.path().file_stem().unwrap() != "tests");
+    let files =
+        walkdir::WalkDir::new(path).into_iter().filter_entry(|entry| entry.path().file_stem().unwrap() != "tests");
     let texts = files.flatten().filter_map(|entry| std::fs::read_to_string(entry.path()).ok());
     let lines = |text: String| {
         let code = text.split("#[cfg(test)]\nmod tests {").next().unwrap().lines();
@@ -61,7 +62,8 @@ fn no_files_import_each_other_in_a_circle() {
     for folder in walkdir::WalkDir::new(&src).min_depth(1).into_iter().flatten().filter(|entry| entry.path().is_dir()) {
         let folder = folder.path();
         let entries = std::fs::read_dir(folder).unwrap().flatten().map(|entry| entry.path());
-        let mut modules: BTreeMap<_, _> = entries.map(|path| (path.file_stem().unwrap().to_str().unwrap().to_owned(), path)).collect();
+        let mut modules: BTreeMap<_, _> =
+            entries.map(|path| (path.file_stem().unwrap().to_str().unwrap().to_owned(), path)).collect();
         let exports = modules.remove("mod").map(|path| code(&path)).unwrap_or_default();
         let parts: Vec<_> = folder.strip_prefix(&src).unwrap().iter().map(|part| part.to_str().unwrap()).collect();
         let imports = |path: &Path| {
@@ -76,7 +78,8 @@ fn no_files_import_each_other_in_a_circle() {
         let mut left: BTreeMap<_, _> = modules.iter().map(|(name, path)| (name, imports(path))).collect();
         // What uses nothing that is left, or is used by nothing that is left, lies on no circle.
         while let Some(end) = left.iter().find_map(|(name, uses)| {
-            let is_end = !uses.iter().any(|used| left.contains_key(used)) || !left.values().flatten().any(|used| used == name);
+            let is_end =
+                !uses.iter().any(|used| left.contains_key(used)) || !left.values().flatten().any(|used| used == name);
             is_end.then_some(*name)
         }) {
             left.remove(end);

@@ -13,6 +13,7 @@ mod faults;
 mod help;
 mod interpolation;
 mod jobs;
+mod layers;
 mod library;
 mod lite;
 mod media;

@@ -6,7 +6,9 @@
 
 #[path = "../../src/error.rs"]
 mod error;
-#[path = "../../src/frame.rs"]
+#[path = "../../src/events.rs"]
+mod events;
+#[path = "../../src/frame/mod.rs"]
 mod frame;
 #[path = "../../src/import/mod.rs"]
 mod import;

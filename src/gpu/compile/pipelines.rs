@@ -6,6 +6,7 @@ use rayon::prelude::*;
 
 use super::variant::Variant;
 use crate::error::Result;
+use crate::events;
 use crate::gpu::device::{Context, Pipeline, link, slot};
 use crate::gpu::mpv;
 use crate::plan::Binding;
@@ -30,9 +31,10 @@ pub(in crate::gpu) fn compile(context: &Context, variants: &[Variant<'_>], keep:
             })
         })
         .collect();
+    let warnings = events::Warnings::current();
     let compile = |variant: &Variant<'_>| {
         let source = variant.source()?;
-        context.pipelines.get_or_build(&source, || build(context, variant.step(), &source, keep))
+        context.pipelines.get_or_build(&source, || warnings.scope(|| build(context, variant.step(), &source, keep)))
     };
     let pipelines: Vec<_> = distinct.into_par_iter().with_max_len(1).map(compile).collect::<Result<_>>()?;
     context.pipelines.save(&context.disk_cache);
@@ -68,7 +70,7 @@ fn build(context: &Context, step: &Step, source: &str, keep: bool) -> Result<Pip
             wgpu::PipelineCompilationOptions { zero_initialize_workgroup_memory: false, ..Default::default() };
         let pipeline = link(context, &label, &module, &entries, options, keep);
         for message in pollster::block_on(module.get_compilation_info()).messages {
-            log::warn!("{label}: {}", message.message);
+            events::warn!("{label}: {}", message.message);
         }
         pipeline
     });

@@ -4,11 +4,10 @@ use std::collections::hash_map::{Entry, HashMap};
 
 use super::chain::{self, Chain};
 use crate::error::{Result, bail, ensure};
-use crate::frame::Size;
+use crate::frame::{Rational, Size};
 use crate::import::{self, Wanted};
 use crate::job::options::{Options, OutputSize, Precision};
 use crate::job::report::{Event, Observer};
-use crate::media::Rational;
 use crate::model::{Download, Fetch, Kind, Model};
 use crate::pipeline::{Cancel, Models, NamedModel};
 

@@ -7,7 +7,7 @@ use crate::error::{Result, bail};
 use crate::job::models::loader::Loader;
 use crate::job::options::{Options, OutputSize};
 use crate::job::report::Observer;
-use crate::media::{Input, Outlet, Target};
+use crate::media::{Input, OutputTraits, Target};
 use crate::pipeline::{Cancel, Models, Targets, Timing};
 
 /// An open input, with all that is to be done to its frames.
@@ -43,7 +43,7 @@ pub(crate) fn set_up(
     cancel: &Cancel,
     observer: Observer<'_>,
 ) -> Result<Setup> {
-    let outlet = output.map(|output| Outlet::of(output, options.pix_fmt.as_deref(), options.fps.is_some()));
+    let outlet = output.map(|output| OutputTraits::of(output, options.pix_fmt.as_deref(), options.fps.is_some()));
     let input = Input::open_for(path, &options.reading()?, outlet.unwrap_or_default())?;
     if options.input_fps.is_some() && !input.is_untimed() {
         bail!(

@@ -6,11 +6,11 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Result, ensure};
-use crate::frame::Size;
+use crate::frame::{Rational, Size};
 use crate::gpu::Precision;
 use crate::job::models::loader::halving_steps;
 use crate::job::options::{Options, OutputSize};
-use crate::media::{self, Input, InputOptions, Outlet, OutputOptions, Rational, Target, Video};
+use crate::media::{self, Input, InputOptions, OutputOptions, OutputTraits, Target, Video};
 use crate::pipeline::{Clock, DEFAULT_SCENE_THRESHOLD, FrameRate, Models, Motion, Timing};
 
 /// Work done under one spec is never mixed with work done under another. It is stored in job
@@ -81,7 +81,11 @@ impl Spec {
 
     /// Opens the input of a stored job.
     pub fn open(&self, input: &Path, output: &Path) -> Result<Input> {
-        Input::open_for(input, &self.reading, Outlet::of(output, self.writing.pix_fmt.as_deref(), self.fps.is_some()))
+        Input::open_for(
+            input,
+            &self.reading,
+            OutputTraits::of(output, self.writing.pix_fmt.as_deref(), self.fps.is_some()),
+        )
     }
 
     pub fn target(&self, input: &Input, name: &Path) -> Result<Target> {

@@ -5,12 +5,12 @@ use std::fmt;
 use std::time::Duration;
 
 use crate::error::{Result, ensure, error};
-use crate::frame::{Format, MAX_SIDE, Pixels, Size};
+use crate::frame::{Format, MAX_SIDE, Pixels, Rational, Size};
 use crate::job::models::loader::Loader;
 use crate::job::options::Options;
 use crate::job::render::spec::Spec;
 use crate::job::runtime::Runtime;
-use crate::media::{self, Rational};
+use crate::media::{self};
 use crate::pipeline::{Cancel, Emit, FrameQueue, Request, Scheduler, Step, Timing, always};
 
 /// A frame that a [`Processor`](crate::Processor) made.

@@ -49,6 +49,7 @@ pub(super) use packet::Packet;
 pub(super) use pixel_format::PixelFormat;
 pub(super) use stream::{Chapter, Parameters, Stream, Tags};
 pub(super) use subtitle::{Subtitle, SubtitleCodecs};
+#[cfg(feature = "cluster")]
 pub(crate) use whitelist::forbid_references;
 
 use crate::frame::Rational;

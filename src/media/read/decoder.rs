@@ -13,6 +13,7 @@ use super::source::Source;
 use super::video_decoder::{DecodedFrame, VideoDecoder};
 use super::{letterbox, picture_set};
 use crate::error::{Error, Result};
+use crate::events;
 use crate::frame::{Pixels, Rational, Size};
 use crate::media::av::sys::{self, AV_FIELD_BB, AV_FIELD_BT, AV_FIELD_TB, AV_FIELD_TT};
 use crate::media::picture::Conversion;
@@ -227,7 +228,7 @@ impl Decoder {
     fn check_cadence(&mut self, time: i64) {
         if self.deinterlacer.cadence.run_without >= 3 && std::mem::take(&mut self.watches_cadence) {
             let (name, seconds) = (self.source.name(), self.source.time_base.seconds(time - self.source.zero));
-            log::warn!("{name}: has no pulldown at {seconds:.2} s, so --deinterlace ivtc drops real frames there");
+            events::warn!("{name}: has no pulldown at {seconds:.2} s, so --deinterlace ivtc drops real frames there");
         }
     }
 

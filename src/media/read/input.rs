@@ -13,6 +13,7 @@ use super::probe::{self, Probed};
 use super::source::Source;
 use super::video_decoder::alpha_decoder;
 use crate::error::{Result, ensure};
+use crate::events;
 use crate::frame::{Channels, Format, Matrix, Rational};
 use crate::media::av::sys::{AV_CODEC_ID_VP8, AV_CODEC_ID_VP9, AVCOL_SPC_BT470BG};
 use crate::media::display_metadata::DisplayMetadata;
@@ -225,13 +226,13 @@ fn estimate_frames(source: &Source, rate: Rational) -> Option<u64> {
 fn warn_of_losses(source: &Source, display: &DisplayMetadata) {
     let name = source.name();
     if display.is_hdr() {
-        log::warn!("{name}: is HDR, and the networks, which were trained on SDR, may shift its colours");
+        events::warn!("{name}: is HDR, and the networks, which were trained on SDR, may shift its colours");
     }
     for what in &display.dropped {
-        log::warn!("{name}: its {what} cannot be carried over to the new frames");
+        events::warn!("{name}: its {what} cannot be carried over to the new frames");
     }
     let is_vpx = [AV_CODEC_ID_VP8, AV_CODEC_ID_VP9].contains(&source.video().codec());
     if is_vpx && source.video().tags.get("alpha_mode").as_deref() == Some("1") && alpha_decoder(source).is_none() {
-        log::warn!("{name}: its alpha is lost, because this FFmpeg was built without libvpx");
+        events::warn!("{name}: its alpha is lost, because this FFmpeg was built without libvpx");
     }
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::headers;
 use super::source::Source;
+use crate::events;
 use crate::media::av::{Demuxer, Packet, Stream};
 
 /// What the packets so far say about the file's end.
@@ -56,7 +57,7 @@ impl TruncationCheck {
         for stream in added.filter(|stream| self.seen.contains_key(&stream.index)) {
             if stream.is_audio() || stream.is_subtitle() {
                 let (name, index) = (source.name(), stream.index);
-                log::warn!(
+                events::warn!(
                     "{name}: stream {index} is added on the way, and is left out; save the input to a file to keep it"
                 );
             }

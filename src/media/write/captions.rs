@@ -9,6 +9,7 @@ use std::sync::Arc;
 use super::NANOSECOND;
 use super::target::Target;
 use crate::error::Result;
+use crate::events;
 use crate::media::av::sys::{AV_CODEC_ID_H264, AV_CODEC_ID_HEVC, AV_CODEC_ID_MPEG2VIDEO, AVCodecID};
 use crate::media::av::{self, Fault, Packet};
 use crate::media::read::{Captions, Source};
@@ -83,7 +84,7 @@ impl Embedder {
         if !can_embed(self.codec) {
             if !std::mem::replace(&mut self.has_warned, true) {
                 let name = self.source.name();
-                log::warn!(
+                events::warn!(
                     "{name}: closed captions begin on the way, and are left out; save the input to a file to keep them"
                 );
             }

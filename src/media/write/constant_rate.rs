@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::target::{Target, Timing};
+use crate::events;
 use crate::frame::Pixels;
 use crate::media::Index;
 
@@ -44,7 +45,7 @@ impl ConstantRate {
         let count = end - self.next;
         self.dropped = (count < 1).then(|| pixels.clone());
         if let Some(warning) = self.warning.take_if(|_| count != 1) {
-            log::warn!("{warning}");
+            events::warn!("{warning}");
         }
         self.fill(self.next..end)
     }

@@ -6,6 +6,7 @@ use super::encoder_choice::{default_encoders, named_encoder};
 use super::pixel_formats::{fits, layouts, losses, misfit, named_layout, needs_whole_chroma, no_choice, round_up};
 use super::{overrides, settings};
 use crate::error::Result;
+use crate::events;
 use crate::frame::{Format, Size};
 use crate::media::av::sys::{AVCOL_RANGE_JPEG, AVCOL_RANGE_MPEG, AVCodecID};
 use crate::media::av::{Codec, ColourTags, PixelFormat};
@@ -79,24 +80,28 @@ impl Encoding {
         let other = if container.is_pictures() { "a .png output" } else { "a .mkv output with -c ffv1" };
         if source.alpha && !self.format.alpha && options.pix_fmt.is_none() {
             let behind = if self.format.full_range { "white" } else { "black" };
-            log::warn!(
+            events::warn!(
                 "{name}: the alpha channel is dropped and {behind} shows through, because {holder} has none; {other} keeps it"
             );
         }
         if self.format.depth < source.depth && options.pix_fmt.is_none() {
             let (from, to) = (source.depth, self.format.depth);
-            log::warn!("{name}: {from} bits are dithered to {to}, the most that {holder} holds; {other} keeps them");
+            events::warn!("{name}: {from} bits are dithered to {to}, the most that {holder} holds; {other} keeps them");
         }
         if self.format.size != size {
-            log::warn!("{name}: is made {}, because {codec} cannot encode {size} as {}", self.format.size, self.layout);
+            events::warn!(
+                "{name}: is made {}, because {codec} cannot encode {size} as {}",
+                self.format.size,
+                self.layout
+            );
         } else if needs_whole_chroma(self.codec)
             && !(size.width | size.height).is_multiple_of(2)
             && options.pix_fmt.is_none()
         {
-            log::warn!("{name}: {size} needs {}, which fewer players take; an even --size avoids that", self.layout);
+            events::warn!("{name}: {size} needs {}, which fewer players take; an even --size avoids that", self.layout);
         }
         if !container.is_pictures() && !holds_tags(self.codec, container) && self.display.is_hdr() {
-            log::warn!("{name}: {holder} has no colour tags, so whatever reads it must be told that it is HDR");
+            events::warn!("{name}: {holder} has no colour tags, so whatever reads it must be told that it is HDR");
         }
     }
 }

@@ -11,6 +11,7 @@ use super::track_plan;
 use super::track_reader::{Next, TrackReader};
 use super::{MILLISECOND, NANOSECOND};
 use crate::error::{Result, error};
+use crate::events;
 use crate::frame::Rational;
 use crate::media::av::sys::{self, AV_CODEC_ID_AAC, AVMEDIA_TYPE_ATTACHMENT, AVMEDIA_TYPE_AUDIO, AVMEDIA_TYPE_VIDEO};
 use crate::media::av::{self, Packet, Stream};
@@ -290,7 +291,7 @@ impl TrackState {
             None => 0,
         };
         if damaged > 0 {
-            log::warn!("{name}: {damaged} damaged packets of stream {} could not be converted", self.stream.index);
+            events::warn!("{name}: {damaged} damaged packets of stream {} could not be converted", self.stream.index);
         }
     }
 }

@@ -8,6 +8,7 @@ use super::encoding::{Encoding, Original};
 use super::target::{Sizing, Target, Timing};
 use super::{captions, constant_rate, track_plan};
 use crate::error::{Result, bail};
+use crate::events;
 use crate::media::av::Stream;
 use crate::media::read::Captions;
 use crate::media::{Input, OutputOptions, Stop};
@@ -50,12 +51,15 @@ impl Target {
         let holds_chapters =
             container.is_matroska() || container.is_quicktime() || container.is(&["nut", "ogv", "asf"]);
         if !source.chapters.is_empty() && !holds_chapters {
-            log::warn!("{}: {} cannot hold the chapters, so they are left out", container.name(), container.kind());
+            events::warn!("{}: {} cannot hold the chapters, so they are left out", container.name(), container.kind());
         }
 
         target.encoding.warn_of_losses(video.format, size, &target.container, options);
         if input.display.oblique_matrix.is_some() && !target.container.is_quicktime() {
-            log::warn!("{}: the input is shown at a slant, which only .mp4 and .mov can say", target.container.name());
+            events::warn!(
+                "{}: the input is shown at a slant, which only .mp4 and .mov can say",
+                target.container.name()
+            );
         }
         Ok(target)
     }
@@ -92,7 +96,7 @@ impl Target {
                 // The frames may all have been made by now, so it is too late to refuse.
                 match track_plan::plan(&target, &[stream]) {
                     Ok(tracks) => target.tracks.extend(tracks),
-                    Err(refusal) => log::warn!("a stream that begins late is left out: {refusal}"),
+                    Err(refusal) => events::warn!("a stream that begins late is left out: {refusal}"),
                 }
             }
         }

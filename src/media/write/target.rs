@@ -9,6 +9,7 @@ use super::encoder::Encoder;
 use super::encoding::{Encoding, Original};
 use super::track::{STATISTICS, Track};
 use crate::error::{Result, ensure, error};
+use crate::events;
 use crate::frame::{Format, Pixels, Rational, Size};
 use crate::media::av::sys::{
     AV_FIELD_PROGRESSIVE, AV_PKT_DATA_DISPLAYMATRIX, AV_PKT_DATA_SPHERICAL, AVMEDIA_TYPE_VIDEO,
@@ -65,7 +66,7 @@ impl Target {
                 "{name}: gains colour or alpha on the way, which the output was begun without; choose a --pix-fmt that has it"
             );
             if better.depth > own.depth {
-                log::warn!(
+                events::warn!(
                     "{name}: gains depth on the way, which is dithered to {} bits; --pix-fmt keeps it",
                     own.depth
                 );

@@ -6,6 +6,7 @@ use super::subtitles::SubtitleConverter;
 use super::target::Target;
 use super::track::{STATISTICS, Track};
 use crate::error::{Result, bail};
+use crate::events;
 use crate::frame::Rational;
 use crate::media::av::sys::{self, *};
 use crate::media::av::{self, Codec, Parameters, Stream};
@@ -41,7 +42,7 @@ pub fn plan(target: &Target, streams: &[Stream]) -> Result<Vec<Track>> {
         // A broadcast can announce a stream that it never sends.
         let silent = stream.lacks_audio_format().then_some("no sound was found in it");
         if let Some(reason) = source.foreign.contains(&stream.index).then_some("it is another programme's").or(silent) {
-            log::warn!("{}: {} is left out, because {reason}", source.name(), describe(stream));
+            events::warn!("{}: {} is left out, because {reason}", source.name(), describe(stream));
             continue;
         }
         // Only the loss of all sound is worth a refusal, if nothing could have decoded it anyway.
@@ -54,7 +55,7 @@ pub fn plan(target: &Target, streams: &[Stream]) -> Result<Vec<Track>> {
         }
     }
     if !lost.is_empty() {
-        log::warn!(
+        events::warn!(
             "{}: {} cannot hold these, so they are left out: {}",
             container.name(),
             container.kind(),
@@ -142,9 +143,9 @@ impl<'a> Planner<'a> {
                     _ if stream.index == Captions::INDEX => {
                         log::info!("{name}: {what} become a {codec} subtitle track")
                     }
-                    Some(obstacle) => log::warn!("{name}: {what} {obstacle}, so it is converted to {codec}"),
+                    Some(obstacle) => events::warn!("{name}: {what} {obstacle}, so it is converted to {codec}"),
                     None => {
-                        log::warn!("{name}: {} cannot hold {what}, so it is converted to {codec}", container.kind())
+                        events::warn!("{name}: {} cannot hold {what}, so it is converted to {codec}", container.kind())
                     }
                 }
                 Some(track)

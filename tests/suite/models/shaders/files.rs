@@ -13,7 +13,7 @@ fn chains_run_in_order_and_share_what_they_save() {
         trial.gives(&format!("{models} -s 1"), 1, |x, y| input(x, y).map(|value| value / 2.0 + 0.25));
     }
     trial.command("-m t.hook").exits(1).says("t.hook: line 2: there is no texture HALF");
-    trial.command("-m s.glsl -m lite").exits(2).says("only shaders can be chained, and lite is a network");
+    trial.command("-m s.glsl:lite").exits(2).says("only shaders can be joined in one name, and lite is a network");
     trial.command("--fps 2x --interp-model s.glsl").exits(2);
     trial.0.upframe("convert s.glsl:t.hook -y -o t.hook").exits(2).says("is the model being converted");
 }
