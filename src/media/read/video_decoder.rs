@@ -256,7 +256,7 @@ fn hardware_decoder(source: &Source, usual: Codec, method: &str) -> Result<(Code
     Ok((codec, Some(device)))
 }
 
-fn cannot_accelerate(source: &Source, method: &str) -> crate::Error {
+fn cannot_accelerate(source: &Source, method: &str) -> crate::error::Error {
     let (name, codec) = (source.name(), source.video().codec_name());
     error!(Usage, "--hwaccel {method}: it cannot decode the {codec} video of {name}; use auto, or leave it out")
 }

@@ -98,7 +98,7 @@ impl PictureEncoder {
         Ok(packet)
     }
 
-    fn fault(&self, failure: Failure) -> crate::Error {
+    fn fault(&self, failure: Failure) -> crate::error::Error {
         self.target.container.write_fault(failure.cause())
     }
 }

@@ -14,7 +14,7 @@ pub fn named_layout(name: &str) -> Result<PixelFormat> {
     Ok(layout)
 }
 
-pub fn no_choice(codecs: &[Codec], asked: Option<PixelFormat>, container: &Container) -> crate::Error {
+pub fn no_choice(codecs: &[Codec], asked: Option<PixelFormat>, container: &Container) -> crate::error::Error {
     let (name, kind) = (container.name(), container.kind());
     match (codecs.first(), asked) {
         (None, _) => error!(Output, "{name}: this FFmpeg has no encoder for {kind}"),
