@@ -21,8 +21,10 @@
 
 mod api;
 mod cli;
+mod cpu;
 mod error;
 mod events;
+mod export;
 mod frame;
 mod gpu;
 mod import;

@@ -55,7 +55,7 @@ fn as_text(result: &Benchmark) -> String {
     let mut text = format!("{} ({})\n{source} to {target}: {engine}\n\n", device.name, device.driver);
     if let Some(profile) = profile {
         let mut row = |name: &str, count: String, time: Duration, flop: f64| {
-            let rate = if flop > 0.0 { format!("{:.1}", tflops(flop, time)) } else { String::new() };
+            let rate = if flop > 0.0 { format!("{:.2}", tflops(flop, time)) } else { String::new() };
             _ = writeln!(text, "{name:<36.36}{count:>6}{:>10.3}{rate:>10}", milliseconds(time));
         };
         let (shown, rest) = profile.kernels.split_at(profile.kernels.len().min(SHOWN));
@@ -64,10 +64,10 @@ fn as_text(result: &Benchmark) -> String {
             let count: usize = rest.iter().map(|kernel| kernel.count).sum();
             row("others", count.to_string(), rest.iter().map(|kernel| kernel.time).sum(), 0.0);
         }
-        row("GPU time for one frame", String::new(), profile.time, profile.flop);
+        row("device time for one frame", String::new(), profile.time, profile.flop);
         let heading = format!("{:<36}{:>6}{:>10}{:>10}\n", "kernel", "runs", "ms", "TFLOP/s");
         text.insert_str(text.find("\n\n").map_or(0, |blank| blank + 2), &heading);
-        _ = writeln!(text, "\nGPU memory     {} MiB a worker", profile.bytes.div_ceil(1 << 20));
+        _ = writeln!(text, "\ndevice memory  {} MiB a worker", profile.bytes.div_ceil(1 << 20));
     }
     let busy = result.gpu_busy.map_or(String::new(), |share| format!(", GPU {:.0}% busy", share * 100.0));
     _ = writeln!(text, "pipeline       {:.1} fps over {frames} frames{busy}", result.fps);

@@ -10,16 +10,17 @@ use super::signals;
 use crate::error::Result;
 use crate::job::models::convert::{Conversion, ImportOptions, MAX_SCALE, ValueRange};
 
-/// Convert a model to upframe's own single file
+/// Convert a model to upframe's own single file, or to ONNX
 ///
 /// Reads ncnn (.param with its .bin, or a RIFE folder), PyTorch (.pth, .safetensors) and ONNX models, and mpv shaders.
 /// -m takes all of those directly too; converting records the options below and leaves one file to copy.
+/// An ONNX file takes frames of any size, in any runtime.
 #[derive(clap::Args)]
 pub(super) struct Args {
     /// A model file or folder, or a catalogue name
     source: OsString,
 
-    /// The file to write, ending in .safetensors; "-" is standard output
+    /// The file to write, ending in .safetensors or .onnx; "-" is safetensors on standard output
     #[arg(short, long, value_name = "MODEL")]
     output: PathBuf,
 

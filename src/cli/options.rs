@@ -125,11 +125,11 @@ pub(super) struct EncodeArgs {
 #[derive(clap::Args)]
 #[command(next_help_heading = "GPU")]
 pub(super) struct GpuArgs {
-    /// Numbers from `upframe devices`, "all" for every GPU, or "cpu" [default: the first]
-    #[arg(long, value_name = "N[,N...]|all|cpu", value_parser = values::devices)]
+    /// Numbers from `upframe devices`, "all" for every GPU, "cpu", or "software" for Vulkan on the CPU [default: the first GPU, or else the CPU]
+    #[arg(long, value_name = "N[,N...]|all|cpu|software", value_parser = values::devices)]
     device: Option<Devices>,
 
-    /// Threads that feed each device
+    /// Threads that feed each GPU, or that compute on the CPU
     #[arg(long, value_name = "N", value_parser = RangedU64ValueParser::<usize>::new().range(1..=64))]
     workers: Option<usize>,
 

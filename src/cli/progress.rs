@@ -10,6 +10,8 @@ use super::logger::{self, Style};
 use super::summary;
 use crate::job::report::{Event, Observer, Progress, Stage};
 
+const COMPILING: &str = "compiling kernels for this device; later runs start sooner";
+
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum Mode {
     Bar,
@@ -31,6 +33,8 @@ pub(super) struct Display {
     last_line: Cell<Instant>,
     /// The latest progress, if it came too soon for a line of its own.
     unsaid: Cell<Option<Progress>>,
+    compiling_since: Cell<Option<Instant>>,
+    said_compiling: Cell<bool>,
 }
 
 impl Display {
@@ -41,7 +45,14 @@ impl Display {
         if args.progress == Mode::None && log::max_level() == log::LevelFilter::Info {
             log::set_max_level(log::LevelFilter::Warn);
         }
-        Self { mode: args.progress, bar: RefCell::default(), last_line: Instant::now().into(), unsaid: Cell::default() }
+        Self {
+            mode: args.progress,
+            bar: RefCell::default(),
+            last_line: Instant::now().into(),
+            unsaid: Cell::default(),
+            compiling_since: Cell::default(),
+            said_compiling: Cell::default(),
+        }
     }
 
     pub fn show(&self, event: Event<'_>) {
@@ -75,6 +86,10 @@ impl Display {
     }
 
     fn show_as_text(&self, event: &Event<'_>) {
+        if !matches!(event, Event::Progress(Progress { compiling: true, .. })) {
+            self.compiling_since.set(None);
+            self.said_compiling.set(false);
+        }
         match event {
             Event::Download(download) => {
                 let text = format!("{} of {}", HumanBytes(download.received), logger::printable(download.file));
@@ -87,6 +102,15 @@ impl Display {
                     log::info!("resuming after {} frames", progress.frames);
                 }
             }
+            Event::Progress(progress) if progress.compiling && !logger::on_terminal() => {
+                // A wait that is over sooner needs no line.
+                let began = self.compiling_since.get().unwrap_or_else(Instant::now);
+                self.compiling_since.set(Some(began));
+                if began.elapsed() >= Duration::from_secs(1) && !self.said_compiling.replace(true) {
+                    log::info!("{COMPILING}");
+                }
+            }
+            Event::Progress(progress) if progress.compiling => self.update(0, None, COMPILING.to_owned()),
             Event::Progress(progress) => self.update(progress.frames, progress.total_frames, describe(progress)),
             Event::Join => self.update(0, None, "joining the chunks".to_owned()),
             Event::Done { output, summary, tally, encoder } => {
@@ -178,6 +202,7 @@ fn as_json(event: &Event<'_>) -> Value {
         Event::Progress(progress) => json!({
             "event": "progress", "frames": progress.frames, "total_frames": progress.total_frames,
             "fps": round(progress.fps), "remaining_seconds": progress.remaining().map(|left| left.as_secs()),
+            "compiling": progress.compiling,
         }),
         Event::Chunk { start, frames } => json!({ "event": "chunk", "start_seconds": round(*start), "frames": frames }),
         Event::Join => json!({ "event": "join" }),

@@ -38,12 +38,14 @@ pub(super) fn lines(output: &Path, summary: &Summary, tally: &Tally, encoder: &s
 
 fn pace(tally: &Tally, encoder: &str) -> String {
     let [decode, gpu, encode] = Stage::ALL.map(|stage| (100.0 * tally.load(stage)).round());
+    // The CPU has no clock of its own.
+    let device = if tally.gpu.is_some() { "GPU" } else { "device" };
     let (stage, advice) = match tally.pace() {
         Stage::Decode => ("decoder", Some("try --hwaccel, or keep the input on a faster disk")),
-        Stage::Gpu => ("GPU", None),
+        Stage::Gpu => (device, None),
         Stage::Encode => ("encoder", Some(faster_than(encoder))),
     };
-    let text = format!("The {stage} set the pace (busy: decode {decode}%, GPU {gpu}%, encode {encode}%).");
+    let text = format!("The {stage} set the pace (busy: decode {decode}%, {device} {gpu}%, encode {encode}%).");
     match advice.filter(|_| tally.load(Stage::Gpu) < IDLE_GPU && tally.running > LONG_ENOUGH) {
         Some(advice) => format!("{text}\nTo go faster, {advice}."),
         None => text,

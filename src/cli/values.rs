@@ -89,9 +89,10 @@ pub(super) fn devices(text: &str) -> Parsed<Devices> {
         "auto" => Ok(Devices::Auto),
         "all" => Ok(Devices::All),
         "cpu" => Ok(Devices::Cpu),
+        "software" => Ok(Devices::Software),
         list => (list.split(',').map(|number| number.trim().parse()).collect::<Result<_, _>>())
             .map(Devices::Numbers)
-            .map_err(|_| "expected all, cpu, or numbers from `upframe devices` such as 0 or 0,1"),
+            .map_err(|_| "expected all, cpu, software, or numbers from `upframe devices` such as 0 or 0,1"),
     }
 }
 

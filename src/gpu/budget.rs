@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use super::device::Context;
-use super::recipe::{Recipe, Settings};
-use super::run::Route;
+use super::settings::Settings;
 use crate::error::Result;
+use crate::plan::Recipe;
 use crate::plan::form::Form;
 use crate::plan::planes::PlaneLayout;
+use crate::plan::route::Route;
 use crate::plan::{Budget, Pass, Plan};
 
 /// Memory is shared out as if for this many workers, whatever their number, because tiles of

@@ -7,13 +7,17 @@ use rayon::prelude::*;
 use super::budget::{self, PLANNED_WORKERS, Plans, shared_bytes, usual_workers, worker_bytes};
 use super::compile::{self, Program};
 use super::device::Context;
-use super::recipe::{Recipe, Settings};
-use super::run::{Canvas, FramePool, Picture, Renderer, Route, Uploads, tune};
+use super::run::{Canvas, Picture, Renderer, Uploads, tune};
+use super::settings::Settings;
 use crate::error::{ErrorKind, Result};
 use crate::events;
 use crate::frame::Format;
+use crate::plan::Recipe;
 use crate::plan::form::Form;
+use crate::plan::host_frame::FramePool;
 use crate::plan::kernels::step::Step;
+use crate::plan::route::Route;
+use crate::plan::tiling;
 
 pub(crate) struct Engine {
     /// The first device's. All devices have the same tiles.
@@ -77,15 +81,7 @@ impl Engine {
         let programs = started.swap_remove(0).1;
         let mut forms: Vec<String> = devices.iter().map(|(_, form)| form.to_string()).collect();
         forms.dedup();
-        let tiles = match plans[0]
-            .iter()
-            .flat_map(|plan| &plan.phases)
-            .map(|phase| &phase.tiling)
-            .max_by_key(|tiling| tiling.len())
-        {
-            Some(tiling) if tiling.len() > 1 => format!("{} tiles of {}", tiling.len(), tiling.window),
-            _ => "whole frames".to_owned(),
-        };
+        let tiles = tiling::describe(plans[0].iter().flat_map(|plan| &plan.phases).map(|phase| &phase.tiling));
         let description = format!("{}, {tiles}, {} worker(s)", forms.join(" and "), renderers.len());
         plans[0].iter().for_each(|plan| log::debug!("plan: {plan}"));
         Ok((

@@ -2,11 +2,11 @@
 //! tried on a small picture, whole and in tiles.
 
 use super::device::Context;
-use super::recipe::Recipe;
 use super::run::noise;
 use super::self_test::{largest_difference, render};
 use crate::error::{Result, ensure};
 use crate::frame::{Format, Pixels, Size};
+use crate::plan::Recipe;
 use crate::plan::form::Form;
 
 /// Large enough for each of its four tiles to miss part of it, margins included.

@@ -5,13 +5,14 @@ use std::sync::Arc;
 
 use super::device::Context;
 use super::engine::Engine;
-use super::recipe::{Kernels, Precision, Recipe, Settings};
 use super::run::{Picture, Source, noise};
+use super::settings::{Kernels, Precision, Settings};
 use crate::error::{Result, bail, ensure};
 use crate::events;
 use crate::frame::{Format, Pixels, Size};
 use crate::model::graph::{Binary, Conv, Graph, Input, Op, Sides, Tensor};
 use crate::model::{Kind, Model};
+use crate::plan::Recipe;
 use crate::plan::form::Form;
 
 /// Several units each way, the last ones partly empty.

@@ -4,12 +4,13 @@ use rayon::prelude::*;
 
 use super::device::Context;
 use super::engine::Engine;
-use super::recipe::{Recipe, Settings};
 use super::run::Renderer;
+use super::settings::Settings;
 use super::{seams, self_test};
 use crate::error::Result;
 use crate::events;
 use crate::frame::{Format, Size};
+use crate::plan::Recipe;
 use crate::plan::Stage;
 use crate::plan::mpv::Chain;
 

@@ -151,7 +151,7 @@ impl Options {
 pub struct GpuOptions {
     /// The devices.
     pub devices: Devices,
-    /// Threads that feed each device.
+    /// Threads that feed each GPU, or that compute on the CPU.
     pub workers: Option<usize>,
     /// The longest side of a tile, in source pixels.
     pub tile: Option<u32>,
@@ -174,15 +174,17 @@ impl GpuOptions {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Devices {
-    /// The first GPU or, with a warning, the software device.
+    /// The first GPU or, with a warning, the CPU.
     #[default]
     Auto,
     /// Every hardware GPU.
     All,
-    /// The software device.
+    /// The processor's own cores. It needs no driver.
     Cpu,
     /// By the numbers that `upframe devices` shows.
     Numbers(Vec<usize>),
+    /// Vulkan in software, which runs the GPU's kernels, far more slowly than [`Devices::Cpu`] runs its own.
+    Software,
 }
 
 /// The size of the output's frames.

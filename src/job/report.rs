@@ -21,6 +21,8 @@ pub struct Progress {
     pub total_frames: Option<u64>,
     /// Output frames a second, over the last few seconds.
     pub fps: f64,
+    /// Whether frames are waiting for kernels to be compiled or tuned, which can take many seconds the first time.
+    pub compiling: bool,
 }
 
 impl Progress {

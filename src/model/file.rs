@@ -266,7 +266,11 @@ pub(crate) fn from_bytes(bytes: &[u8]) -> Result<Model> {
 
 /// Writes the file whole or not at all, so that no reader ever sees part of one.
 pub(crate) fn save(model: &Model, path: &Path) -> Result<()> {
-    let bytes = to_checked_bytes(model)?;
+    write(&to_checked_bytes(model)?, path)
+}
+
+/// The file appears whole or not at all.
+pub(crate) fn write(bytes: &[u8], path: &Path) -> Result<()> {
     let write = || -> std::io::Result<()> {
         let mut builder = tempfile::Builder::new();
         // As for any new file; a temporary one would be private to its owner.
@@ -278,7 +282,7 @@ pub(crate) fn save(model: &Model, path: &Path) -> Result<()> {
             // Some file systems have no permissions to keep.
             let _ = file.as_file().set_permissions(replaced.permissions());
         }
-        file.write_all(&bytes)?;
+        file.write_all(bytes)?;
         crate::storage::sync(file.as_file())?;
         file.persist(path).map(drop).map_err(|failure| failure.error)
     };

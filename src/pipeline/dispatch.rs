@@ -47,7 +47,7 @@ impl Request {
 
     fn lease(&self, source: Format, is_redo: bool) -> Result<(u64, Lease)> {
         let recipe = Recipe { source, target: (self.target)(source)?, models: self.models.clone() };
-        self.pool.lease(&recipe, self.expected_frames, is_redo, &self.stop)
+        self.pool.lease(&recipe, self.expected_frames, is_redo, &self.stop, &self.meter)
     }
 }
 

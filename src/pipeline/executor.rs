@@ -7,6 +7,7 @@ use super::window::Window;
 use crate::error::Result;
 use crate::frame::{Format, Pixels};
 use crate::model::Model;
+use crate::plan::{self, profile::Profile};
 
 /// A model and the name of its source. Models with the same name are the same.
 #[derive(Clone)]
@@ -40,12 +41,43 @@ pub(crate) struct Recipe {
     pub models: Models,
 }
 
+impl From<&Recipe> for plan::Recipe {
+    fn from(Recipe { source, target, models }: &Recipe) -> Self {
+        let model = |named: &NamedModel| named.model.clone();
+        Self {
+            source: *source,
+            target: *target,
+            stages: models.stages.iter().map(model).collect(),
+            interpolator: models.interpolator.as_ref().map(model),
+            half_flow: models.half_flow,
+        }
+    }
+}
+
+/// Polled during long work, which it ends with `Cancelled`.
+pub(crate) type Stopped<'a> = &'a (dyn Fn() -> bool + Sync);
+
+/// The first of an executor's devices, and their number.
+pub(crate) struct Hardware {
+    pub name: String,
+    pub driver: String,
+    pub count: usize,
+}
+
 /// Open devices that can run recipes.
 pub(crate) trait Executor: Send + Sync {
     /// The engine may hold `bytes` on each device; if that is too little, the error is `OutOfMemory`.
     /// `expected_frames` limits the time that is worth spending on tuning.
     fn compile(&self, recipe: &Recipe, bytes: Option<u64>, expected_frames: Option<u64>) -> Result<Box<dyn Engine>>;
+
+    fn hardware(&self, recipe: &Recipe) -> Result<Hardware>;
+
+    /// Times each kernel on the first device. `None` if that has no clock.
+    fn profile(&self, recipe: &Recipe, tune: bool, stop: Stopped<'_>) -> Result<Option<Profile>>;
 }
+
+/// Opens some devices.
+pub(crate) type Open = Box<dyn Fn() -> Result<Box<dyn Executor>> + Send + Sync>;
 
 /// A compiled recipe, with the buffers of its workers.
 pub(crate) trait Engine: Send + Sync {
@@ -64,9 +96,8 @@ pub(crate) trait Engine: Send + Sync {
 pub(crate) trait Task: Send + Sync {
     fn items(&self) -> usize;
 
-    /// Renders one item and waits for it. Gives the device's own time, if it has a clock. `stop` is polled
-    /// meanwhile, and ends it with `Cancelled`.
-    fn render(&self, worker: usize, item: usize, stop: &dyn Fn() -> bool) -> Result<Option<Duration>>;
+    /// Renders one item and waits for it. Gives the device's own time, if it has a clock.
+    fn render(&self, worker: usize, item: usize, stop: Stopped<'_>) -> Result<Option<Duration>>;
 
     /// The frame, once every item is rendered.
     fn finish(&self) -> Result<Pixels>;

@@ -5,11 +5,12 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 
-use super::executor::{Engine, Executor, NamedModel, Recipe, Task};
+use super::executor::{Engine, Executor, Hardware, Recipe, Stopped, Task};
 use super::window::Window;
 use crate::error::{Result, bail};
 use crate::frame::Pixels;
-use crate::gpu::{self, Canvas, Context, Picture, Precision, Profile, Renderer, Settings, Source};
+use crate::gpu::{self, Canvas, Context, Picture, Precision, Renderer, Settings, Source};
+use crate::plan::profile::Profile;
 
 pub(crate) struct GpuExecutor {
     pub contexts: Vec<Context>,
@@ -18,23 +19,9 @@ pub(crate) struct GpuExecutor {
 }
 
 impl GpuExecutor {
-    /// Times each kernel on the first device. `None` if that has no clock.
-    pub fn profile(&self, recipe: &Recipe, tune: bool, stop: &dyn Fn() -> bool) -> Result<Option<Profile>> {
-        let expected_frames = tune.then_some(u64::MAX);
-        self.build(recipe, Settings { workers: Some(1), expected_frames, ..self.settings.clone() })?.0.profile(stop)
-    }
-
     fn build(&self, recipe: &Recipe, settings: Settings) -> Result<(gpu::Engine, Vec<Renderer>)> {
-        let (models, model) = (&recipe.models, |named: &NamedModel| named.model.clone());
-        let recipe = gpu::Recipe {
-            source: recipe.source,
-            target: recipe.target,
-            stages: models.stages.iter().map(model).collect(),
-            interpolator: models.interpolator.as_ref().map(model),
-            half_flow: models.half_flow,
-        };
-        let precision = if models.single_precision { Precision::F32 } else { Precision::F16 };
-        gpu::Engine::new(&self.contexts, &recipe, &Settings { precision, ..settings })
+        let precision = if recipe.models.single_precision { Precision::F32 } else { Precision::F16 };
+        gpu::Engine::new(&self.contexts, &recipe.into(), &Settings { precision, ..settings })
     }
 }
 
@@ -42,6 +29,16 @@ impl Executor for GpuExecutor {
     fn compile(&self, recipe: &Recipe, vram: Option<u64>, expected_frames: Option<u64>) -> Result<Box<dyn Engine>> {
         let (engine, renderers) = self.build(recipe, Settings { vram, expected_frames, ..self.settings.clone() })?;
         Ok(Box::new(GpuEngine { engine, renderers: renderers.into_iter().map(Mutex::new).collect() }))
+    }
+
+    fn hardware(&self, _: &Recipe) -> Result<Hardware> {
+        let first = self.contexts[0].info();
+        Ok(Hardware { name: first.name.clone(), driver: first.driver.clone(), count: self.contexts.len() })
+    }
+
+    fn profile(&self, recipe: &Recipe, tune: bool, stop: Stopped<'_>) -> Result<Option<Profile>> {
+        let expected_frames = tune.then_some(u64::MAX);
+        self.build(recipe, Settings { workers: Some(1), expected_frames, ..self.settings.clone() })?.0.profile(stop)
     }
 }
 
@@ -91,7 +88,7 @@ impl Task for GpuTask {
         self.items
     }
 
-    fn render(&self, worker: usize, item: usize, stop: &dyn Fn() -> bool) -> Result<Option<Duration>> {
+    fn render(&self, worker: usize, item: usize, stop: Stopped<'_>) -> Result<Option<Duration>> {
         self.renderers[worker].lock().render(&self.picture, item, &self.canvas, stop)
     }
 

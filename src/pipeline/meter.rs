@@ -25,6 +25,8 @@ pub(crate) struct Tally {
     /// Those of them that repeat the frame before, and cost nothing.
     pub reused: u64,
     pub cuts: u64,
+    /// Whether kernels are being compiled now.
+    pub compiling: bool,
     /// When the first frame was written.
     pub first_frame: Option<Instant>,
     /// Time spent decoding and comparing frames.

@@ -1,10 +1,12 @@
 //! Threads, tasks, ordering, frame timing, cancellation and progress.
 //!
 //! In a [`stream`], a [`Scheduler`] turns source frames into output frames, the workers of a shared [`Pool`]
-//! render them, and they are put back in order. Only [`gpu_executor`] knows what the workers run on.
+//! render them, and they are put back in order. Only [`gpu_executor`] and [`cpu_executor`] know
+//! what the workers run on.
 
 mod cancel;
 mod clock;
+mod cpu_executor;
 mod cuts;
 mod dispatch;
 mod engine_cache;
@@ -21,12 +23,14 @@ mod tests;
 mod window;
 mod workers;
 
+pub(crate) use crate::plan::profile::Profile;
 pub use cancel::Cancel;
 pub(crate) use clock::Clock;
 pub use clock::FrameRate;
+pub(crate) use cpu_executor::CpuExecutor;
 pub(crate) use cuts::DEFAULT_THRESHOLD as DEFAULT_SCENE_THRESHOLD;
 pub(crate) use dispatch::{FrameQueue, Request, Targets, always};
-pub(crate) use executor::{Executor, Models, NamedModel, Recipe};
+pub(crate) use executor::{Executor, Hardware, Models, NamedModel, Open, Recipe};
 pub(crate) use gpu_executor::GpuExecutor;
 pub(crate) use meter::{Stage, Tally};
 pub(crate) use pool::Pool;

@@ -7,7 +7,8 @@ use std::time::Duration;
 use parking_lot::Mutex;
 
 use super::engine_cache::{EngineCache, Lease};
-use super::executor::{Executor, Recipe};
+use super::executor::{Executor, Open, Recipe};
+use super::meter::Meter;
 use super::stop::{POLL_INTERVAL, Stop};
 use super::workers::{Hook, Workers};
 use crate::error::{Error, ErrorKind, Result, error};
@@ -20,12 +21,10 @@ const FORGIVEN_AFTER: u64 = 1000;
 /// Time for the driver to finish a reset, multiplied by the number of the attempt.
 const RESET_PAUSE: Duration = Duration::from_millis(if cfg!(test) { 1 } else { 1000 });
 
-/// Opens the same devices again.
-pub(crate) type Reopen = Box<dyn Fn() -> Result<Box<dyn Executor>> + Send + Sync>;
-
 pub(crate) struct Pool {
     pub(super) hook: Option<Hook>,
-    reopen: Reopen,
+    /// Opens the same devices again.
+    reopen: Open,
     /// Locked for as long as an engine is compiled, so streams that have theirs use only the counters below.
     state: Mutex<State>,
     /// Counts all losses, so that the many frames that fail from one are answered once.
@@ -43,7 +42,7 @@ struct State {
 
 impl Pool {
     /// All engines together may hold `budget` bytes on each device.
-    pub fn new(executor: Box<dyn Executor>, reopen: Reopen, budget: Option<u64>) -> Self {
+    pub fn new(executor: Box<dyn Executor>, reopen: Open, budget: Option<u64>) -> Self {
         let state = Mutex::new(State { engines: EngineCache::new(budget), executor: Some(executor), recent_losses: 0 });
         Self { hook: None, reopen, state, generation: 0.into(), frames_since_loss: 0.into(), peak_bytes: 0.into() }
     }
@@ -72,6 +71,7 @@ impl Pool {
         expected_frames: Option<u64>,
         is_redo: bool,
         stop: &Stop,
+        meter: &Meter,
     ) -> Result<(u64, Lease)> {
         let (mut failed_with, mut waiting) = (0, false);
         loop {
@@ -81,12 +81,12 @@ impl Pool {
             if is_redo && waiting {
                 state.engines.forget_others_of(recipe);
             }
-            match self.try_lease(&mut state, recipe, expected_frames, &mut failed_with) {
+            match self.try_lease(&mut state, recipe, expected_frames, &mut failed_with, meter) {
                 Ok(Some(lease)) => return Ok((self.generation(), lease)),
                 Ok(None) => {
                     drop(state);
                     if !std::mem::replace(&mut waiting, true) {
-                        log::info!("waiting for other work to free the GPU's memory");
+                        log::info!("waiting for other work to free the device's memory");
                     }
                     thread::sleep(POLL_INTERVAL);
                 }
@@ -102,6 +102,7 @@ impl Pool {
         recipe: &Recipe,
         expected_frames: Option<u64>,
         failed_with: &mut u64,
+        meter: &Meter,
     ) -> Result<Option<Lease>> {
         let executor = match executor {
             Some(executor) => executor,
@@ -111,7 +112,10 @@ impl Pool {
             }
         };
         let lease = engines.lease(recipe, failed_with, |bytes| {
-            Workers::start(recipe.clone(), executor.compile(recipe, bytes, expected_frames)?, self.hook.as_ref())
+            meter.add(|tally| tally.compiling = true);
+            let engine = executor.compile(recipe, bytes, expected_frames);
+            meter.add(|tally| tally.compiling = false);
+            Workers::start(recipe.clone(), engine?, self.hook.as_ref())
         });
         self.peak_bytes.fetch_max(engines.bytes(), Relaxed);
         lease

@@ -16,7 +16,7 @@ use crate::model::shape::Shape;
 const FLOP_PER_NUMBER: f64 = 100.0;
 
 #[derive(Clone, Debug)]
-pub(super) struct CutPoint {
+pub(crate) struct CutPoint {
     value: Value,
     pub shape: Shape,
     exact: bool,
@@ -25,7 +25,7 @@ pub(super) struct CutPoint {
 }
 
 impl CutPoint {
-    pub fn layout(&self, form: Form) -> Layout {
+    pub(super) fn layout(&self, form: Form) -> Layout {
         let lanes = if self.exact || self.shape.channels <= FEW_CHANNELS { 4 } else { form.lanes() };
         Layout { element: Element { half: form.half() && !self.exact, lanes }, size: self.shape.extent(), border: 0 }
     }
@@ -41,12 +41,21 @@ impl CutPoint {
 
 /// Bytes that cut points may take: each one, and all that are live at once.
 #[derive(Clone, Copy)]
-pub(super) struct Allowance {
+pub(crate) struct Allowance {
     pub each: u64,
     pub total: u64,
 }
 
-pub(super) struct Schedule {
+impl Allowance {
+    pub const NONE: Self = Self { each: 0, total: 0 };
+
+    /// Three quarters of a budget. With more, the rest holds only tiles that are mostly margin.
+    pub fn within(each: u64, budget: u64) -> Self {
+        Self { each, total: budget / 4 * 3 }
+    }
+}
+
+pub(crate) struct Schedule {
     /// For each phase, the values that it computes, in order.
     phases: Vec<Vec<Value>>,
     pub cuts: Vec<CutPoint>,

@@ -13,14 +13,8 @@ use super::operator::Op;
 use super::phase::{Phase, Setting, fused};
 use super::stage::Pass;
 use super::tiling::Tiling;
-use crate::error::{ErrorKind, Result, ensure};
+use crate::error::{ErrorKind, Result};
 use crate::frame::Format;
-
-/// Tiles are not made smaller than this to save memory: their margins would dwarf them.
-const SMALLEST_TILE: u32 = 16;
-
-/// The most of a budget that cut points take. With more, the rest holds only tiles that are mostly margin.
-const CUT_POINT_SHARE: f64 = 0.75;
 
 /// What a plan may use.
 #[derive(Clone, Copy, Debug)]
@@ -70,12 +64,9 @@ impl Plan {
         }
         let stored: Vec<_> = forms.iter().map(|&form| fused(&whole, form, budget.operands).0.stored).collect();
         let stored: Vec<_> = (0..whole.nodes.len()).map(|value| stored.iter().all(|stored| stored[value])).collect();
-        let keeping = |share: f64| {
-            let allowance = Allowance { each: budget.buffer, total: (budget.total as f64 * share) as u64 };
-            fitter.plans(&Schedule::new(&whole, &stored, forms, pass.is_deep(), allowance))
-        };
-        keeping(CUT_POINT_SHARE)
-            .or_else(|cause| if cause.kind() == ErrorKind::OutOfMemory { keeping(0.0) } else { Err(cause) })
+        let keeping = |allowance| fitter.plans(&Schedule::new(&whole, &stored, forms, pass.is_deep(), allowance));
+        keeping(Allowance::within(budget.buffer, budget.total))
+            .or_else(|cause| if cause.kind() == ErrorKind::OutOfMemory { keeping(Allowance::NONE) } else { Err(cause) })
     }
 
     pub fn bytes(&self) -> u64 {
@@ -145,22 +136,11 @@ impl Fitter<'_> {
         let source = self.pass.source.size;
         // Only the last phase makes the target. The others share out the source.
         let target = if phase + 1 == schedule.len() { self.pass.target.size } else { source };
-        let mut side = self.largest_side();
-        loop {
-            let drafts = self.drafts(schedule, phase, &Tiling::new(source, target, reach, side))?;
+        Tiling::fitting(source, target, reach, self.largest_side(), |tiling| {
+            let drafts = self.drafts(schedule, phase, &tiling)?;
             let (excess, bytes) = self.excess(schedule, &drafts, working);
-            if excess <= 1.0 {
-                return Ok(drafts);
-            }
-            let megabytes = bytes.div_ceil(1 << 20);
-            ensure!(
-                side > SMALLEST_TILE,
-                OutOfMemory,
-                "too little GPU memory: even the smallest tiles need {megabytes} MiB a worker"
-            );
-            // Memory falls no faster than the square of the side, so this never skips far past the best fit.
-            side = ((f64::from(side) * excess.powf(-0.4).min(0.94)) as u32).max(SMALLEST_TILE);
-        }
+            Ok((drafts, excess, bytes))
+        })
     }
 
     fn drafts(&self, schedule: &Schedule, phase: usize, tiling: &Tiling) -> Result<Vec<Draft>> {
@@ -183,9 +163,7 @@ impl Fitter<'_> {
 
     /// `phases` has each phase's drafts in all forms.
     fn assembled(&self, schedule: &Schedule, phases: &[Vec<Draft>]) -> Vec<Plan> {
-        let layers =
-            self.whole.nodes.iter().filter_map(|node| Some(node.op.layer()?.nominal_flop(node.shape.extent())));
-        let (source, target, model_flop) = (self.pass.source, self.pass.target, layers.sum());
+        let (source, target, model_flop) = (self.pass.source, self.pass.target, self.whole.nominal_flop());
         let plan = |(index, &form): (usize, &Form)| {
             let (phases, buffers) = self.merged(schedule, phases.iter().map(|drafts| drafts[index].clone()).collect());
             Plan { source, target, form, phases, buffers, model_flop }

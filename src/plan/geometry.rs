@@ -12,7 +12,7 @@ const ROUNDING: f64 = 1e-6;
 
 /// Pixels of a value for each source pixel, as a fraction in lowest terms.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Scale {
+pub(crate) struct Scale {
     pub up: u64,
     pub down: u64,
 }
@@ -38,7 +38,7 @@ impl Scale {
 
 /// The origin and scale of a value along one axis.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Grid {
+pub(crate) enum Grid {
     /// The value starts at the window's start times this scale.
     Window(Scale),
     /// The value has the target's pixels, and starts [`HALO`] of them before the tile.
@@ -63,7 +63,7 @@ impl Grid {
 
 /// The pixels from `start` up to `end`, as the whole frame's value counts them. It may reach outside the frame.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Interval {
+pub(crate) struct Interval {
     pub start: f64,
     pub end: f64,
 }

@@ -20,7 +20,7 @@ const MAX_ALIGNMENT: u64 = 1 << 16;
 
 /// What the nodes of one network share.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Network {
+pub(crate) struct Network {
     /// Its place among the pass's stages.
     pub stage: usize,
     /// The most source pixels that it adds to a tile's margin.
@@ -30,7 +30,7 @@ pub(super) struct Network {
 }
 
 #[derive(Clone, Debug)]
-pub(super) struct Node {
+pub(crate) struct Node {
     pub name: String,
     pub op: Op,
     pub inputs: Vec<Value>,
@@ -44,7 +44,7 @@ pub(super) struct Node {
 
 /// Nodes in an order where each comes after its inputs.
 #[derive(Clone, Debug)]
-pub(super) struct Graph {
+pub(crate) struct Graph {
     pub nodes: Vec<Node>,
     /// Windows start on multiples of this many source pixels, so that strides fall where they do in the whole frame.
     pub alignment: u32,
@@ -70,6 +70,11 @@ impl Graph {
     pub fn frames(&self) -> Vec<i32> {
         let unpacked = |node: &Node| if let Op::Unpack { frame, .. } = node.op { Some(frame) } else { None };
         self.nodes.iter().filter_map(unpacked).collect::<BTreeSet<_>>().into_iter().collect()
+    }
+
+    /// The arithmetic of its layers as the models define it.
+    pub fn nominal_flop(&self) -> f64 {
+        self.nodes.iter().filter_map(|node| Some(node.op.layer()?.nominal_flop(node.shape.extent()))).sum()
     }
 
     pub fn push(&mut self, name: &str, op: Op, inputs: &[Value], shape: Shape) -> Value {

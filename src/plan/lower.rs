@@ -17,7 +17,7 @@ use crate::model::shape::Shape;
 const MAX_UPSCALER_MARGIN: f64 = 48.0;
 
 /// The graph for windows of this size in the source, and tiles of this size in the target.
-pub(super) fn lower(pass: &Pass<'_>, window: Size, tile: Size) -> Result<Graph> {
+pub(crate) fn lower(pass: &Pass<'_>, window: Size, tile: Size) -> Result<Graph> {
     let mut lowering = Lowering { graph: Graph::new(), pass, window, tile, scale: 1 };
     let picture = lowering.all_stages()?;
     let mut graph = lowering.graph;

@@ -13,7 +13,7 @@ use crate::model::graph::PadMode;
 const MAX_POSITIONS: u32 = 256;
 
 /// `graph` must be for the whole frame.
-pub(super) fn reach(graph: &Graph, pass: &Pass<'_>) -> Reach {
+pub(crate) fn reach(graph: &Graph, pass: &Pass<'_>) -> Reach {
     let (source, target) = (pass.source.size, pass.target.size);
     let mut margin = 0f64;
     for axis in [0, 1] {

@@ -3,30 +3,39 @@
 #![deny(clippy::wildcard_enum_match_arm)]
 
 mod alpha;
-mod cut_points;
+pub(crate) mod cut_points;
 mod expression;
 mod fit;
 pub(crate) mod form;
 mod fuse;
 mod geometry;
-mod graph;
+pub(crate) mod graph;
+pub(crate) mod host_frame;
 pub(crate) mod kernels;
-mod lanczos;
-mod layer;
+pub(crate) mod lanczos;
+pub(crate) mod layer;
 mod layout;
 mod lower;
-mod margin;
+pub(crate) mod margin;
 mod memory;
 pub(crate) mod mpv;
 mod network;
-mod operator;
+pub(crate) mod operator;
+pub(crate) mod ownership;
 mod phase;
 pub(crate) mod planes;
+pub(crate) mod profile;
+mod recipe;
+pub(crate) mod route;
 mod stage;
+#[cfg(test)]
+pub(crate) mod tests;
 pub(crate) mod tiling;
 
 pub(crate) use fit::{Budget, Plan};
 pub(crate) use geometry::HALO;
 pub(crate) use layout::Binding;
+pub(crate) use lower::lower;
 pub(crate) use phase::{Phase, TARGET_BUFFER};
+pub(crate) use recipe::Recipe;
 pub(crate) use stage::{Pass, Stage};

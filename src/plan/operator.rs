@@ -17,7 +17,7 @@ use crate::model::graph::{self as model, Binary, Filter, PadMode, Resize, Unary}
 pub(super) const MAX_MOTION: f64 = 192.0;
 
 #[derive(Clone, Debug)]
-pub(super) enum Op {
+pub(crate) enum Op {
     /// RGB, or else alpha, of the source frame at this offset.
     Unpack {
         frame: i32,
@@ -57,7 +57,7 @@ pub(super) enum Op {
 /// The serialised fields are the context of `shaders/common/sampling.wgsl`.
 #[derive(Clone, Debug, Serialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
-pub(super) enum Sampler {
+pub(crate) enum Sampler {
     /// Reads the input this far to the right and down; outside it, as `outside` says.
     Shift {
         #[serde(skip)]
@@ -177,7 +177,7 @@ impl Op {
 
 /// How an operator takes part in kernels.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Evaluation {
+pub(crate) enum Evaluation {
     /// The same at every pixel, and needs no buffer.
     Uniform,
     /// Any kernel can read it from a buffer that lies outside the graph.

@@ -4,11 +4,10 @@ use super::cut_points::CutPoint;
 use super::expression::{Expression, Operand};
 use super::form::Form;
 use super::fuse::{Fusion, fuse};
-use super::geometry::Scale;
 use super::graph::{Graph, Node};
 use super::kernels::border::ClearBorderStep;
 use super::kernels::conv::ConvStep;
-use super::kernels::family::{Fused, Io, Ownership};
+use super::kernels::family::{Fused, Io};
 use super::kernels::map::MapStep;
 use super::kernels::mean::{self, MeanFinishStep, MeanSumStep};
 use super::kernels::mpv::{MpvSteps, Textures};
@@ -18,6 +17,7 @@ use super::kernels::step::{Kernel, Step};
 use super::layout::{Binding, Span};
 use super::memory::{Joins, Memory, Place};
 use super::operator::{Evaluation, Op};
+use super::ownership::Ownership;
 use super::planes::{Coding, PlaneLayout};
 use super::stage::Pass;
 use super::tiling::Tiling;
@@ -193,7 +193,10 @@ impl Writer<'_> {
             Op::Mean => self.add_mean(value),
             &Op::Save { cut, .. } => {
                 let io = Io::new(node.shape, Some(self.tensor(node.inputs[0])), self.cut_point(cut));
-                let step = SaveStep { ownership: self.ownership(node), whole: self.setting.cuts[cut].shape.extent() };
+                let step = SaveStep {
+                    ownership: Ownership::of(node, self.phase.tiling.window),
+                    whole: self.setting.cuts[cut].shape.extent(),
+                };
                 self.push(&node.name, Kernel::Save(step), io);
             }
             Op::Shaders { chain, scale } => {
@@ -254,16 +257,11 @@ impl Writer<'_> {
         let picture = &self.graph.nodes[node.inputs[0]];
         self.buffers.push(mean::sums_bytes(node.shape.channels));
         let sums = Binding::raw(self.whole(self.buffers.len() - 1));
-        let ownership = self.ownership(picture);
+        let ownership = Ownership::of(picture, self.phase.tiling.window);
         let io = Io::new(picture.shape, Some(self.tensor(node.inputs[0])), sums);
-        let whole = ownership.whole(io.size, self.phase.tiling.window, self.setting.pass.source.size);
+        let whole = ownership.whole(self.phase.tiling.window, self.setting.pass.source.size);
         self.push(&node.name, Kernel::MeanSum(MeanSumStep { ownership }), io);
         let io = Io::new(node.shape, Some(Binding { shared: true, ..sums }), self.tensor(value));
         self.push(&node.name, Kernel::MeanFinish(MeanFinishStep { whole }), io);
-    }
-
-    fn ownership(&self, node: &Node) -> Ownership {
-        let scales = node.grid.map(|grid| grid.scale().unwrap_or(Scale::ONE));
-        node.shape.size.map_or(Ownership::VECTOR, |size| Ownership::new(scales, size, self.phase.tiling.window))
     }
 }

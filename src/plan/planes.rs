@@ -1,4 +1,4 @@
-//! A frame's planes in a GPU buffer, and the arithmetic between their samples and RGB.
+//! A frame's planes in one buffer, and the arithmetic between their samples and RGB.
 
 use serde::Serialize;
 
@@ -65,17 +65,17 @@ pub(crate) struct Run {
     pub bytes: usize,
 }
 
-/// What the shaders need to know of a format, apart from its size.
+/// What the kernels need to know of a format, apart from its size.
 #[derive(Clone, Debug, Serialize)]
 pub(crate) struct Coding {
     colour_planes: usize,
     alpha: bool,
     sample_bytes: usize,
     /// The largest sample.
-    peak: u32,
+    pub peak: u32,
     /// Pixels for each chroma sample, along x and y.
-    subsampling: [u32; 2],
-    siting: [Siting; 2],
+    pub subsampling: [u32; 2],
+    pub siting: [Siting; 2],
     /// The sample of each plane for black.
     pub black: [f64; 3],
     /// Rows that take RGB to samples above black, and back.
@@ -111,6 +111,16 @@ impl Coding {
             from_rgb,
             to_rgb: invert(from_rgb),
         }
+    }
+
+    /// How far a chroma sample lies past the first of its pixels, along one axis.
+    pub fn chroma_site(&self, axis: usize) -> f64 {
+        let share = match self.siting[axis] {
+            Siting::First => 0.0,
+            Siting::Centre | Siting::Spread => 0.5,
+            Siting::Last => 1.0,
+        };
+        f64::from(self.subsampling[axis] - 1) * share
     }
 }
 

@@ -81,7 +81,7 @@ impl<'a> Pass<'a> {
         self.decoded.depth.max(self.encoded.depth) > 8
     }
 
-    pub(super) fn dithers(&self) -> bool {
+    pub fn dithers(&self) -> bool {
         self.target.depth < self.decoded.depth
     }
 

@@ -5,7 +5,11 @@
 //! end exactly there, so the network's own padding is right; and they reach a margin beyond their
 //! tile, so that the wrong padding at their other edges does not show.
 
+use crate::error::{Result, ensure};
 use crate::frame::Size;
+
+/// Tiles are not made smaller than this to save memory: their margins would dwarf them.
+const SMALLEST_TILE: u32 = 16;
 
 /// Tiles start on whole words of every plane, and on whole chroma samples.
 const TILE_ALIGNMENT: u32 = 16;
@@ -49,6 +53,31 @@ impl Tiling {
         Self { window: Size::new(width, height), tile, extents: [columns, rows] }
     }
 
+    /// What `draft` makes of the largest tiles that fit, of at most `side`. It also gives how many times too
+    /// large its result is, and that result's bytes.
+    pub fn fitting<T>(
+        source: Size,
+        target: Size,
+        reach: Reach,
+        mut side: u32,
+        draft: impl Fn(Self) -> Result<(T, f64, u64)>,
+    ) -> Result<T> {
+        loop {
+            let (made, excess, bytes) = draft(Self::new(source, target, reach, side))?;
+            if excess <= 1.0 {
+                return Ok(made);
+            }
+            let megabytes = bytes.div_ceil(1 << 20);
+            ensure!(
+                side > SMALLEST_TILE,
+                OutOfMemory,
+                "too little device memory: even the smallest tiles need {megabytes} MiB a worker"
+            );
+            // Memory falls no faster than the square of the side, so this never skips far past the best fit.
+            side = ((f64::from(side) * excess.powf(-0.4).min(0.94)) as u32).max(SMALLEST_TILE);
+        }
+    }
+
     pub fn len(&self) -> usize {
         self.extents[0].len() * self.extents[1].len()
     }
@@ -57,6 +86,14 @@ impl Tiling {
     pub fn get(&self, index: usize) -> [Extent; 2] {
         let columns = self.extents[0].len();
         [self.extents[0][index % columns], self.extents[1][index / columns]]
+    }
+}
+
+/// The finest of these tilings, in a few words.
+pub(crate) fn describe<'a>(tilings: impl Iterator<Item = &'a Tiling>) -> String {
+    match tilings.max_by_key(|tiling| tiling.len()) {
+        Some(tiling) if tiling.len() > 1 => format!("{} tiles of {}", tiling.len(), tiling.window),
+        Some(_) | None => "whole frames".to_owned(),
     }
 }
 

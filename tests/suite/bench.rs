@@ -6,9 +6,13 @@ use crate::common::{Run, Scratch};
 
 #[test]
 fn it_counts_the_models_arithmetic_loops_the_input_and_writes_nothing() {
+    ["cpu", "software"].into_iter().for_each(check);
+}
+
+fn check(device: &str) {
     let scratch = Scratch::new();
     scratch.ffmpeg("-f lavfi -i testsrc2=48x32:4:1 -c:v ffv1 in.mkv").succeeds();
-    let text = scratch.upframe("bench in.mkv -m lite --frames 7 --json --device cpu").succeeds().text();
+    let text = scratch.upframe("bench in.mkv -m lite --frames 7 --json --device").arg(device).succeeds().text();
     let report: Value = serde_json::from_str(&text).unwrap();
     assert_eq!((&report["frames"], &report["target"]["width"]), (&7.into(), &96.into()));
     let weights = 9 * (3 * 32 + 6 * 32 * 32 + 32 * 12);
@@ -17,6 +21,6 @@ fn it_counts_the_models_arithmetic_loops_the_input_and_writes_nothing() {
     assert!(kernels.iter().any(|kernel| kernel["kernel"] == "conv 3x3 32>32 48x32" && kernel["runs"] == 6), "{text}");
     assert_eq!(scratch.names(), ["in.mkv"]);
 
-    let table = scratch.upframe("bench in.mkv -m lanczos --device cpu").succeeds().text();
-    assert!(table.contains("GPU time for one frame") && table.contains("over 4 frames"), "{table}");
+    let table = scratch.upframe("bench in.mkv -m lanczos --device").arg(device).succeeds().text();
+    assert!(table.contains("device time for one frame") && table.contains("over 4 frames"), "{table}");
 }

@@ -44,7 +44,7 @@ fn workers_and_devices_do_not_change_the_frames() {
 }
 
 #[test]
-fn the_software_device_comes_with_a_warning_unless_it_is_asked_for() {
+fn the_cpu_comes_with_a_warning_unless_it_is_asked_for() {
     let scratch = with_clip();
     let devices = scratch.upframe("devices --json").succeeds().text();
     let job = |option: &str| scratch.upframe(&format!("in.mkv -o out.mkv -y -m lanczos --progress none {option}"));
@@ -54,7 +54,23 @@ fn the_software_device_comes_with_a_warning_unless_it_is_asked_for() {
     } else {
         job("").succeeds().says("NO GPU WAS FOUND");
         job("--device all").exits(1).says("no GPU was found");
-        assert_eq!(job("--device cpu").succeeds().stderr, "");
+    }
+    for device in ["--device cpu", "--device software"] {
+        assert_eq!(job(device).succeeds().stderr, "");
+    }
+    job("--device cpu --kernels matrix").exits(2).says("needs a GPU");
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn only_shaders_need_a_vulkan_driver() {
+    let (scratch, hidden) = (with_clip(), [("VK_ICD_FILENAMES", "none.json"), ("VK_DRIVER_FILES", "none.json")]);
+    let job = |options: &str| scratch.upframe(&format!("in.mkv -o out.mkv -y {options}")).envs(hidden).outcome();
+    assert_eq!(job("").says("NO GPU WAS FOUND").status, Some(0));
+    std::fs::write(scratch.path("s.glsl"), "//!HOOK MAIN\n//!BIND HOOKED\nvec4 hook() { return HOOKED_texOff(0); }")
+        .unwrap();
+    for options in ["-m s.glsl -s 1", "--device software"] {
+        assert_eq!(job(options).says("lavapipe").status, Some(1));
     }
 }
 

@@ -4,15 +4,17 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 /// What each folder may use, beside `error`, `events`, `frame` and `storage`.
-const MAY_USE: [(&str, &[&str]); 10] = [
+const MAY_USE: [(&str, &[&str]); 12] = [
     ("frame", &[]),
     ("model", &[]),
     ("media", &[]),
     ("import", &["model"]),
+    ("export", &["model"]),
     ("plan", &["model"]),
     ("gpu", &["model", "plan"]),
-    ("pipeline", &["model", "gpu", "media"]),
-    ("job", &["model", "import", "gpu", "media", "pipeline"]),
+    ("cpu", &["model", "plan"]),
+    ("pipeline", &["model", "plan", "gpu", "cpu", "media"]),
+    ("job", &["model", "import", "export", "gpu", "media", "pipeline"]),
     ("api", &["job"]),
     ("cli", &["api", "job"]),
 ];

@@ -5,8 +5,9 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use crate::error::{Result, ensure, error};
-use crate::frame::{Format, Pixels, Plane, PlaneStore};
+use crate::frame::{Format, Pixels};
 use crate::gpu::device::{Context, Purpose, View};
+use crate::plan::host_frame::{FramePool, HostFrame};
 use crate::plan::planes::PlaneLayout;
 use crate::plan::tiling::Extent;
 
@@ -98,9 +99,6 @@ impl Drop for Source {
     }
 }
 
-/// Host memory of finished frames that nobody holds any more.
-pub(in crate::gpu) type FramePool = Arc<Mutex<Vec<Vec<u8>>>>;
-
 /// Where the items of one output frame are collected.
 ///
 /// Frames are copied out of the mapped buffer rather than lent: wgpu frees a lost device's
@@ -124,7 +122,7 @@ impl Canvas {
     /// The frame, once all its items are rendered.
     pub fn finish(&self) -> Result<Pixels> {
         match self.content.lock().take().ok_or_else(|| error!(Internal, "a frame was taken before it was rendered"))? {
-            Content::Drawn(frame) => Ok(Pixels::new(self.layout.format, frame)),
+            Content::Drawn(frame) => Ok(frame.into()),
             Content::Unchanged(pixels) => Ok(pixels),
         }
     }
@@ -140,36 +138,8 @@ impl Canvas {
             content.get_or_insert_with(|| Content::Drawn(HostFrame::new(self.layout, &self.spare)))
         {
             for run in self.layout.runs(tile, extents) {
-                frame.bytes[frame.start + run.to..][..run.bytes].copy_from_slice(&bytes[run.from..][..run.bytes]);
+                frame.bytes_mut()[run.to..][..run.bytes].copy_from_slice(&bytes[run.from..][..run.bytes]);
             }
         }
-    }
-}
-
-struct HostFrame {
-    layout: PlaneLayout,
-    bytes: Vec<u8>,
-    /// The first byte at an aligned address.
-    start: usize,
-    spare: FramePool,
-}
-
-impl HostFrame {
-    fn new(layout: PlaneLayout, spare: &FramePool) -> Self {
-        let bytes = spare.lock().pop().unwrap_or_else(|| vec![0; layout.bytes() as usize + 64]);
-        Self { layout, start: bytes.as_ptr().align_offset(64), bytes, spare: spare.clone() }
-    }
-}
-
-impl PlaneStore for HostFrame {
-    fn plane(&self, index: usize) -> Plane<'_> {
-        let bytes = &self.bytes[self.start + self.layout.offset(index)..][..self.layout.plane_bytes(index)];
-        Plane { bytes, stride: self.layout.stride(index) }
-    }
-}
-
-impl Drop for HostFrame {
-    fn drop(&mut self) {
-        self.spare.lock().push(std::mem::take(&mut self.bytes));
     }
 }

@@ -1,8 +1,7 @@
 //! Several stages in one pass, against the same stages run one after another.
 
-use super::graphs::compact;
+use super::graphs::{compact, pooled};
 use super::operators::cross_fade;
-use super::tiles::pooled;
 use super::*;
 use crate::model::hooks::{Shader, ShaderText};
 

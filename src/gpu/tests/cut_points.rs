@@ -1,64 +1,8 @@
 //! Tiled networks with frame-wide means.
 
-use super::graphs::{Builder, plain};
-use super::tiles::video;
+use super::graphs::{attentive, cugan};
 use super::*;
 use crate::gpu::budget;
-use crate::model::graph::{Binary, Conv, Op, PadMode, Sides, Value};
-
-/// The layers of Real-CUGAN 2x.
-fn cugan() -> Model {
-    fn layers(net: &mut Builder, x: Value, widths: &[u32]) -> Value {
-        widths.iter().fold(x, |x, &width| {
-            let y = net.conv_like(x, width, [3, 3], plain(0));
-            net.prelu(y)
-        })
-    }
-    fn down(net: &mut Builder, x: Value, widths: &[u32]) -> Value {
-        let x = net.conv_like(x, net.shape(x).channels, [2, 2], Conv { stride: [2, 2], ..plain(0) });
-        let x = layers(net, x, widths);
-        net.excite(x)
-    }
-    fn add_cropped(net: &mut Builder, x: Value, larger: Value, crop: u32) -> Value {
-        let cropped = net.op(Op::Crop(Sides::all(crop)), &[larger]);
-        net.op(Op::Binary(Binary::Add), &[x, cropped])
-    }
-    fn up(net: &mut Builder, x: Value, skipped: Value, crop: u32, widths: &[u32]) -> Value {
-        let x = net.transposed(x, net.shape(x).channels, 2, 2, Sides::default());
-        let x = add_cropped(net, x, skipped, crop);
-        layers(net, x, widths)
-    }
-    let mut builder = Builder::new(1, Size::new(8, 8));
-    let net = &mut builder;
-    let padded = net.op(Op::Pad { sides: Sides::all(18), multiple: 2, mode: PadMode::Reflect }, &[net.frame]);
-    let outer = layers(net, padded, &[32, 64]);
-    let x = down(net, outer, &[128, 64]);
-    let x = up(net, x, outer, 4, &[64]);
-    let enlarged = net.transposed(x, 3, 4, 2, Sides::all(3));
-    let outer = layers(net, enlarged, &[32, 64]);
-    let middle = down(net, outer, &[64, 128]);
-    let x = down(net, middle, &[256, 128]);
-    let x = up(net, x, middle, 4, &[64, 64]);
-    let x = net.excite(x);
-    let x = up(net, x, outer, 16, &[64]);
-    let x = net.conv_like(x, 3, [3, 3], plain(0));
-    let x = add_cropped(net, x, enlarged, 20);
-    net.op(Op::CropLike { scale: 2 }, &[x, net.frame]);
-    Model::new(Kind::Upscale { scale: 2 }, builder.graph)
-}
-
-/// Residual blocks of padded layers, each with a mean, as in RCAN.
-fn attentive(blocks: usize, size: Size) -> Model {
-    let mut net = Builder::new(6, size);
-    let first = net.features(16);
-    let last = (0..blocks).fold(first, |x, _| {
-        let y = net.conv(x, 16, 3);
-        let y = net.excite(y);
-        net.op(Op::Binary(Binary::Add), &[x, y])
-    });
-    let sum = net.op(Op::Binary(Binary::Add), &[first, last]);
-    net.finish(sum)
-}
 
 #[test]
 fn real_cugan_at_1080p_in_1_gib_repeats_little_of_its_arithmetic() {

@@ -6,7 +6,6 @@ mod chains;
 mod colour;
 mod contexts;
 mod cut_points;
-mod graphs;
 mod hardware;
 mod mpv;
 mod operators;
@@ -19,14 +18,16 @@ use fastrand::Rng;
 use rayon::prelude::*;
 
 use super::compile::{Program, Shapes};
-use super::run::{FramePool, Route, Uploads};
-use super::{Canvas, Context, Engine, Picture, Recipe, Renderer, Settings, Source};
+use super::run::Uploads;
+use super::{Canvas, Context, Engine, Picture, Renderer, Settings, Source};
 use crate::frame::{Format, Pixels, Size};
-use crate::model::graph::Tensor;
 use crate::model::{Kind, Model, reference};
 use crate::plan::form::Form;
+use crate::plan::host_frame::FramePool;
 use crate::plan::kernels::conv::{Class, Shape, WorkgroupLimits};
-use crate::plan::{Budget, Plan};
+use crate::plan::route::Route;
+use crate::plan::tests::*;
+use crate::plan::{Budget, Plan, Recipe};
 
 static CONTEXT: LazyLock<Context> = LazyLock::new(|| Context::open(0).expect("these tests need a Vulkan driver"));
 
@@ -46,50 +47,6 @@ fn forms() -> Vec<Form> {
 /// Runs a case for each seed, on all cores.
 fn for_seeds(software: u64, hardware: u64, case: impl Fn(u64) + Sync) {
     (0..if CONTEXT.info().software { software } else { hardware }).into_par_iter().for_each(&case);
-}
-
-fn frame(format: Format, mut sample: impl FnMut(usize, u32, u32) -> u32) -> Pixels {
-    let plane = |plane: usize| {
-        let Size { width, height } = format.plane_size(plane);
-        let samples = (0..height).flat_map(|y| (0..width).map(move |x| (x, y))).map(|(x, y)| sample(plane, x, y));
-        samples.flat_map(|sample| sample.to_le_bytes().into_iter().take(format.sample_bytes())).collect()
-    };
-    Pixels::from_planes(format, (0..format.planes()).map(plane).collect())
-}
-
-fn noise(format: Format, seed: u64) -> Pixels {
-    let mut rng = Rng::with_seed(seed);
-    frame(format, |_, _, _| rng.u32(..1 << format.depth))
-}
-
-fn samples(pixels: &Pixels, plane: usize) -> Vec<u32> {
-    let samples = pixels.rows(plane).flat_map(|row| row.chunks(pixels.format.sample_bytes()));
-    samples.map(|bytes| bytes.iter().rev().fold(0, |sample, &byte| sample << 8 | u32::from(byte))).collect()
-}
-
-fn all_samples(pixels: &Pixels) -> Vec<u32> {
-    (0..pixels.format.planes()).flat_map(|plane| samples(pixels, plane)).collect()
-}
-
-fn largest_difference(a: &Pixels, b: &Pixels) -> u32 {
-    all_samples(a).into_iter().zip(all_samples(b)).map(|(a, b)| a.abs_diff(b)).max().unwrap()
-}
-
-fn tensor(pixels: &Pixels) -> Tensor {
-    let (Size { width, height }, peak) = (pixels.format.size, ((1u32 << pixels.format.depth) - 1) as f32);
-    let values: Vec<f32> = all_samples(pixels).into_iter().map(|sample| sample as f32 / peak).collect();
-    Tensor::new([3, height as usize, width as usize], values)
-}
-
-fn conversion(source: Format, target: Format) -> Recipe {
-    Recipe { source, target, stages: Vec::new(), interpolator: None, half_flow: false }
-}
-
-/// From 16-bit RGB to 16-bit RGB at the model's own scale.
-fn upscaling(model: &Model, size: Size) -> Recipe {
-    let Kind::Upscale { scale } = model.kind else { panic!("not an upscaler") };
-    let target = Format::rgb(Size::new(size.width * scale, size.height * scale), 16);
-    Recipe { stages: vec![Arc::new(model.clone())], ..conversion(Format::rgb(size, 16), target) }
 }
 
 fn still(pixels: &Pixels) -> Picture {

@@ -1,30 +1,7 @@
-use super::graphs::{Builder, compact, plain};
+use super::graphs::{compact, pooled};
 use super::*;
 use crate::error::ErrorKind;
-use crate::frame::{Channels, Matrix, Siting};
 use crate::gpu::compile::submission_limit;
-use crate::model::graph::{Binary, Conv, Op, PadMode, Sides};
-
-pub(super) fn video(width: u32, height: u32) -> Format {
-    let channels = Channels::Yuv { matrix: Matrix::Bt709, subsampling: [1, 1], siting: [Siting::First; 2] };
-    Format { size: Size::new(width, height), channels, depth: 10, full_range: false, alpha: true }
-}
-
-/// Unpadded layers on a padded frame, a detour at half size, and two means in a row.
-pub(super) fn pooled(size: Size) -> Model {
-    let mut net = Builder::new(2, size);
-    let padded = net.op(Op::Pad { sides: Sides::all(4), multiple: 2, mode: PadMode::Reflect }, &[net.frame]);
-    let x = net.conv_like(padded, 8, [3, 3], plain(0));
-    let x = net.excite(x);
-    let small = net.conv_like(x, 8, [2, 2], Conv { stride: [2, 2], ..plain(0) });
-    let small = net.conv_like(small, 8, [3, 3], plain(0));
-    let small = net.excite(small);
-    let (back, skip) = (net.transposed(small, 8, 2, 2, Sides::default()), net.op(Op::Crop(Sides::all(2)), &[x]));
-    let x = net.op(Op::Binary(Binary::Add), &[back, skip]);
-    let x = net.transposed(x, 3, 4, 2, Sides::all(3));
-    let x = net.op(Op::CropLike { scale: 2 }, &[x, net.frame]);
-    net.finish(x)
-}
 
 #[test]
 fn tiles_give_the_whole_frames_pixels_at_any_target_size() {

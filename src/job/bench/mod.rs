@@ -2,24 +2,24 @@
 
 mod measure;
 
+use std::cmp::Reverse;
 use std::path::Path;
 use std::time::Duration;
 
 use crate::error::Result;
+use crate::events::Warnings;
 use crate::frame::Size;
-use crate::gpu::{DeviceInfo, Profile};
 use crate::job::options::Options;
 use crate::job::runtime::devices;
-use crate::pipeline::{Cancel, GpuExecutor};
+use crate::pipeline::{Cancel, Hardware, Profile};
 use measure::{Measurement, measure};
 
 pub(crate) struct Benchmark {
-    /// The first, whose kernels were timed.
-    pub device: DeviceInfo,
+    pub device: Hardware,
     pub source: Size,
     pub target: Size,
     pub engine: String,
-    /// `None` if the device has no clock.
+    /// The slowest kernels come first. `None` if the device has no clock.
     pub profile: Option<Profile>,
     /// Output frames.
     pub frames: u64,
@@ -38,21 +38,23 @@ pub(crate) fn run(
     cancel: &Cancel,
 ) -> Result<Benchmark> {
     let Measurement { first_frame, recipe, .. } = measure(input, options, Some(1), true, cancel)?;
-    let executor = GpuExecutor { contexts: devices::open(&options.gpu.devices)?, settings: options.gpu.settings() };
-    let profile = executor.profile(&recipe, tune, &|| cancel.is_cancelled())?;
-    let (device, devices) = (executor.contexts[0].info().clone(), executor.contexts.len());
+    // The job above has given any warning about the devices.
+    let executor = Warnings::to(|_| {}).scope(|| devices::open(&options.gpu))?.executor;
+    let (device, mut profile) =
+        (executor.hardware(&recipe)?, executor.profile(&recipe, tune, &|| cancel.is_cancelled())?);
+    profile.iter_mut().for_each(|profile| profile.kernels.sort_by_key(|kernel| Reverse(kernel.time)));
     drop(executor);
 
     let Measurement { tally, engine, .. } = measure(input, options, frames, tune, cancel)?;
     Ok(Benchmark {
-        device,
         source: recipe.source.size,
         target: recipe.target.size,
         engine,
         profile,
         frames: tally.frames,
         fps: tally.frames as f64 / tally.running.as_secs_f64(),
-        gpu_busy: tally.gpu.map(|busy| busy.div_duration_f64(tally.running) / devices as f64),
+        gpu_busy: tally.gpu.map(|busy| busy.div_duration_f64(tally.running) / device.count as f64),
+        device,
         first_frame,
         peak_host_bytes: peak_resident_bytes(),
     })

@@ -177,7 +177,7 @@ impl Runner {
             let setup = Setup::new(input, manifest.spec.clone(), self.models.clone())?;
             let run = Run::new(&setup, self.runtime.pool()?, targets(&target), cancel);
             let total_frames = Some(setup.output_frames(planned.source_frames));
-            let progress = Progress { frames: resumed, total_frames, fps: 0.0 };
+            let progress = Progress { frames: resumed, total_frames, ..Progress::default() };
             let (from, to) = (setup.input.video().format.size, target.format().size);
             observer(Event::Start { input: &job.input, output: &job.folder, from, to, progress });
             let made = run.watch(progress, observer, |events| {

@@ -1,4 +1,4 @@
-//! Converting a model to upframe's own file.
+//! Converting a model to upframe's own file, or to ONNX.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -10,7 +10,7 @@ pub(crate) use crate::import::{ImportOptions, ValueRange};
 use crate::job::report::{Cancel, Observer};
 pub(crate) use crate::model::MAX_SCALE;
 use crate::model::{Kind, file};
-use crate::{gpu, import};
+use crate::{export, gpu, import};
 
 pub(crate) struct Conversion {
     pub source: OsString,
@@ -33,10 +33,12 @@ impl Conversion {
             "{} is the model being converted; choose another output",
             output.display()
         );
+        let is_named =
+            |wanted: &str| output.extension().is_some_and(|extension| extension.eq_ignore_ascii_case(wanted));
         ensure!(
-            output.extension().is_none_or(|extension| extension.eq_ignore_ascii_case("safetensors")),
+            output.extension().is_none() || is_named("safetensors") || is_named("onnx"),
             Usage,
-            "{}: convert writes only safetensors, so end the name in .safetensors",
+            "{}: convert writes only safetensors and ONNX, so end the name in .safetensors or .onnx",
             output.display()
         );
         if !to_stdout && output.symlink_metadata().is_ok() {
@@ -51,11 +53,12 @@ impl Conversion {
         ensure!(is_upscaler || !self.unclipped, Usage, "--unclipped is only for upscaling networks");
         model.unclipped |= self.unclipped;
         model.licence = self.licence.or(model.licence);
+        let bytes = if is_named("onnx") { export::onnx::to_bytes(&model)? } else { file::to_checked_bytes(&model)? };
         if to_stdout {
-            return file::to_checked_bytes(&model).map(Some);
+            return Ok(Some(bytes));
         }
         // A link is written through, not replaced.
-        file::save(&model, &output.canonicalize().unwrap_or_else(|_| output.to_owned()))?;
+        file::write(&bytes, &output.canonicalize().unwrap_or_else(|_| output.to_owned()))?;
         log::info!("wrote {}: {}", output.display(), summary(&model));
         Ok(None)
     }

@@ -107,6 +107,11 @@ impl SpeedMeter {
         let ((then, before), (now, after)) = (self.samples[0], self.samples[self.samples.len() - 1]);
         let fps = if now > then { (after - before) as f64 / (now - then).as_secs_f64() } else { 0.0 };
         let frames = self.start.frames + tally.frames;
-        Progress { frames, total_frames: self.start.total_frames.map(|total| total.max(frames)), fps }
+        Progress {
+            frames,
+            total_frames: self.start.total_frames.map(|total| total.max(frames)),
+            fps,
+            compiling: tally.compiling,
+        }
     }
 }

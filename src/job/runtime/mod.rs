@@ -10,9 +10,9 @@ use parking_lot::Mutex;
 
 use crate::error::{Result, error};
 use crate::events::SharedWarnings;
-use crate::gpu::Context;
-use crate::job::options::{Devices, GpuOptions};
-use crate::pipeline::{Executor, GpuExecutor, Pool};
+use crate::job::options::GpuOptions;
+use crate::pipeline::Pool;
+use devices::Opened;
 
 pub(crate) struct Runtime {
     /// The precision is not used: it is each job's own.
@@ -21,16 +21,14 @@ pub(crate) struct Runtime {
 }
 
 struct State {
-    opening: Option<JoinHandle<Result<Opened>>>,
+    opening: Option<JoinHandle<Result<(Opened, SharedWarnings)>>>,
     pool: Option<(Arc<Pool>, SharedWarnings)>,
 }
-
-type Opened = (Vec<Context>, SharedWarnings);
 
 impl Runtime {
     /// Starts opening the devices, which takes as long as probing the input and loading a model.
     pub fn start(options: &GpuOptions) -> Self {
-        let choice = options.devices.clone();
+        let choice = options.clone();
         let opening = thread::Builder::new().name("devices".to_owned()).spawn(move || open(&choice));
         Self { options: options.clone(), state: Mutex::new(State { opening: opening.ok(), pool: None }) }
     }
@@ -41,11 +39,11 @@ impl Runtime {
         let (pool, warnings) = match pool {
             Some(pool) => pool,
             None => {
-                let (contexts, warnings) = match opening.take().map(JoinHandle::join) {
+                let (Opened { executor, reopen, .. }, warnings) = match opening.take().map(JoinHandle::join) {
                     Some(opened) => opened.map_err(|_| error!(Gpu, "the driver failed while opening the device"))??,
-                    None => open(&self.options.devices)?,
+                    None => open(&self.options)?,
                 };
-                pool.insert((Arc::new(self.new_pool(contexts)), warnings))
+                pool.insert((Arc::new(Pool::new(executor, reopen, self.options.vram)), warnings))
             }
         };
         warnings.deliver();
@@ -55,26 +53,10 @@ impl Runtime {
     pub fn peak_bytes(&self) -> u64 {
         self.state.lock().pool.as_ref().map_or(0, |(pool, _)| pool.peak_bytes())
     }
-
-    fn new_pool(&self, contexts: Vec<Context>) -> Pool {
-        // When a GPU has vanished, the job must not go on with the software device.
-        let choice = match (&self.options.devices, contexts.first()) {
-            (Devices::Auto, Some(context)) if context.info().software => Devices::Cpu,
-            (Devices::Auto, _) => Devices::All,
-            (choice, _) => choice.clone(),
-        };
-        let count = if self.options.devices == Devices::Auto { 1 } else { usize::MAX };
-        let settings = self.options.settings();
-        let executor =
-            move |contexts| -> Box<dyn Executor> { Box::new(GpuExecutor { contexts, settings: settings.clone() }) };
-        let first = executor(contexts);
-        let reopen = move || Ok(executor(devices::open(&choice)?.into_iter().take(count).collect()));
-        Pool::new(first, Box::new(reopen), self.options.vram)
-    }
 }
 
-fn open(choice: &Devices) -> Result<Opened> {
-    SharedWarnings::record(|| devices::open(choice).inspect(|contexts| devices::warn_of_software(choice, contexts)))
+fn open(options: &GpuOptions) -> Result<(Opened, SharedWarnings)> {
+    SharedWarnings::record(|| devices::open(options))
 }
 
 impl Drop for Runtime {

@@ -209,7 +209,7 @@ impl<'a> Session<'a> {
 
     fn announce(&self, conversion: &Conversion<'_>, resumed: u64) -> Progress {
         let Conversion { input, output, setup, target, .. } = conversion;
-        let progress = Progress { frames: resumed, total_frames: setup.total_frames(), fps: 0.0 };
+        let progress = Progress { frames: resumed, total_frames: setup.total_frames(), ..Progress::default() };
         let (from, to) = (setup.input.video().format.size, target.format().size);
         log::debug!("encoder: {}", target.describe());
         (self.observer)(Event::Start { input, output, from, to, progress });

@@ -5,7 +5,6 @@ use serde::Serialize;
 use crate::frame::Size;
 use crate::model::shape::Shape;
 use crate::plan::expression::Expression;
-use crate::plan::geometry::{Scale, length};
 use crate::plan::layout::Binding;
 use crate::plan::planes::Coding;
 
@@ -60,38 +59,6 @@ pub(crate) struct Fused {
     pub half: bool,
     /// The format of any frames that it unpacks.
     pub source: Coding,
-}
-
-/// `Ownership` in `shaders/reduce/ownership.wgsl`: how the part of the source that a tile owns maps to a value.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Ownership {
-    scales: [Scale; 2],
-    /// How far the value reaches beyond each side of the window.
-    beyond: [i32; 2],
-}
-
-impl Ownership {
-    /// The last tile owns all of a vector.
-    pub(in crate::plan) const VECTOR: Self = Self { scales: [Scale { up: 0, down: 1 }; 2], beyond: [0; 2] };
-
-    pub(in crate::plan) fn new(scales: [Scale; 2], size: Size, window: Size) -> Self {
-        let beyond =
-            [0, 1].map(|axis| (i64::from(length(size, axis)) - scales[axis].of(length(window, axis))) as i32 / 2);
-        Self { scales, beyond }
-    }
-
-    /// The size in the whole frame of a value that has `size` in a window.
-    pub fn whole(&self, size: Size, window: Size, source: Size) -> Size {
-        let side =
-            |axis: usize| length(size, axis) + self.scales[axis].of(length(source, axis) - length(window, axis)) as u32;
-        Size::new(side(0), side(1))
-    }
-
-    /// Its fields, with `rest` after them.
-    pub fn parameters(&self, rest: [i32; 2]) -> Vec<[i32; 4]> {
-        let [x, y] = self.scales;
-        vec![[x.up, y.up, x.down, y.down].map(|n| n as i32), [self.beyond[0], self.beyond[1], rest[0], rest[1]]]
-    }
 }
 
 /// A step, or a band of its rows.

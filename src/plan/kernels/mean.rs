@@ -2,8 +2,9 @@
 
 use serde::Serialize;
 
-use super::family::{Family, Io, Launch, Ownership};
+use super::family::{Family, Io, Launch};
 use crate::frame::Size;
+use crate::plan::ownership::Ownership;
 
 /// Rows of partial sums for each mean.
 pub(crate) const CHUNKS: u32 = 256;

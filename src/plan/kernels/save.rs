@@ -2,8 +2,9 @@
 
 use serde::Serialize;
 
-use super::family::{Family, Io, Launch, Ownership};
+use super::family::{Family, Io, Launch};
 use crate::frame::Size;
+use crate::plan::ownership::Ownership;
 
 #[derive(Clone, Debug, Serialize)]
 pub(crate) struct SaveStep {

@@ -2,7 +2,8 @@
 //!
 //! `UPFRAME_TEST_ROWS` is `all`, or a comma-separated list of texts to look for in the manifest's
 //! rows, such as `realcugan/,rife-v4.6`. Either runs its rows on every kernel path, or on those in
-//! `UPFRAME_TEST_PATHS` (`f32,portable,matrix`). Unset, a share runs that suits a software device.
+//! `UPFRAME_TEST_PATHS` (`f32,portable,matrix,cpu,onnx`). Unset, the CPU runs every row, and the others a share that
+//! suits a software device. `onnx` is our export of the model, in onnxruntime.
 
 use std::fs;
 use std::io::Write;
@@ -13,11 +14,16 @@ use sha2::{Digest, Sha256};
 use super::{fixture, pictures, synthetic};
 use crate::common::{Run, Scratch, psnr, skip, test_data};
 
+/// Names a Python that has onnxruntime.
+const PYTHON: &str = "UPFRAME_TEST_ONNXRUNTIME";
+
 #[derive(Clone, Copy, PartialEq)]
 enum Kernels {
     F32,
     Portable,
     Matrix,
+    Cpu,
+    Onnx,
 }
 
 impl Kernels {
@@ -26,11 +32,30 @@ impl Kernels {
             Self::F32 => "f32",
             Self::Portable => "portable",
             Self::Matrix => "matrix",
+            Self::Cpu => "cpu",
+            Self::Onnx => "onnx",
         }
     }
 
     fn options(self) -> String {
-        format!("{} {}", if self == Self::F32 { "--precision" } else { "--kernels" }, self.name())
+        match self {
+            Self::F32 => "--device 0 --precision f32".to_owned(),
+            Self::Cpu => "--device cpu".to_owned(),
+            _ => format!("--device 0 --kernels {}", self.name()),
+        }
+    }
+
+    fn is_exact(self) -> bool {
+        matches!(self, Self::F32 | Self::Cpu | Self::Onnx)
+    }
+
+    /// One picture from one input, or from two at a time between them.
+    fn run(self, model: &Path, inputs: &[PathBuf], time: Option<f64>) -> (u32, Vec<u8>) {
+        match time {
+            _ if self == Self::Onnx => onnxruntime(model, inputs, time.unwrap_or(0.0)),
+            Some(time) => interpolate(model, inputs, time, &self.options()),
+            None => upscale(model, &inputs[0], &self.options()),
+        }
     }
 
     /// Those asked for, or else all that the first device has.
@@ -39,9 +64,12 @@ impl Kernels {
         let first: serde_json::Value = serde_json::from_str(devices.lines().next().unwrap()).unwrap();
         let is_wanted = |kernels: &Self| match std::env::var("UPFRAME_TEST_PATHS") {
             Ok(paths) => paths.split(',').any(|path| path == kernels.name()),
+            Err(_) if *kernels == Self::Onnx => {
+                std::env::var(PYTHON).inspect_err(|_| skip(&format!("{PYTHON} is not set"))).is_ok()
+            }
             Err(_) => *kernels != Self::Matrix || !first["matrix"].is_null(),
         };
-        [Self::F32, Self::Portable, Self::Matrix].into_iter().filter(is_wanted).collect()
+        [Self::F32, Self::Portable, Self::Matrix, Self::Cpu, Self::Onnx].into_iter().filter(is_wanted).collect()
     }
 }
 
@@ -99,6 +127,21 @@ fn interpolate(model: &Path, inputs: &[PathBuf], time: f64, options: &str) -> (u
     pictures::read(&scratch.path("out").join(&super::names_in(&scratch.path("out"))[1]))
 }
 
+fn onnxruntime(model: &Path, inputs: &[PathBuf], time: f64) -> (u32, Vec<u8>) {
+    let scratch = Scratch::new();
+    scratch.upframe("convert -o m.onnx").arg(model).succeeds();
+    let frames: Vec<_> = inputs.iter().map(|input| pictures::read(input)).collect();
+    let (width, pixels) = (frames[0].0, frames[0].1.len() / 3);
+    let planes = frames.iter().flat_map(|(_, rgb)| (0..3).flat_map(|channel| rgb[channel..].iter().step_by(3)));
+    let numbers: Vec<f32> = planes.map(|&level| f32::from(level) / 255.0).collect();
+    fs::write(scratch.path("in"), bytemuck::cast_slice(&numbers)).unwrap();
+    let mut command = scratch.command(std::env::var_os(PYTHON).unwrap(), "");
+    command.arg(fixture("run_onnx.py")).args(["m.onnx", "in", &width.to_string(), &time.to_string()]);
+    let made: Vec<f32> = bytemuck::pod_collect_to_vec(&command.succeeds().stdout);
+    let level = |index: usize| (made[index % 3 * made.len() / 3 + index / 3] * 255.0).round() as u8;
+    (width * (made.len() / 3 / pixels).isqrt() as u32, (0..made.len()).map(level).collect())
+}
+
 struct Row<'a> {
     model: &'a str,
     inputs: Vec<PathBuf>,
@@ -142,9 +185,10 @@ impl<'a> Row<'a> {
             ["v3-x3", "plus-anime", "nose", "se-up2x-no", "se-up4x", "spanx2", "kendata", "v3.1", "v4/", "v4.26"];
         let output = self.output.to_string_lossy();
         let is_among = |names: &[&str]| names.iter().any(|name| output.contains(name));
-        output.contains("67x45")
-            && self.parameter("t").is_none_or(|time| (time == "0.5") == self.model.ends_with("v3.1"))
-            && (is_among(&on_every_path) || kernels == Kernels::F32 && is_among(&in_f32))
+        kernels == Kernels::Cpu
+            || output.contains("67x45")
+                && self.parameter("t").is_none_or(|time| (time == "0.5") == self.model.ends_with("v3.1"))
+                && (is_among(&on_every_path) || kernels.is_exact() && is_among(&in_f32))
     }
 }
 
@@ -155,23 +199,29 @@ fn check_rows(family: &str, [in_f32, on_every_path]: [usize; 2], levels_in_f32: 
     let lines: Vec<_> = manifest.lines().filter(|line| line.starts_with(family)).collect();
     assert!(!lines.is_empty(), "the manifest has no {family} rows");
     let (scratch, paths, mut results) = (Scratch::new(), Kernels::to_test(), Results::default());
-    for line in lines {
+    for line in &lines {
         let row = Row::parse(line, &folder);
         for &kernels in paths.iter().filter(|&&path| is_asked_for(line).unwrap_or(row.is_in_default_share(path))) {
             let model = row.prepare(&models, &scratch);
-            let actual = match row.parameter("t") {
-                Some(time) => interpolate(&model, &row.inputs, time.parse().unwrap(), &kernels.options()),
-                None => upscale(&model, &row.inputs[0], &kernels.options()),
-            };
+            let actual = kernels.run(&model, &row.inputs, row.parameter("t").map(|time| time.parse().unwrap()));
             let expected = pictures::read(&row.output);
             assert_eq!(actual.0, expected.0, "the width of {line}");
             let (ratio, largest) = (psnr(&actual.1, &expected.1), largest_difference(&actual.1, &expected.1));
-            let passed = if kernels == Kernels::F32 { largest <= levels_in_f32 } else { ratio >= decibels };
+            let passed = match kernels {
+                Kernels::F32 => largest <= levels_in_f32,
+                Kernels::Cpu | Kernels::Onnx => largest <= 1,
+                Kernels::Portable | Kernels::Matrix => ratio >= decibels,
+            };
             let (name, picture) = (kernels.name(), row.output.strip_prefix(folder.join("outputs")).unwrap().display());
             results.report(passed, format!("{name:<8} {ratio:5.1} dB, off by {largest}: {picture} ({})", row.model));
         }
     }
-    results.finish(in_f32 + on_every_path * (paths.len() - 1));
+    let count = |&kernels: &Kernels| match kernels {
+        Kernels::Cpu => lines.len(),
+        Kernels::F32 | Kernels::Onnx => in_f32,
+        Kernels::Portable | Kernels::Matrix => on_every_path,
+    };
+    results.finish(paths.iter().map(count).sum());
 }
 
 #[test]
@@ -234,7 +284,9 @@ fn tiles_match_the_whole_frame() {
     ];
     for (index, (name, is_in_default_share)) in cases.into_iter().enumerate() {
         write_strip(&inputs, &scratch.path("in.png"), index % 2 == 1);
-        let is_run = |&&kernels: &&Kernels| is_asked_for(name).unwrap_or(is_in_default_share && kernels == paths[0]);
+        let by_default = |kernels| kernels == Kernels::Cpu || is_in_default_share && kernels == paths[0];
+        let is_run =
+            |&&kernels: &&Kernels| kernels != Kernels::Onnx && is_asked_for(name).unwrap_or(by_default(kernels));
         for kernels in paths.iter().filter(is_run) {
             let model =
                 if name.starts_with("onnx/") || name.starts_with("ncnn/") { fixture(name) } else { models.join(name) };
@@ -245,7 +297,7 @@ fn tiles_match_the_whole_frame() {
             results.report(ratio >= 55.0, format!("{:<8} {ratio:5.1} dB tiled: {name}", kernels.name()));
         }
     }
-    results.finish(5);
+    results.finish(5 + 12);
 }
 
 #[test]
@@ -301,14 +353,14 @@ fn tiny_models_match_their_own_runtimes() {
         let sample = |(c, x, y): (usize, usize, usize)| (37 * x + 101 * y + 53 * c + 7 * x * y) as u8;
         let frame: Vec<u8> = (0..3 * height * width).map(|i| sample((i % 3, i / 3 % width, i / 3 / width))).collect();
         pictures::write(&scratch.path("in.png"), width as u32, height as u32, &frame);
-        for &kernels in paths.iter().filter(|&&kernels| is_asked_for(name).unwrap_or(kernels == paths[0])) {
-            let (_, actual) = upscale(&fixture(name), &scratch.path("in.png"), &kernels.options());
+        for &kernels in paths.iter().filter(|&&kernels| is_asked_for(name).unwrap_or(kernels.is_exact())) {
+            let (_, actual) = kernels.run(&fixture(name), &[scratch.path("in.png")], None);
             let (ratio, largest) = (psnr(&actual, &expected), largest_difference(&actual, &expected));
-            let passed = if kernels == Kernels::F32 { largest <= 1 } else { ratio >= 48.0 };
+            let passed = if kernels.is_exact() { largest <= 1 } else { ratio >= 48.0 };
             results.report(passed, format!("{:<8} {ratio:5.1} dB, off by {largest}: {name}", kernels.name()));
         }
     }
-    results.finish(13);
+    results.finish(13 * paths.iter().filter(|kernels| kernels.is_exact()).count());
 }
 
 /// A RIFE network whose weights say that everything moves four pixels to the right, so it needs no test data.
@@ -343,6 +395,8 @@ fn a_tiny_rife_puts_a_moving_picture_where_its_flow_says() {
         path
     });
     let inside = |samples: &[u8]| -> Vec<u8> { samples.chunks(96).flat_map(|row| &row[12..84]).copied().collect() };
-    let (_, actual) = interpolate(&scratch.path("flownet.param"), &inputs, 0.25, "");
-    assert!(largest_difference(&inside(&actual), &inside(&moved(1))) <= 1);
+    for kernels in Kernels::to_test() {
+        let (_, actual) = kernels.run(&scratch.path("flownet.param"), &inputs, Some(0.25));
+        assert!(largest_difference(&inside(&actual), &inside(&moved(1))) <= 1, "{}", kernels.name());
+    }
 }

@@ -51,7 +51,12 @@ impl<'a> Watcher<'a> {
         }
         let frames = status.made.frames + started.into_iter().filter_map(heartbeat_frames).sum::<u64>();
         let fps = self.speed(frames.saturating_sub(status.made.resumed_frames));
-        (self.observer)(Event::Progress(Progress { frames, total_frames: Some(status.total_frames.max(frames)), fps }));
+        (self.observer)(Event::Progress(Progress {
+            frames,
+            total_frames: Some(status.total_frames.max(frames)),
+            fps,
+            compiling: false,
+        }));
         if joining {
             (self.observer)(Event::Join);
         }
@@ -66,7 +71,7 @@ impl<'a> Watcher<'a> {
         }
         if !self.joining {
             let fps = self.speed(frames.saturating_sub(resumed_frames));
-            (self.observer)(Event::Progress(Progress { frames, total_frames: Some(frames), fps }));
+            (self.observer)(Event::Progress(Progress { frames, total_frames: Some(frames), fps, compiling: false }));
             (self.observer)(Event::Join);
         }
         let began = SystemTime::UNIX_EPOCH + Duration::from_millis(finished.began_unix_ms);

@@ -9,7 +9,7 @@ use crate::model::graph::{
 use crate::model::shape::{self, Shape};
 use crate::model::{Kind, Model};
 
-pub(super) struct Builder {
+pub(crate) struct Builder {
     pub graph: Graph,
     pub rng: Rng,
     pub frame: Value,
@@ -136,7 +136,7 @@ impl Builder {
     }
 }
 
-pub(super) fn plain(pad: u32) -> Conv {
+pub(crate) fn plain(pad: u32) -> Conv {
     Conv { weight: 0, bias: None, stride: [1, 1], dilation: [1, 1], pad: Sides::all(pad), groups: 1 }
 }
 
@@ -149,7 +149,7 @@ fn random_size(seed: u64) -> Size {
 }
 
 /// One convolution of each kind in turn, with random channels, taps and padding.
-pub(super) fn random_convolution(seed: u64) -> (Model, Size) {
+pub(crate) fn random_convolution(seed: u64) -> (Model, Size) {
     let size = random_size(seed);
     let mut net = Builder::new(seed, size);
     let (inputs, outputs) = (net.pick(&CHANNELS), net.pick(&CHANNELS));
@@ -196,7 +196,7 @@ pub(super) fn random_convolution(seed: u64) -> (Model, Size) {
 const KINDS: u64 = 12;
 
 /// A dozen operators, each kind once, on values picked from all before them.
-pub(super) fn random_graph(seed: u64) -> (Model, Size) {
+pub(crate) fn random_graph(seed: u64) -> (Model, Size) {
     let size = random_size(seed + 1);
     let mut net = Builder::new(seed, size);
     let channels = net.pick(&[3, 6, 16, 40]);
@@ -283,7 +283,7 @@ fn random_operator(net: &mut Builder, kind: u64, x: Value, other: Value) -> Valu
 }
 
 /// The layout of Real-ESRGAN's compact networks.
-pub(super) fn compact(layers: usize, width: u32, size: Size) -> Model {
+pub(crate) fn compact(layers: usize, width: u32, size: Size) -> Model {
     let mut net = Builder::new(1, size);
     let mut x = net.frame;
     for _ in 0..layers {
@@ -296,4 +296,74 @@ pub(super) fn compact(layers: usize, width: u32, size: Size) -> Model {
     let base = net.resize(net.frame, [2, 1], Filter::Nearest);
     net.op(Op::Binary(Binary::Add), &[detail, base]);
     Model::new(Kind::Upscale { scale: 2 }, net.graph)
+}
+
+/// Unpadded layers on a padded frame, a detour at half size, and two means in a row.
+pub(crate) fn pooled(size: Size) -> Model {
+    let mut net = Builder::new(2, size);
+    let padded = net.op(Op::Pad { sides: Sides::all(4), multiple: 2, mode: PadMode::Reflect }, &[net.frame]);
+    let x = net.conv_like(padded, 8, [3, 3], plain(0));
+    let x = net.excite(x);
+    let small = net.conv_like(x, 8, [2, 2], Conv { stride: [2, 2], ..plain(0) });
+    let small = net.conv_like(small, 8, [3, 3], plain(0));
+    let small = net.excite(small);
+    let (back, skip) = (net.transposed(small, 8, 2, 2, Sides::default()), net.op(Op::Crop(Sides::all(2)), &[x]));
+    let x = net.op(Op::Binary(Binary::Add), &[back, skip]);
+    let x = net.transposed(x, 3, 4, 2, Sides::all(3));
+    let x = net.op(Op::CropLike { scale: 2 }, &[x, net.frame]);
+    net.finish(x)
+}
+
+/// The layers of Real-CUGAN 2x.
+pub(crate) fn cugan() -> Model {
+    fn layers(net: &mut Builder, x: Value, widths: &[u32]) -> Value {
+        widths.iter().fold(x, |x, &width| {
+            let y = net.conv_like(x, width, [3, 3], plain(0));
+            net.prelu(y)
+        })
+    }
+    fn down(net: &mut Builder, x: Value, widths: &[u32]) -> Value {
+        let x = net.conv_like(x, net.shape(x).channels, [2, 2], Conv { stride: [2, 2], ..plain(0) });
+        let x = layers(net, x, widths);
+        net.excite(x)
+    }
+    fn add_cropped(net: &mut Builder, x: Value, larger: Value, crop: u32) -> Value {
+        let cropped = net.op(Op::Crop(Sides::all(crop)), &[larger]);
+        net.op(Op::Binary(Binary::Add), &[x, cropped])
+    }
+    fn up(net: &mut Builder, x: Value, skipped: Value, crop: u32, widths: &[u32]) -> Value {
+        let x = net.transposed(x, net.shape(x).channels, 2, 2, Sides::default());
+        let x = add_cropped(net, x, skipped, crop);
+        layers(net, x, widths)
+    }
+    let mut builder = Builder::new(1, Size::new(8, 8));
+    let net = &mut builder;
+    let padded = net.op(Op::Pad { sides: Sides::all(18), multiple: 2, mode: PadMode::Reflect }, &[net.frame]);
+    let outer = layers(net, padded, &[32, 64]);
+    let x = down(net, outer, &[128, 64]);
+    let x = up(net, x, outer, 4, &[64]);
+    let enlarged = net.transposed(x, 3, 4, 2, Sides::all(3));
+    let outer = layers(net, enlarged, &[32, 64]);
+    let middle = down(net, outer, &[64, 128]);
+    let x = down(net, middle, &[256, 128]);
+    let x = up(net, x, middle, 4, &[64, 64]);
+    let x = net.excite(x);
+    let x = up(net, x, outer, 16, &[64]);
+    let x = net.conv_like(x, 3, [3, 3], plain(0));
+    let x = add_cropped(net, x, enlarged, 20);
+    net.op(Op::CropLike { scale: 2 }, &[x, net.frame]);
+    Model::new(Kind::Upscale { scale: 2 }, builder.graph)
+}
+
+/// Residual blocks of padded layers, each with a mean, as in RCAN.
+pub(crate) fn attentive(blocks: usize, size: Size) -> Model {
+    let mut net = Builder::new(6, size);
+    let first = net.features(16);
+    let last = (0..blocks).fold(first, |x, _| {
+        let y = net.conv(x, 16, 3);
+        let y = net.excite(y);
+        net.op(Op::Binary(Binary::Add), &[x, y])
+    });
+    let sum = net.op(Op::Binary(Binary::Add), &[first, last]);
+    net.finish(sum)
 }

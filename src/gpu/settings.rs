@@ -1,9 +1,4 @@
-//! What an engine is asked to make, and how it may use the devices.
-
-use std::sync::Arc;
-
-use crate::frame::Format;
-use crate::model::Model;
+//! How an engine may use the devices.
 
 /// Arithmetic and storage inside a network.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
@@ -28,19 +23,6 @@ pub enum Kernels {
     Matrix,
     /// Plain arithmetic.
     Portable,
-}
-
-/// What to make of each frame.
-#[derive(Clone)]
-pub(crate) struct Recipe {
-    pub source: Format,
-    /// Whatever the last stage gives is resampled to this size with Lanczos.
-    pub target: Format,
-    /// Networks and shaders, in the order that frames go through them, after any interpolation.
-    /// All but the last work at their own scale, which is 2 for shaders.
-    pub stages: Vec<Arc<Model>>,
-    pub interpolator: Option<Arc<Model>>,
-    pub half_flow: bool,
 }
 
 /// How to use the devices.

@@ -1,21 +1,32 @@
-//! From a recipe to its passes.
+//! What to make of each frame, and the passes that this takes.
 
 use std::sync::Arc;
 
-use super::recipe::Recipe;
-use super::run::Route;
+use super::route::Route;
+use super::stage::{Pass, Stage};
 use crate::error::{Result, bail};
 use crate::frame::{Channels, Format};
-use crate::model::Kind;
-use crate::plan::{Pass, Stage};
+use crate::model::{Kind, Model};
+
+#[derive(Clone)]
+pub(crate) struct Recipe {
+    pub source: Format,
+    /// Whatever the last stage gives is resampled to this size with Lanczos.
+    pub target: Format,
+    /// Networks and shaders, in the order that frames go through them, after any interpolation.
+    /// All but the last work at their own scale, which is 2 for shaders.
+    pub stages: Vec<Arc<Model>>,
+    pub interpolator: Option<Arc<Model>>,
+    pub half_flow: bool,
+}
 
 impl Recipe {
     /// The stages that follow any interpolation.
-    pub(super) fn chain(&self) -> Result<Vec<Stage<'_>>> {
+    pub fn chain(&self) -> Result<Vec<Stage<'_>>> {
         Stage::chain(self.stages.iter().map(Arc::as_ref), self.source)
     }
 
-    pub(super) fn passes(&self) -> Result<Route<Pass<'_>>> {
+    pub fn passes(&self) -> Result<Route<Pass<'_>>> {
         let Self { source, target, .. } = *self;
         let direct = Pass::new(source, target, self.chain()?);
         let unchanged = self.stages.is_empty() && source == target;

@@ -1,0 +1,198 @@
+//! A recipe, planned for the processor, and the way through its passes.
+
+use std::collections::HashMap;
+use std::time::{Duration, Instant};
+
+use rayon::prelude::*;
+
+use super::fit::{self, Plan};
+use super::kernels::conv::Convolution;
+use super::memory::aligned;
+use super::processor::Processor;
+use super::program::{Kernel, Program, Step};
+use super::run::{Convolutions, Tile};
+use crate::error::{Result, ensure, error};
+use crate::frame::{Format, Pixels};
+use crate::plan::Recipe;
+use crate::plan::host_frame::{FramePool, HostFrame};
+use crate::plan::planes::PlaneLayout;
+use crate::plan::profile::{self, Profile};
+use crate::plan::route::{INTERMEDIATES, Route, Slot};
+
+/// Frames in progress at once fill the gaps between steps. Each has the whole memory of a plan, so they are
+/// worth it only with this many threads for each, and within these bytes.
+const THREADS_FOR_A_FRAME: usize = 4;
+const SHARED_BYTES: u64 = 400 << 20;
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Limits {
+    /// The longest side of a tile in source pixels, without its margin.
+    pub tile: Option<u32>,
+    /// For the values of all frames in progress.
+    pub bytes: Option<u64>,
+}
+
+/// The memory for one frame in progress. It is taken at the first frame.
+#[derive(Default)]
+pub(crate) struct Workspace(pub(super) Vec<f32>);
+
+pub(crate) struct Engine {
+    processor: Processor,
+    passes: Route<Compiled>,
+    workspaces: usize,
+}
+
+struct Compiled {
+    plan: Plan,
+    convolutions: Convolutions,
+    frames: FramePool,
+}
+
+/// Called after each step. An error ends the frame.
+type AfterStep<'a> = &'a mut (dyn FnMut(&Program, &Step) -> Result<()> + Send);
+
+impl Engine {
+    pub fn new(processor: &Processor, recipe: &Recipe, limits: Limits) -> Result<Self> {
+        let passes = recipe.passes()?.try_map(|pass| {
+            let plan = Plan::fitting(pass, limits.tile, limits.bytes)?;
+            Ok(Compiled {
+                convolutions: processor.pool.install(|| convolutions(&plan)),
+                plan,
+                frames: FramePool::default(),
+            })
+        })?;
+        let mut engine = Self { processor: processor.clone(), passes, workspaces: 1 };
+        let room = limits.bytes.unwrap_or(SHARED_BYTES) / engine.bytes().max(1);
+        engine.workspaces = (processor.threads() / THREADS_FOR_A_FRAME).min(room as usize).max(1);
+        Ok(engine)
+    }
+
+    /// The number of frames that are worth rendering at once.
+    pub fn workspaces(&self) -> usize {
+        self.workspaces
+    }
+
+    /// The memory of all of them.
+    pub fn bytes(&self) -> u64 {
+        fit::bytes(self.length()) * self.workspaces as u64
+    }
+
+    fn length(&self) -> usize {
+        self.passes.iter().map(|pass| pass.plan.length()).max().unwrap_or(0)
+    }
+
+    /// One line on the kernels and tiles in use.
+    pub fn describe(&self) -> String {
+        let tilings = self.passes.iter().flat_map(|pass| &pass.plan.phases).map(|phase| &phase.tiling);
+        let (instructions, threads) = (self.processor.instructions(), self.processor.threads());
+        format!("{instructions} f32, {}, {threads} thread(s)", crate::plan::tiling::describe(tilings))
+    }
+
+    /// With a `time`, the frame between the two `sources`. `stop` is polled after each step.
+    pub fn render(
+        &self,
+        workspace: &mut Workspace,
+        sources: &[Pixels],
+        time: Option<f32>,
+        stop: &(dyn Fn() -> bool + Sync),
+    ) -> Result<Pixels> {
+        let mut intermediates: [Option<Pixels>; INTERMEDIATES] = Default::default();
+        let (passes, mut made) = (self.passes.iter().collect::<Vec<_>>(), sources[0].clone());
+        for leg in self.passes.legs(time)? {
+            let frames = leg.from.iter().map(|slot| match *slot {
+                Slot::Source(offset) => sources.get(offset).cloned(),
+                Slot::Intermediate(index) => intermediates[index].clone(),
+            });
+            let frames: Vec<Pixels> = frames.flatten().collect();
+            made = self.pass(passes[leg.pass], workspace, &frames, leg.time, &mut |_, _| {
+                ensure!(!stop(), Cancelled, "cancelled");
+                Ok(())
+            })?;
+            if let Some(index) = leg.to {
+                intermediates[index] = Some(made.clone());
+            }
+        }
+        Ok(made)
+    }
+
+    /// Times every pass on a made-up frame.
+    pub fn profile(&self, stop: &(dyn Fn() -> bool + Sync)) -> Result<Profile> {
+        let (mut total, mut workspace) = (Profile::default(), Workspace::default());
+        for pass in self.passes.iter() {
+            let frames = [0, 1].map(|seed| pattern(pass.plan.source, seed));
+            let mut runs = profile::sample(stop, || {
+                let (mut run, mut began) = (Profile::default(), Instant::now());
+                self.pass(pass, &mut workspace, &frames, 0.5, &mut |program, step| {
+                    let time = began.elapsed();
+                    run.time += time;
+                    run.add(program.describe(step), 1, time, program.flop(step));
+                    began = Instant::now();
+                    Ok(())
+                })?;
+                Ok((run.time, run))
+            })?;
+            let (time, median): (Duration, Profile) = runs.swap_remove(runs.len() / 2);
+            median.kernels.into_iter().for_each(|each| total.add(each.kernel, each.count, each.time, each.flop));
+            (total.time, total.flop) = (total.time + time, total.flop + pass.plan.model_flop);
+        }
+        Ok(Profile { bytes: fit::bytes(self.length()), ..total })
+    }
+
+    fn pass(
+        &self,
+        Compiled { plan, convolutions, frames: spare }: &Compiled,
+        workspace: &mut Workspace,
+        frames: &[Pixels],
+        time: f32,
+        after_step: AfterStep<'_>,
+    ) -> Result<Pixels> {
+        if workspace.0.is_empty() {
+            // A failed `vec!` would abort.
+            let megabytes = fit::bytes(self.length()) >> 20;
+            (Vec::<f32>::new().try_reserve_exact(self.length()))
+                .map_err(|_| error!(OutOfMemory, "cannot get {megabytes} MiB of memory; set a lower --vram"))?;
+        }
+        let arena = aligned(&mut workspace.0, self.length());
+        let mut target = HostFrame::new(PlaneLayout { format: plan.target }, spare);
+        self.processor.pool.install(|| -> Result<()> {
+            for phase in &plan.phases {
+                let mut sums = HashMap::new();
+                for tile in 0..phase.tiling.len() {
+                    let (level, extents) = (self.processor.level, phase.tiling.get(tile));
+                    let tile = Tile { level, plan, phase, convolutions, extents, frames, time };
+                    for step in &phase.program.steps {
+                        tile.run(step, arena, &mut sums, &mut target);
+                        after_step(&phase.program, step)?;
+                    }
+                }
+            }
+            Ok(())
+        })?;
+        Ok(target.into())
+    }
+}
+
+fn convolutions(plan: &Plan) -> Convolutions {
+    let mut layers = HashMap::new();
+    for program in plan.phases.iter().map(|phase| &phase.program) {
+        for step in &program.steps {
+            if let Kernel::Conv { layer, id, .. } = &step.kernel {
+                layers.insert(*id, (layer, program.buffers[step.output].channels));
+            }
+        }
+    }
+    layers.into_par_iter().map(|(id, (layer, channels))| (id, Convolution::new(layer, channels))).collect()
+}
+
+/// Diagonal stripes. The high byte of a deep sample stays within its range.
+fn pattern(format: Format, seed: usize) -> Pixels {
+    let plane = |plane: usize| {
+        let (row, rows) = (format.row_bytes(plane), format.plane_size(plane).height as usize);
+        let byte = |index: usize| {
+            let is_high = format.depth > 8 && index % 2 == 1;
+            ((index % row + index / row + 4 * seed) % 128 + 64) as u8 >> if is_high { 16 - format.depth } else { 0 }
+        };
+        (0..row * rows).map(byte).collect()
+    };
+    Pixels::from_planes(format, (0..format.planes()).map(plane).collect())
+}

@@ -1,0 +1,15 @@
+//! The kernels. Each writes one band of rows.
+//!
+//! `dispatch!` compiles its expression once for each instruction set, but only as far as it is inlined. So
+//! whatever it calls is `#[inline(always)]`, and no vector is touched inside a closure that is not.
+
+pub(super) mod arithmetic;
+pub(super) mod conv;
+pub(super) mod filter;
+pub(super) mod mean;
+pub(super) mod pack;
+pub(super) mod samplers;
+pub(super) mod shuffle;
+pub(super) mod unpack;
+mod vector;
+pub(super) mod warp;

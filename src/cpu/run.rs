@@ -1,0 +1,145 @@
+//! Runs one step of one tile on all threads.
+
+use std::collections::HashMap;
+
+use fearless_simd::Level;
+use rayon::prelude::*;
+
+use super::fit::{Phase, Plan};
+use super::kernels::arithmetic::{self, Numbers};
+use super::kernels::conv::Convolution;
+use super::kernels::filter::{Filter, Taps};
+use super::kernels::pack::Packer;
+use super::kernels::unpack::Unpacker;
+use super::kernels::{mean, samplers, shuffle, warp};
+use super::memory::{Band, Inputs};
+use super::program::{Arithmetic, Kernel, Operand, Step};
+use crate::frame::Pixels;
+use crate::model::graph::Value;
+use crate::plan::host_frame::HostFrame;
+use crate::plan::tiling::Extent;
+
+/// Numbers in a band of a kernel that does little for each: within a core's cache, and worth a thread's time.
+const BAND_NUMBERS: usize = 32 << 10;
+
+/// By the ids of their nodes.
+pub(super) type Convolutions = HashMap<Value, Convolution>;
+
+pub(super) struct Tile<'a> {
+    pub level: Level,
+    pub plan: &'a Plan,
+    pub phase: &'a Phase,
+    pub convolutions: &'a Convolutions,
+    pub extents: [Extent; 2],
+    /// By their offsets.
+    pub frames: &'a [Pixels],
+    pub time: f32,
+}
+
+impl Tile<'_> {
+    /// `sums` has each mean's sums over the phase's earlier tiles, by its buffer.
+    pub fn run(&self, step: &Step, arena: &mut [f32], sums: &mut HashMap<usize, Vec<f64>>, target: &mut HostFrame) {
+        let (level, buffers, extents) = (self.level, &self.phase.program.buffers, self.extents);
+        let size = buffers[step.output].size;
+        let (inputs, output) = Inputs::split(arena, buffers, buffers[step.output]);
+        let arithmetic: Vec<_> = step.arithmetic.iter().map(|each| self.bound(each, &inputs)).collect();
+        let in_bands = |bands: Vec<Band<'_>>, kernel: &(dyn Fn(&mut Band<'_>) + Sync)| {
+            bands.into_par_iter().with_max_len(1).for_each(|mut band| {
+                kernel(&mut band);
+                arithmetic::apply(level, &arithmetic, &mut band);
+            });
+        };
+        let height = BAND_NUMBERS.div_ceil((output.width() * output.channels()).max(1));
+        let run =
+            |output: Band<'_>, kernel: &(dyn Fn(&mut Band<'_>) + Sync)| in_bands(output.divided(height, 0), kernel);
+        match &step.kernel {
+            &Kernel::Unpack { frame, alpha } => {
+                let unpacker = Unpacker::new(&self.frames[frame as usize], extents.map(|extent| extent.window), size);
+                run(output, &|band| if alpha { unpacker.alpha(band) } else { unpacker.colour(level, band) });
+            }
+            Kernel::Spread(operand) => {
+                let numbers = self.numbers(operand, &inputs);
+                run(output, &|band| numbers.spread(band));
+            }
+            Kernel::Conv { input, id, .. } => {
+                let (input, convolution) = (inputs.rows(input), &self.convolutions[id]);
+                in_bands(convolution.bands(level, output), &|band| convolution.run(level, &input, band));
+            }
+            Kernel::Sample { input, sampler, table } => {
+                let input = inputs.rows(input);
+                let filter = samplers::filter(sampler, table, extents, [input.width, input.height], size);
+                run(output, &|band| filter.run(level, &input, band));
+            }
+            Kernel::Warp { input, flow } => {
+                let (input, flow) = (inputs.rows(input), inputs.rows(flow));
+                run(output, &|band| warp::run(level, &input, &flow, band));
+            }
+            Kernel::Shuffle { input, factor } => {
+                let input = inputs.rows(input);
+                run(output, &|band| shuffle::shuffle(&input, *factor, band));
+            }
+            Kernel::Unshuffle { input, factor } => {
+                let input = inputs.rows(input);
+                run(output, &|band| shuffle::unshuffle(&input, *factor, band));
+            }
+            Kernel::Mean { input: view, ownership } => {
+                let (input, sums) = (inputs.rows(view), sums.entry(step.output).or_default());
+                mean::add(level, &input, ownership.owned(extents), sums);
+                let pixels = ownership.whole(self.phase.tiling.window, self.plan.source.size).pixels() as f64;
+                let means = Numbers::Vector(sums.iter().map(|sum| (sum / pixels) as f32).collect());
+                run(output, &|band| means.spread(band));
+            }
+            Kernel::Save { input, ownership } => {
+                let (input, [left, top], [columns, rows]) =
+                    (inputs.rows(input), ownership.origin(extents), ownership.owned(extents));
+                let columns = columns.start..columns.end.min(output.width().saturating_sub(left)).max(columns.start);
+                run(output, &|band| {
+                    for y in band.rows.clone().filter(|y| y.checked_sub(top).is_some_and(|y| rows.contains(&y))) {
+                        for channel in (0..input.channels()).filter(|_| !columns.is_empty()) {
+                            let from = &input.row(channel, y - top)[columns.clone()];
+                            band.row(channel, y)[left + columns.start..][..from.len()].copy_from_slice(from);
+                        }
+                    }
+                });
+            }
+            Kernel::Load { input, ownership } => {
+                let (input, [left, top]) = (inputs.rows(input), ownership.origin(extents));
+                let moved =
+                    |by: usize, from, to: u32| Taps::new(from, to as usize, |place| [((place + by) as i64, 1.0)]);
+                let filter = Filter {
+                    across: moved(left, input.width, size.width),
+                    down: moved(top, input.height, size.height),
+                };
+                run(output, &|band| filter.run(level, &input, band));
+            }
+            Kernel::Pack { input } => {
+                Packer::new(self.plan.source, self.plan.target, self.plan.dithers, extents).run(
+                    level,
+                    &inputs.rows(input),
+                    target,
+                );
+            }
+        }
+    }
+
+    fn bound<'a>(&self, arithmetic: &Arithmetic<Operand>, inputs: &Inputs<'a>) -> Arithmetic<Numbers<'a>> {
+        match *arithmetic {
+            Arithmetic::Unary(function) => Arithmetic::Unary(function),
+            Arithmetic::Binary { function, ref other, swapped } => {
+                Arithmetic::Binary { function, other: self.numbers(other, inputs), swapped }
+            }
+        }
+    }
+
+    fn numbers<'a>(&self, operand: &Operand, inputs: &Inputs<'a>) -> Numbers<'a> {
+        match operand {
+            Operand::Numbers(numbers) => Numbers::Vector(numbers.to_vec()),
+            Operand::Time => Numbers::Vector(vec![self.time]),
+            Operand::View(view) if view.size.is_some() => Numbers::Picture(inputs.rows(view)),
+            Operand::View(view) => {
+                let rows = inputs.rows(view);
+                Numbers::Vector((0..rows.channels()).map(|channel| rows.row(channel, 0)[0]).collect())
+            }
+        }
+    }
+}

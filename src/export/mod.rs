@@ -1,0 +1,3 @@
+//! Writers of other programs' model formats.
+
+pub(crate) mod onnx;

@@ -1,0 +1,58 @@
+//! The time and arithmetic of an engine's kernels.
+
+use std::time::Duration;
+
+use crate::error::{Result, ensure};
+
+/// Long enough for the clocks to settle at what the power limit allows.
+const SAMPLING_TIME: Duration = Duration::from_millis(700);
+
+/// The time and arithmetic of all steps with one description, for a whole frame.
+#[derive(Clone, Debug)]
+pub(crate) struct KernelTime {
+    pub kernel: String,
+    pub count: usize,
+    pub time: Duration,
+    pub flop: f64,
+}
+
+/// One frame through every pass, without transfers.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Profile {
+    /// Measured in one piece, so that the clock does not separate the kernels.
+    pub time: Duration,
+    /// As the model's layers define it, without what tile margins repeat.
+    pub flop: f64,
+    pub kernels: Vec<KernelTime>,
+    /// One worker's memory.
+    pub bytes: u64,
+}
+
+impl Profile {
+    /// Adds `count` runs of a kernel, which took this time and arithmetic together.
+    pub fn add(&mut self, kernel: String, count: usize, time: Duration, flop: f64) {
+        match self.kernels.iter_mut().find(|known| known.kernel == kernel) {
+            Some(total) => {
+                (total.count, total.time, total.flop) = (total.count + count, total.time + time, total.flop + flop)
+            }
+            None => self.kernels.push(KernelTime { kernel, count, time, flop }),
+        }
+    }
+}
+
+/// The times and results of several frames after a first that warms up, fastest first. `stop` is polled between them.
+pub(crate) fn sample<T>(
+    stop: &dyn Fn() -> bool,
+    mut frame: impl FnMut() -> Result<(Duration, T)>,
+) -> Result<Vec<(Duration, T)>> {
+    frame()?;
+    let (mut runs, mut total) = (Vec::new(), Duration::ZERO);
+    while runs.len() < 3 || (runs.len() < 200 && total < SAMPLING_TIME) {
+        ensure!(!stop(), Cancelled, "cancelled");
+        let run = frame()?;
+        total += run.0;
+        runs.push(run);
+    }
+    runs.sort_by_key(|run| run.0);
+    Ok(runs)
+}
