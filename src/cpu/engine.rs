@@ -7,11 +7,11 @@ use rayon::prelude::*;
 
 use super::fit::{self, Plan};
 use super::kernels::conv::Convolution;
-use super::memory::aligned;
+use super::memory::Arena;
 use super::processor::Processor;
 use super::program::{Kernel, Program, Step};
 use super::run::{Convolutions, Tile};
-use crate::error::{Result, ensure, error};
+use crate::error::{Result, ensure};
 use crate::frame::{Format, Pixels};
 use crate::plan::Recipe;
 use crate::plan::host_frame::{FramePool, HostFrame};
@@ -32,14 +32,10 @@ pub(crate) struct Limits {
     pub bytes: Option<u64>,
 }
 
-/// The memory for one frame in progress. It is taken at the first frame.
-#[derive(Default)]
-pub(crate) struct Workspace(pub(super) Vec<f32>);
-
 pub(crate) struct Engine {
     processor: Processor,
     passes: Route<Compiled>,
-    workspaces: usize,
+    arenas: usize,
 }
 
 struct Compiled {
@@ -61,20 +57,25 @@ impl Engine {
                 frames: FramePool::default(),
             })
         })?;
-        let mut engine = Self { processor: processor.clone(), passes, workspaces: 1 };
+        let mut engine = Self { processor: processor.clone(), passes, arenas: 1 };
         let room = limits.bytes.unwrap_or(SHARED_BYTES) / engine.bytes().max(1);
-        engine.workspaces = (processor.threads() / THREADS_FOR_A_FRAME).min(room as usize).max(1);
+        engine.arenas = (processor.threads() / THREADS_FOR_A_FRAME).min(room as usize).max(1);
         Ok(engine)
     }
 
     /// The number of frames that are worth rendering at once.
-    pub fn workspaces(&self) -> usize {
-        self.workspaces
+    pub fn arenas(&self) -> usize {
+        self.arenas
     }
 
     /// The memory of all of them.
     pub fn bytes(&self) -> u64 {
-        fit::bytes(self.length()) * self.workspaces as u64
+        fit::bytes(self.length()) * self.arenas as u64
+    }
+
+    /// The memory for one frame in progress. The system provides it when it is first written.
+    pub fn arena(&self) -> Result<Arena> {
+        Arena::new(self.length())
     }
 
     fn length(&self) -> usize {
@@ -91,7 +92,7 @@ impl Engine {
     /// With a `time`, the frame between the two `sources`. `stop` is polled after each step.
     pub fn render(
         &self,
-        workspace: &mut Workspace,
+        arena: &mut Arena,
         sources: &[Pixels],
         time: Option<f32>,
         stop: &(dyn Fn() -> bool + Sync),
@@ -104,7 +105,7 @@ impl Engine {
                 Slot::Intermediate(index) => intermediates[index].clone(),
             });
             let frames: Vec<Pixels> = frames.flatten().collect();
-            made = self.pass(passes[leg.pass], workspace, &frames, leg.time, &mut |_, _| {
+            made = self.pass(passes[leg.pass], arena, &frames, leg.time, &mut |_, _| {
                 ensure!(!stop(), Cancelled, "cancelled");
                 Ok(())
             })?;
@@ -117,12 +118,12 @@ impl Engine {
 
     /// Times every pass on a made-up frame.
     pub fn profile(&self, stop: &(dyn Fn() -> bool + Sync)) -> Result<Profile> {
-        let (mut total, mut workspace) = (Profile::default(), Workspace::default());
+        let (mut total, mut arena) = (Profile::default(), self.arena()?);
         for pass in self.passes.iter() {
             let frames = [0, 1].map(|seed| pattern(pass.plan.source, seed));
             let mut runs = profile::sample(stop, || {
                 let (mut run, mut began) = (Profile::default(), Instant::now());
-                self.pass(pass, &mut workspace, &frames, 0.5, &mut |program, step| {
+                self.pass(pass, &mut arena, &frames, 0.5, &mut |program, step| {
                     let time = began.elapsed();
                     run.time += time;
                     run.add(program.describe(step), 1, time, program.flop(step));
@@ -141,18 +142,12 @@ impl Engine {
     fn pass(
         &self,
         Compiled { plan, convolutions, frames: spare }: &Compiled,
-        workspace: &mut Workspace,
+        arena: &mut Arena,
         frames: &[Pixels],
         time: f32,
         after_step: AfterStep<'_>,
     ) -> Result<Pixels> {
-        if workspace.0.is_empty() {
-            // A failed `vec!` would abort.
-            let megabytes = fit::bytes(self.length()) >> 20;
-            (Vec::<f32>::new().try_reserve_exact(self.length()))
-                .map_err(|_| error!(OutOfMemory, "cannot get {megabytes} MiB of memory; set a lower --vram"))?;
-        }
-        let arena = aligned(&mut workspace.0, self.length());
+        let arena = arena.numbers();
         let mut target = HostFrame::new(PlaneLayout { format: plan.target }, spare);
         self.processor.pool.install(|| -> Result<()> {
             for phase in &plan.phases {

@@ -6,6 +6,9 @@
 use std::cmp::Reverse;
 use std::ops::Range;
 
+use memmap2::MmapMut;
+
+use crate::error::{Result, error};
 use crate::frame::Size;
 
 /// Numbers in a cache line, and in the widest vector. Rows are padded to this with arbitrary numbers.
@@ -56,13 +59,24 @@ pub(super) fn arrange(buffers: &mut [Buffer], lives: &[[usize; 2]], start: usize
     placed.iter().map(|(taken, _)| taken.end).fold(start, usize::max)
 }
 
-/// The numbers of `memory` from its first whole cache line on, after growing it to hold `length` of them.
-pub(super) fn aligned(memory: &mut Vec<f32>, length: usize) -> &mut [f32] {
-    if memory.len() < length + LINE {
-        *memory = vec![0.0; length + LINE];
+/// Numbers that start on a cache line.
+pub(crate) struct Arena(MmapMut);
+
+impl Arena {
+    pub(super) fn new(length: usize) -> Result<Self> {
+        let bytes = length * size_of::<f32>();
+        let memory = MmapMut::map_anon(bytes).map_err(|cause| {
+            error!(OutOfMemory, "cannot get {} MiB of memory ({cause}); set a lower --vram", bytes >> 20)
+        })?;
+        // A band reaches into more small pages than the processor keeps track of. Without large ones it is only slower.
+        #[cfg(target_os = "linux")]
+        let _ = memory.advise(memmap2::Advice::HugePage);
+        Ok(Self(memory))
     }
-    let start = memory.as_ptr().align_offset(LINE * size_of::<f32>());
-    &mut memory[start..][..length]
+
+    pub(super) fn numbers(&mut self) -> &mut [f32] {
+        bytemuck::cast_slice_mut(&mut self.0)
+    }
 }
 
 /// A value as channels of buffers.

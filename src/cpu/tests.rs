@@ -6,7 +6,7 @@ use fastrand::Rng;
 use fearless_simd::{Level, Simd};
 use rayon::prelude::*;
 
-use super::{Engine, Limits, Processor, Workspace};
+use super::{Engine, Limits, Processor};
 use crate::error::ErrorKind;
 use crate::frame::{Channels, Format, Matrix, Pixels, Siting, Size};
 use crate::gpu;
@@ -28,8 +28,9 @@ fn processors() -> Vec<Processor> {
 /// Whatever a step does not write is not a number, so any read of it shows.
 fn render_on(processor: &Processor, recipe: &Recipe, limits: Limits, pixels: &Pixels) -> Pixels {
     let engine = Engine::new(processor, recipe, limits).unwrap();
-    let mut workspace = Workspace(vec![f32::NAN; engine.bytes() as usize / 4 + 64]);
-    engine.render(&mut workspace, std::slice::from_ref(pixels), None, &|| false).unwrap()
+    let mut arena = engine.arena().unwrap();
+    arena.numbers().fill(f32::NAN);
+    engine.render(&mut arena, std::slice::from_ref(pixels), None, &|| false).unwrap()
 }
 
 fn render(recipe: &Recipe, tile: Option<u32>, pixels: &Pixels) -> Pixels {
@@ -122,7 +123,7 @@ fn memory_is_bounded_by_default_and_a_limit_is_kept_or_refused() {
 fn a_frame_stops_when_it_is_cancelled() {
     let recipe = conversion(video(16, 16), video(32, 32));
     let engine = Engine::new(&processors()[0], &recipe, Limits::default()).unwrap();
-    let outcome = engine.render(&mut Workspace::default(), &[noise(recipe.source, 1)], None, &|| true);
+    let outcome = engine.render(&mut engine.arena().unwrap(), &[noise(recipe.source, 1)], None, &|| true);
     assert_eq!(outcome.err().unwrap().kind(), ErrorKind::Cancelled);
 }
 

@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 
 use super::executor::{Engine, Executor, Hardware, Open, Recipe, Stopped, Task};
 use super::window::Window;
-use crate::cpu::{self, Limits, Processor, Workspace};
+use crate::cpu::{self, Arena, Limits, Processor};
 use crate::error::{Result, error};
 use crate::frame::Pixels;
 use crate::model::Kind;
@@ -45,8 +45,8 @@ impl Executor for CpuExecutor {
             return software.compile(recipe, bytes, expected_frames);
         }
         let engine = cpu::Engine::new(&self.processor, &recipe.into(), Limits { bytes, ..self.limits })?;
-        let workspaces = (0..engine.workspaces()).map(|_| Mutex::default()).collect();
-        Ok(Box::new(Arc::new(CpuEngine { engine, workspaces })))
+        let arenas = (0..engine.arenas()).map(|_| engine.arena().map(Mutex::new)).collect::<Result<_>>()?;
+        Ok(Box::new(Arc::new(CpuEngine { engine, arenas })))
     }
 
     fn hardware(&self, recipe: &Recipe) -> Result<Hardware> {
@@ -65,12 +65,12 @@ impl Executor for CpuExecutor {
 struct CpuEngine {
     engine: cpu::Engine,
     /// Each is locked only by its own worker.
-    workspaces: Vec<Mutex<Workspace>>,
+    arenas: Vec<Mutex<Arena>>,
 }
 
 impl Engine for Arc<CpuEngine> {
     fn workers(&self) -> usize {
-        self.workspaces.len()
+        self.arenas.len()
     }
 
     fn device_bytes(&self) -> u64 {
@@ -102,8 +102,8 @@ impl Task for CpuTask {
     }
 
     fn render(&self, worker: usize, _: usize, stop: Stopped<'_>) -> Result<Option<Duration>> {
-        let CpuEngine { engine, workspaces } = &*self.shared;
-        let made = engine.render(&mut workspaces[worker].lock(), &self.sources, self.time, stop)?;
+        let CpuEngine { engine, arenas } = &*self.shared;
+        let made = engine.render(&mut arenas[worker].lock(), &self.sources, self.time, stop)?;
         *self.made.lock() = Some(made);
         Ok(None)
     }

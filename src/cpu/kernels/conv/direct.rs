@@ -2,25 +2,29 @@
 
 use fearless_simd::{Level, dispatch};
 
-use super::grid::{Destination, Geometry, Output, Run, blocks, columns, gather};
+use super::grid::{Geometry, Output, Run, blocks, columns, gather};
 use super::matrix::{self, Matrix};
+use super::prefetch::Prefetches;
 use crate::cpu::kernels::vector::lanes;
 use crate::cpu::memory::Rows;
 
 /// Vectors of points in a block.
-pub(super) const VECTORS: usize = 4 * matrix::VECTORS;
+pub(super) const VECTORS: usize = 3 * matrix::VECTORS;
 
 pub(super) fn scratch_length(level: Level, weights: &Matrix) -> usize {
     (weights.depth + 1 + weights.filters) * VECTORS * lanes(level)
 }
 
 pub(super) fn run(level: Level, weights: &Matrix, input: &Rows<'_>, output: &mut Output<'_, '_>, scratch: &mut [f32]) {
-    let (size, destinations) = (VECTORS * lanes(level), output.destinations());
+    let (size, mut prefetches) = (VECTORS * lanes(level), Prefetches::default());
     let (patches, sums) = scratch.split_at_mut((weights.depth + 1) * size);
-    for block in blocks(output.width, output.rows.clone(), size) {
-        dispatch!(level, _simd => read(output.geometry, input, &block, patches, size));
-        weights.multiply::<VECTORS>(level, patches, columns(&block), sums);
-        dispatch!(level, _simd => write(output, &destinations, &block, sums, size));
+    let blocks = blocks(output.width, output.rows.clone(), size);
+    for (index, block) in blocks.iter().enumerate() {
+        dispatch!(level, _simd => read(output.geometry, input, block, patches, size));
+        output.prefetch(&mut prefetches, input, [block, blocks.get(index + 1).map_or(&[], Vec::as_slice)], 1);
+        prefetches.spread(weights.panels(level, columns(block)));
+        weights.multiply::<VECTORS>(level, patches, columns(block), sums, &mut prefetches);
+        dispatch!(level, _simd => write(output, block, sums, size));
     }
 }
 
@@ -43,10 +47,10 @@ fn read(geometry: Geometry, input: &Rows<'_>, block: &[Run], patches: &mut [f32]
 }
 
 #[inline(always)]
-fn write(output: &mut Output<'_, '_>, destinations: &[Destination], block: &[Run], sums: &[f32], size: usize) {
-    for (&destination, sums) in destinations.iter().zip(sums.chunks_exact(size)) {
+fn write(output: &mut Output<'_, '_>, block: &[Run], sums: &[f32], size: usize) {
+    for (group, sums) in output.groups().zip(sums.chunks_exact(output.geometry.shuffle * size)) {
         for run in block {
-            output.write(destination, [run.x, run.y], &sums[run.column..][..run.length]);
+            output.write(group, [run.x, run.y], run.length, &sums[run.column..], size);
         }
     }
 }

@@ -3,6 +3,7 @@
 mod direct;
 mod grid;
 mod matrix;
+mod prefetch;
 mod winograd;
 
 use std::cell::RefCell;
@@ -10,7 +11,7 @@ use std::cell::RefCell;
 use fearless_simd::Level;
 
 use super::vector::lanes;
-use crate::cpu::memory::{Band, Rows, aligned};
+use crate::cpu::memory::{Band, LINE, Rows};
 use crate::plan::layer::Layer;
 use grid::{Geometry, Output};
 use matrix::Matrix;
@@ -41,6 +42,11 @@ impl Convolution {
     pub fn new(layer: &Layer, channels: usize) -> Self {
         let (taps, geometry) = (layer.taps, Geometry::of(layer));
         let (dense, biases) = (layer.dense_weights(channels as u32), layer.biases(channels as u32));
+        // The filters that share an output row come together.
+        let (phases, depth) = (geometry.shuffle.pow(2), dense.len() / biases.len());
+        let order = (0..biases.len()).map(|filter| filter % phases * channels + filter / phases);
+        let dense: Vec<f32> = order.clone().flat_map(|filter| &dense[filter * depth..][..depth]).copied().collect();
+        let biases: Vec<f32> = order.map(|filter| biases[filter]).collect();
         let suits_winograd = taps.stride == [1, 1]
             && taps.dilation == [1, 1]
             && taps.count.iter().all(|count| (2..=3).contains(count))
@@ -48,7 +54,6 @@ impl Convolution {
         let weights = if suits_winograd {
             Weights::Winograd(winograd::weights(&dense, biases.len(), geometry.count))
         } else {
-            let depth = dense.len() / biases.len();
             Weights::Direct(Matrix::new(biases.len(), depth, |filter, row| dense[filter * depth + row]))
         };
         Self { geometry, weights, biases }
@@ -78,4 +83,13 @@ impl Convolution {
             }
         });
     }
+}
+
+/// `length` numbers that start on a cache line.
+fn aligned(scratch: &mut Vec<f32>, length: usize) -> &mut [f32] {
+    if scratch.len() < length + LINE {
+        scratch.resize(length + LINE, 0.0);
+    }
+    let start = scratch.as_ptr().align_offset(LINE * size_of::<f32>());
+    &mut scratch[start..][..length]
 }

@@ -8,8 +8,9 @@ use std::f32::consts::{FRAC_1_SQRT_2 as A, SQRT_2 as B};
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch};
 
-use super::grid::{Destination, Output, Run, blocks, columns, gather};
+use super::grid::{Output, Run, blocks, columns, gather};
 use super::matrix::{self, Matrix};
+use super::prefetch::Prefetches;
 use crate::cpu::kernels::vector::{lanes, load, store};
 use crate::cpu::memory::{LINE, Rows};
 
@@ -20,6 +21,9 @@ const PLACES: usize = SIDE * SIDE;
 
 /// Vectors of tiles in a block.
 pub(super) const VECTORS: usize = matrix::VECTORS;
+
+/// Room for one row of a block's outputs.
+const ROW: usize = VECTORS * TILE * LINE;
 
 /// `dense` is `[filter][input][tap y][tap x]`, with at most three taps each way.
 pub(super) fn weights(dense: &[f32], filters: usize, [across, down]: [usize; 2]) -> Vec<Matrix> {
@@ -55,16 +59,20 @@ pub(super) fn run(
     output: &mut Output<'_, '_>,
     scratch: &mut [f32],
 ) {
-    let (slot, destinations) = (slot_length(level, weights), output.destinations());
+    let (slot, mut prefetches) = (slot_length(level, weights), Prefetches::default());
     let rows = output.rows.start / TILE..output.rows.end.div_ceil(TILE);
-    for block in blocks(output.width.div_ceil(TILE), rows, VECTORS * lanes(level)) {
-        dispatch!(level, simd => read(simd, input, output.geometry.offset, &block, &mut scratch[slot..], slot));
+    let blocks = blocks(output.width.div_ceil(TILE), rows, VECTORS * lanes(level));
+    let mut outputs = vec![[[0.0; ROW]; TILE]; output.geometry.shuffle];
+    for (index, block) in blocks.iter().enumerate() {
+        dispatch!(level, simd => read(simd, input, output.geometry.offset, block, &mut scratch[slot..], slot));
+        output.prefetch(&mut prefetches, input, [block, blocks.get(index + 1).map_or(&[], Vec::as_slice)], TILE);
+        prefetches.spread(PLACES * weights[0].panels(level, columns(block)));
         // Each product takes the slot before its input's, which halves what the cache must hold.
         for (place, weights) in weights.iter().enumerate() {
             let (sums, transformed) = scratch[place * slot..].split_at_mut(slot);
-            weights.multiply::<VECTORS>(level, transformed, columns(&block), sums);
+            weights.multiply::<VECTORS>(level, transformed, columns(block), sums, &mut prefetches);
         }
-        dispatch!(level, simd => write(simd, output, &destinations, &block, scratch, slot));
+        dispatch!(level, simd => write(simd, output, block, scratch, slot, &mut outputs));
     }
 }
 
@@ -109,6 +117,7 @@ fn tile_columns<S: Simd>(simd: S, row: &[f32]) -> [S::f32s; SIDE] {
 fn read<S: Simd>(simd: S, input: &Rows<'_>, offset: [isize; 2], block: &[Run], slots: &mut [f32], slot: usize) {
     let (lanes, zero) = (S::f32s::LEN, S::f32s::splat(simd, 0.0));
     let span = TILE * lanes + 2;
+    let mut rows = [[zero; SIDE]; SIDE];
     let mut padded = [[0.0; TILE * LINE + 2]; SIDE];
     for channel in 0..input.channels() {
         let (numbers, pitch) = input.channel(channel);
@@ -127,7 +136,6 @@ fn read<S: Simd>(simd: S, input: &Rows<'_>, offset: [isize; 2], block: &[Run], s
                     }
                     (padded.as_flattened(), TILE * LINE + 2)
                 };
-                let mut rows = [[zero; SIDE]; SIDE];
                 for (y, row) in rows.iter_mut().enumerate() {
                     *row = transformed::<S>(tile_columns(simd, &numbers[y * pitch..][..span]));
                 }
@@ -144,48 +152,52 @@ fn read<S: Simd>(simd: S, input: &Rows<'_>, offset: [isize; 2], block: &[Run], s
     }
 }
 
+/// `outputs` has room for each filter of a group.
 #[inline(always)]
 fn write<S: Simd>(
     simd: S,
     output: &mut Output<'_, '_>,
-    destinations: &[Destination],
     block: &[Run],
     slots: &[f32],
     slot: usize,
+    outputs: &mut [[[f32; ROW]; TILE]],
 ) {
     let (lanes, zero) = (S::f32s::LEN, S::f32s::splat(simd, 0.0));
-    let mut rows = [[0.0; VECTORS * TILE * LINE]; TILE];
-    for (filter, &destination) in destinations.iter().enumerate() {
-        for tile in (0..columns(block)).step_by(lanes) {
-            let slots = &slots[filter * VECTORS * lanes + tile..];
-            let mut columns = [[zero; TILE]; SIDE];
-            for (x, column) in columns.iter_mut().enumerate() {
-                let mut sums = [zero; SIDE];
-                for (y, sum) in sums.iter_mut().enumerate() {
-                    *sum = load(simd, slots, (y * SIDE + x) * slot);
+    let (tiles, mut columns, mut filter) = (columns(block), [[zero; TILE]; SIDE], 0);
+    for group in output.groups() {
+        for rows in outputs.iter_mut() {
+            for tile in (0..tiles).step_by(lanes) {
+                let slots = &slots[filter * VECTORS * lanes + tile..];
+                for (x, column) in columns.iter_mut().enumerate() {
+                    let mut sums = [zero; SIDE];
+                    for (y, sum) in sums.iter_mut().enumerate() {
+                        *sum = load(simd, slots, (y * SIDE + x) * slot);
+                    }
+                    *column = transformed_back::<S>(sums);
                 }
-                *column = transformed_back::<S>(sums);
-            }
-            for (y, row) in rows.iter_mut().enumerate() {
-                let sums = [columns[0][y], columns[1][y], columns[2][y], columns[3][y], columns[4][y], columns[5][y]];
-                let [first, second, third, fourth] = transformed_back::<S>(sums);
-                let ((even_left, even_right), (odd_left, odd_right)) =
-                    (first.interleave(third), second.interleave(fourth));
-                let (left, right) = (even_left.interleave(odd_left), even_right.interleave(odd_right));
-                let row = &mut row[tile * TILE..][..TILE * lanes];
-                for (index, vector) in [left.0, left.1, right.0, right.1].into_iter().enumerate() {
-                    store::<S>(vector, row, index * lanes);
+                for (y, row) in rows.iter_mut().enumerate() {
+                    let sums =
+                        [columns[0][y], columns[1][y], columns[2][y], columns[3][y], columns[4][y], columns[5][y]];
+                    store_tiles::<S>(transformed_back::<S>(sums), &mut row[tile * TILE..][..TILE * lanes]);
                 }
             }
+            filter += 1;
         }
         for run in block {
-            for (y, row) in rows.iter().enumerate() {
-                output.write(
-                    destination,
-                    [run.x * TILE, run.y * TILE + y],
-                    &row[run.column * TILE..][..run.length * TILE],
-                );
+            for y in 0..TILE {
+                let sums = &outputs.as_flattened().as_flattened()[y * ROW + run.column * TILE..];
+                output.write(group, [run.x * TILE, run.y * TILE + y], run.length * TILE, sums, TILE * ROW);
             }
         }
+    }
+}
+
+/// Puts the four columns of some tiles side by side.
+#[inline(always)]
+fn store_tiles<S: Simd>([first, second, third, fourth]: [S::f32s; TILE], row: &mut [f32]) {
+    let ((even_left, even_right), (odd_left, odd_right)) = (first.interleave(third), second.interleave(fourth));
+    let (left, right) = (even_left.interleave(odd_left), even_right.interleave(odd_right));
+    for (index, &vector) in [left.0, left.1, right.0, right.1].iter().enumerate() {
+        store::<S>(vector, row, index * S::f32s::LEN);
     }
 }
