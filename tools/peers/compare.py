@@ -4,67 +4,25 @@ PyTorch gets fp16, channels-last, cuDNN autotuning and a CUDA graph, and its bes
 torch.compile mode counts. It runs the network alone; upframe's time also has YUV to RGB and back.
 """
 
-import argparse
-import json
 import os
 import signal
 import statistics
-import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
 from multiprocessing.synchronize import Event, RLock
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
+from cases import Case, arguments, bench, our_picture, prepare, read
 from network import Network
-from numpy.typing import NDArray
-from PIL import Image
 from torch._inductor.runtime.benchmarking import benchmarker
 
 SAMPLING_MS = 700
 MODES = ["default", "max-autotune-no-cudagraphs"]
-
-
-@dataclass
-class Case:
-    name: str
-    model: Path
-    width: int
-    height: int
-    folder: Path
-    modes: list[str]
-
-    def pictures(self) -> list[Path]:
-        return [self.folder / f"in{number}.png" for number in (1, 2)]
-
-
-def read(path: Path) -> NDArray[np.float32]:
-    return np.asarray(Image.open(path).convert("RGB"), np.float32) / np.float32(255)
-
-
-def prepare(text: str, upframe: str, picture: Path, folder: Path) -> Case:
-    """Converts a case, and makes two frames that differ by a pan, as pictures and as 4:2:0 video."""
-    source, _, size = text.rpartition("@")
-    width, height = map(int, size.removesuffix("+").split("x"))
-    folder.mkdir()
-    modes = MODES if size.endswith("+") else MODES[:1]
-    name = Path(source).name if Path(source).is_dir() else Path(source).stem
-    case = Case(name, folder / "model.safetensors", width, height, folder, modes)
-    subprocess.run([upframe, "convert", source, "-o", case.model], check=True, capture_output=True)
-    large = Image.open(picture).convert("RGB").resize((width + 6, height), Image.Resampling.LANCZOS)
-    with open(folder / "in.y4m", "wb") as video:
-        video.write(f"YUV4MPEG2 W{width} H{height} F24:1 Ip C420jpeg XCOLORRANGE=FULL\n".encode())
-        for left, path in zip((0, 6), case.pictures(), strict=True):
-            frame = large.crop((left, 0, left + width, height))
-            frame.save(path, compress_level=1)
-            luma, *chroma = frame.convert("YCbCr").split()
-            video.write(b"FRAME\n" + luma.tobytes() + b"".join(plane.reduce(2).tobytes() for plane in chroma))
-    return case
 
 
 def median_ms(run: Callable[[], object]) -> float:
@@ -122,7 +80,7 @@ def run_peers(cases: list[Case], patience: float) -> None:
     """Leaves each result in its case's folder. A peer that fails or is still compiling at the limit leaves none."""
     spawner = torch.multiprocessing.get_context("spawn")
     turn, quiet, deadline = spawner.RLock(), spawner.Event(), time.monotonic() + patience
-    runs = [(case, mode, turn, spawner.Event(), quiet) for case in cases for mode in case.modes]
+    runs = [(case, mode, turn, spawner.Event(), quiet) for case in cases for mode in (MODES if case.thorough else MODES[:1])]
     peers = [(spawner.Process(target=peer, args=run), run[3]) for run in runs]
     for process, _ in peers:
         process.start()
@@ -138,20 +96,6 @@ def run_peers(cases: list[Case], patience: float) -> None:
         process.join()
 
 
-def ours(case: Case, upframe: str) -> tuple[dict[str, Any], NDArray[np.float32]]:
-    """upframe's benchmark and its picture."""
-    if Network(case.model).interpolates:
-        options = ["--fps", "2x", "--scene-threshold", "off", "--interp-model", str(case.model)]
-        source, target, wanted = "in%d.png", "out%d.png", 1
-    else:
-        options, source, target, wanted = ["-m", str(case.model)], "in1.png", "out.png", 0
-    command = [upframe, "bench", str(case.folder / "in.y4m"), "--json", *options]
-    report = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
-    command = [upframe, source, "-o", target, "--progress", "none", *options]
-    subprocess.run(command, check=True, cwd=case.folder, capture_output=True)
-    return report, read(sorted(case.folder.glob("out*.png"))[wanted])
-
-
 def ceiling_tflops() -> float:
     side = 8192
     a, b = (torch.randn(side, side, device="cuda", dtype=torch.half) for _ in range(2))
@@ -160,18 +104,15 @@ def ceiling_tflops() -> float:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(prog="bench-peers", description=__doc__)
     explanation = "anything that `upframe convert` takes; a final + adds max-autotune, which can take many minutes"
-    parser.add_argument("cases", nargs="+", metavar="MODEL@WxH[+]", help=explanation)
-    parser.add_argument("--picture", type=Path, required=True, help="a photograph or film frame to work on")
-    parser.add_argument("--upframe", default=str(Path(__file__).resolve().parents[2] / "target/release/upframe"))
+    parser = arguments(__doc__, explanation)
     parser.add_argument("--patience", type=float, default=3600, metavar="SECONDS", help="for torch.compile")
     args = parser.parse_args()
 
     with tempfile.TemporaryDirectory() as scratch:
         cases = [prepare(text, args.upframe, args.picture, Path(scratch, str(n))) for n, text in enumerate(args.cases)]
         run_peers(cases, args.patience)
-        results = [ours(case, args.upframe) for case in cases]
+        results = [(bench(case, args.upframe), our_picture(case, args.upframe)) for case in cases]
 
         ceiling = ceiling_tflops()
         print(f"{results[0][0]['device']}, PyTorch {torch.__version__}; fp16 matrix product: {ceiling:.0f} TFLOP/s\n")

@@ -4,7 +4,6 @@ use std::collections::HashSet;
 
 use super::graphs::{Builder, compact, plain};
 use super::operators::cross_fade;
-use super::tiles::video;
 use super::*;
 use crate::model::graph::{Conv, Sides};
 

@@ -5,8 +5,8 @@ use std::collections::HashSet;
 use naga::back::{hlsl, msl, spv};
 use naga::valid::{Capabilities, ValidationFlags, Validator};
 
+use super::graphs::pooled;
 use super::graphs::{compact, random_convolution, random_graph};
-use super::tiles::pooled;
 use super::*;
 use crate::frame::{Channels, Matrix, Siting};
 use crate::gpu::compile::Variant;

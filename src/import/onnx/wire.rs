@@ -1,6 +1,7 @@
 //! The Protocol Buffers wire format.
 //!
-//! The ONNX crates allocate whatever length a file claims and recurse as deep as it nests. This
+//! The ONNX crates allocate whatever length a file claims and recurse as deep as it nests. `prost` checks both,
+//! but builds every message before we can count them, and two bytes of a file make a node of over a hundred. This
 //! reader only borrows, and a nested message stays bytes until someone asks for it.
 
 use crate::error::{Error, Result, error};
