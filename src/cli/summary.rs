@@ -87,6 +87,7 @@ mod tests {
             decode: seconds(decode),
             render: seconds(render),
             encode: seconds(encode),
+            gpu: Some(seconds(render)),
             running: seconds(10),
             stream_time: seconds(10),
             ..Tally::default()

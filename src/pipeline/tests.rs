@@ -114,6 +114,37 @@ fn frames_are_the_same_and_in_order_however_the_workers_fare() {
 }
 
 #[test]
+fn the_meter_says_that_kernels_are_compiling_only_while_they_are() {
+    use super::executor::{Engine, Hardware, Recipe, Stopped};
+    struct Watched(Box<dyn Executor>, meter::Meter);
+    impl Executor for Watched {
+        fn compile(&self, recipe: &Recipe, bytes: Option<u64>, frames: Option<u64>) -> Result<Box<dyn Engine>> {
+            ensure!(self.1.read().compiling, Internal, "the meter does not say so");
+            self.0.compile(recipe, bytes, frames)
+        }
+        fn hardware(&self, recipe: &Recipe) -> Result<Hardware> {
+            self.0.hardware(recipe)
+        }
+        fn profile(&self, _: &Recipe, _: bool, _: Stopped<'_>) -> Result<Option<crate::plan::profile::Profile>> {
+            Ok(None)
+        }
+    }
+    let meter = meter::Meter::default();
+    let pool = Pool::new(Box::new(Watched(executor(open(1), 1), meter.clone())), Box::new(|| unreachable!()), None);
+    let mut request = Request::new(Arc::new(pool), Models::default(), always(Format::rgb(TARGET, 8)), &Cancel::new());
+    request.meter = meter.clone();
+    let clock = Clock::new(Rational::new(1, 25), Rational::new(25, 1), None).unwrap();
+    let scheduler = Scheduler::new(Timing { clock, motion: None, dedup: false }, None);
+    let mut states = Vec::new();
+    let mut sink = |_| {
+        states.push(meter.read().compiling);
+        Ok(())
+    };
+    stream::run(&request, scheduler, clip(2, |_| Ok(())), &mut sink).unwrap();
+    assert_eq!(states, [false; 2]);
+}
+
+#[test]
 fn a_fast_device_goes_on_while_a_slow_one_holds_a_frame() {
     let taken = Arc::new([AtomicUsize::new(0), AtomicUsize::new(0)]);
     let counts = taken.clone();

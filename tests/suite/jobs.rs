@@ -36,11 +36,28 @@ fn scale_and_size_set_the_size() {
 #[test]
 fn workers_and_devices_do_not_change_the_frames() {
     let scratch = with_clip();
-    let frames = ["--workers 1", "--workers 8", "--device 0,0"].map(|option| {
-        scratch.upframe(&format!("in.mkv -o out.mkv -y -c ffv1 --duration 0.2 {option}")).succeeds();
+    let frames = |option: &str| {
+        scratch.upframe(&format!("in.mkv -o out.mkv -y -c ffv1 --duration 0.2 --device {option}")).succeeds();
         scratch.fingerprint("out.mkv")
+    };
+    assert_eq!(frames("cpu --workers 1"), frames("cpu --workers 8"));
+    let expected = frames("0 --workers 1");
+    assert_eq!([frames("0 --workers 8"), frames("0,0")], [expected.as_str(); 2]);
+}
+
+#[test]
+fn the_cpu_and_the_gpus_kernels_agree_on_a_tiled_interpolated_clip_with_alpha() {
+    let scratch = Scratch::new();
+    scratch.fading_models();
+    let alpha = "format=yuva420p,geq=p(X\\,Y):a=5*(X+N)";
+    scratch.clip("in.mkv", 3, &format!("-vf {alpha} -c:v ffv1 -an"));
+    let [cpu, gpu] = ["cpu", "0 --precision f32"].map(|device| {
+        let options = "-m lite --size 100x70 --tile 40 --fps 2x --interp-model fade.safetensors -c ffv1";
+        scratch.upframe(&format!("in.mkv -o out.mkv -y {options} --device {device}")).succeeds();
+        scratch.decode("out.mkv", "yuva420p")
     });
-    assert!(frames.iter().all(|these| *these == frames[0]));
+    assert_eq!((cpu.len(), gpu.len()), (6 * 100 * 70 * 5 / 2, cpu.len()));
+    assert!(cpu.iter().zip(gpu).all(|(cpu, gpu)| cpu.abs_diff(gpu) <= 1));
 }
 
 #[test]

@@ -62,10 +62,26 @@ fn nothing_is_replaced_without_leave_and_never_the_source() {
 #[test]
 fn a_name_that_promises_another_format_is_refused() {
     let scratch = with_ncnn_model();
-    for output in ["out.onnx", "out.PTH", "out.param", "out.glsl", "out.safetensors.gz"] {
+    for output in ["out.pb", "out.PTH", "out.param", "out.glsl", "out.safetensors.gz"] {
         isolated(&scratch, &format!("convert m.param -o {output}")).exits(2).says("only safetensors");
     }
     assert_eq!(scratch.names(), ["m.bin", "m.param"]);
+}
+
+#[test]
+fn an_exported_network_imports_again_and_shaders_are_refused() {
+    let scratch = Scratch::new();
+    scratch.ffmpeg("-f lavfi -i testsrc2=38x22 -frames:v 1 in.png").succeeds();
+    isolated(&scratch, "convert lite -o m.ONNX").succeeds().says("a 2x upscaler");
+    let [ours, again] = ["lite", "m.ONNX"].map(|model| {
+        isolated(&scratch, &format!("in.png -o out.png -y --device cpu -m {model}")).succeeds();
+        scratch.decode("out.png", "rgb24")
+    });
+    assert!(ours.len() == again.len() && ours.iter().zip(again).all(|(a, b)| a.abs_diff(b) <= 1));
+
+    fs::write(scratch.path("s.glsl"), "//!HOOK MAIN\n//!BIND HOOKED\nvec4 hook() { return vec4(1); }").unwrap();
+    isolated(&scratch, "convert s.glsl -o s.onnx").exits(2).says("no ONNX form");
+    assert!(!scratch.path("s.onnx").exists());
 }
 
 #[cfg(unix)]
