@@ -80,7 +80,9 @@ def run_peers(cases: list[Case], patience: float) -> None:
     """Leaves each result in its case's folder. A peer that fails or is still compiling at the limit leaves none."""
     spawner = torch.multiprocessing.get_context("spawn")
     turn, quiet, deadline = spawner.RLock(), spawner.Event(), time.monotonic() + patience
-    runs = [(case, mode, turn, spawner.Event(), quiet) for case in cases for mode in (MODES if case.thorough else MODES[:1])]
+    runs = [
+        (case, mode, turn, spawner.Event(), quiet) for case in cases for mode in (MODES if case.thorough else MODES[:1])
+    ]
     peers = [(spawner.Process(target=peer, args=run), run[3]) for run in runs]
     for process, _ in peers:
         process.start()

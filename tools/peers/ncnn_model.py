@@ -26,7 +26,9 @@ def write_stack(case: Case, param: Path) -> Path:
         kind, op = next(iter(node["op"].items()))
         if kind == "conv":
             weight, bias = weights[op["weight"]], weights[op["bias"]]
-            layers.append(("Convolution", f"0={len(weight)} 1={weight.shape[3]} 4={op['pad']['left']} 5=1 6={weight.size}"))
+            layers.append(
+                ("Convolution", f"0={len(weight)} 1={weight.shape[3]} 4={op['pad']['left']} 5=1 6={weight.size}")
+            )
             data += bytes(4) + weight.astype("<f4").tobytes() + bias.astype("<f4").tobytes()
         elif (kind, op) == ("binary", "prelu"):
             slopes = weights[nodes[node["inputs"][1]]["op"]["constant"]]
