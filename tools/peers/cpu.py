@@ -55,7 +55,8 @@ def with_ncnn(case: Case, threads: int) -> Callable[[], Any]:
     if net.load_param(str(param)) or net.load_model(str(weights)):
         raise ValueError(f"ncnn cannot load {param}")
     ops = (node["op"] for node in case.header()["graph"]["nodes"])
-    pad = next((op["pad"] for op in ops if isinstance(op, dict) and "pad" in op), {"sides": {"left": 0}, "multiple": 1})
+    none: dict[str, Any] = {"sides": {"left": 0}, "multiple": 1}
+    pad = next((op["pad"] for op in ops if isinstance(op, dict) and "pad" in op), none)
     border = pad["sides"]["left"]
     sides = [(0, 0), *((border, border + -side % pad["multiple"]) for side in (case.height, case.width))]
     values = [np.pad(frame, sides, "reflect") for frame in frames(case)]
