@@ -53,8 +53,9 @@ impl<'a> Unpacker<'a> {
             samples[0].fill(0.0);
             self.accumulate(&mut samples[0], 0, [left, top + y], 1.0);
             if format.alpha && self.coding.subsampling != [1, 1] {
-                for x in 0..band.width() {
-                    [samples[1][x], samples[2][x]] = self.visible_chroma([left + x, top + y]);
+                let [_, blue, red] = &mut samples;
+                for (x, (blue, red)) in blue.iter_mut().zip(red).take(band.width()).enumerate() {
+                    [*blue, *red] = self.visible_chroma([left + x, top + y]);
                 }
             } else {
                 for (plane, samples) in samples.iter_mut().enumerate().take(format.colour_planes()).skip(1) {

@@ -222,7 +222,7 @@ fn random_operator(net: &mut Builder, kind: u64, x: Value, other: Value) -> Valu
             let x = match function {
                 Sqrt => net.graph.with_constant("positive", Binary::Max, x, &[0.3]),
                 Exp => net.graph.with_constant("small", Binary::Min, x, &[0.3]),
-                _ => x,
+                Unary::Identity | Neg | Abs | Erf | Tanh | Sigmoid | Swish | Softplus => x,
             };
             net.op(Op::Unary(function), &[x])
         }

@@ -140,6 +140,7 @@ fn read<S: Simd>(simd: S, input: &Rows<'_>, offset: [isize; 2], block: &[Run], s
                     *row = transformed::<S>(tile_columns(simd, &numbers[y * pitch..][..span]));
                 }
                 let slots = &mut slots[channel * VECTORS * lanes + run.column + tile..];
+                #[expect(clippy::needless_range_loop, reason = "it indexes the columns of all six rows")]
                 for x in 0..SIDE {
                     let column =
                         transformed::<S>([rows[0][x], rows[1][x], rows[2][x], rows[3][x], rows[4][x], rows[5][x]]);

@@ -40,7 +40,7 @@ pub(crate) fn serve(
     let root = Root::new(root)?;
     let runtime = runtime()?;
     let server = runtime.block_on(unless_cancelled(cancel, Server::connect(settings)))?;
-    let devices = devices::open(&gpu)?.names;
+    let devices = devices::open(gpu)?.names;
     root.enter()?;
     log::info!("worker {} takes jobs in {root} from task queue {task_queue} on {server}", server.identity());
     log::info!("it uses {}", devices.join(" and "));
@@ -117,7 +117,7 @@ impl TaskHandler<'_> {
         };
         if matches!(failure, Some(ErrorKind::Gpu | ErrorKind::DeviceLost | ErrorKind::Internal)) {
             // Without its GPU, a worker would fail chunks faster than the others can make them.
-            let devices = devices::open(&self.gpu)?.names;
+            let devices = devices::open(self.gpu)?.names;
             ensure!(devices == self.devices, Gpu, "{} is no longer there", self.devices.join(" or "));
             self.runner = Runner::new(self.gpu);
         }
