@@ -13,7 +13,7 @@ use bindgen::{Builder, EnumVariation, MacroTypeVariation};
 type Library = [&'static str; 4];
 
 const FFMPEG: [Library; 4] = [
-    ["libavfilter", "8.44", "libavfilter/buffersink.h libavfilter/buffersrc.h", "avfilter_graph_.*"],
+    ["libavfilter", "8.44", "libavfilter/buffersink.h libavfilter/buffersrc.h", "avfilter_.*"],
     ["libavformat", "59.27", "libavformat/avformat.h", "avformat_.*|avio_.*"],
     ["libavcodec", "59.37", "libavcodec/avcodec.h", "avcodec_.*|avsubtitle_free|FF_.*"],
     [

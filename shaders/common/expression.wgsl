@@ -17,6 +17,19 @@ fn erf(x: real4) -> real4 {
     return sign(x) * (1.0 - series * exp(-x * x));
 }
 
+fn scrambled(seed: vec4u) -> vec4u {
+    var x = (seed ^ (seed >> vec4u(16u))) * 0x85ebca6bu;
+    x = (x ^ (x >> vec4u(13u))) * 0xc2b2ae35u;
+    return x ^ (x >> vec4u(16u));
+}
+
+// The sum of a hash's four bytes is near enough to normal.
+fn noise(p: vec2i, seed: f32) -> vec4f {
+    let hash = scrambled(u32(p.x) + scrambled(u32(p.y) + scrambled(4u * u32(seed) + vec4u(0u, 1u, 2u, 3u))));
+    let pairs = (hash & vec4u(0xff00ffu)) + ((hash >> vec4u(8u)) & vec4u(0xff00ffu));
+    return (vec4f((pairs & vec4u(0xffffu)) + (pairs >> vec4u(16u))) - 510.0) / 147.8;
+}
+
 % macro unary(function, x)
 {% if function == "identity" %}{{ x }}
 {%- elif function == "neg" %}-{{ x }}
@@ -85,6 +98,7 @@ fn value{{ loop.index0 }}(p: vec2i, g: i32, sum: real4) -> array<real4, {{ funct
 {%-   elif line.op == "literal" %} real4({{ line.value | number }})
 {%-   elif line.op == "table" %} real4(constants[{{ line.offset }} + {{ group }}])
 {%-   elif line.op == "time" %} real4(real(tile.time))
+{%-   elif line.op == "noise" %} real4(noise(tile.window + p, tile.time))
 {%-   elif line.op == "unpack" %} real4({{ "alpha" if line.alpha else "colour" }}{{ line.operand }}(tile.window + p))
 {%-   elif line.op == "unary" %} {{ unary(line.function, "v" ~ line.x) }}
 {%-   elif line.op == "binary" %} {{ binary(line.function, "v" ~ line.a, "v" ~ line.b) }}

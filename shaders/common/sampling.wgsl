@@ -55,6 +55,12 @@ fn sample{{ loop.index0 }}(p: vec2i, g: i32{{ ", flow: vec2f" if sampler.kind ==
         {{ add("q", "weight") }}
     }
 
+%   elif sampler.kind == "pool"
+    const SIDE = {{ sampler.side }};
+    for (var y = 0; y < SIDE; y++) {
+        for (var x = 0; x < SIDE; x++) {{ add("p * SIDE + vec2i(x, y)", "1.0 / f32(SIDE * SIDE)") }}
+    }
+
 %   elif sampler.kind == "resample"
     // From the result's grid, by way of the whole frame, to the input's. `extent.zw` are the frame's lengths in each.
     const AXIS = {{ sampler.axis }};

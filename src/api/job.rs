@@ -19,8 +19,8 @@ type WarningHandler = Arc<dyn Fn(&str) + Send + Sync>;
 /// run again. Warnings go to the [`log`] crate, or to [`on_warning`](Self::on_warning).
 #[derive(Clone)]
 pub struct Job {
-    input: PathBuf,
-    output: PathBuf,
+    inputs: Vec<PathBuf>,
+    output: Option<PathBuf>,
     options: Options,
     /// A panic during a job becomes its error, so these are never seen half changed.
     shared: Arc<AssertUnwindSafe<Shared>>,
@@ -35,7 +35,11 @@ struct Shared {
 impl Job {
     /// Describes a job; nothing is opened until it runs.
     pub fn new(input: impl Into<PathBuf>, output: impl Into<PathBuf>, options: Options) -> Self {
-        Self { input: input.into(), output: output.into(), options, shared: Arc::default() }
+        Self::of_several(vec![input.into()], Some(output.into()), options)
+    }
+
+    pub(crate) fn of_several(inputs: Vec<PathBuf>, output: Option<PathBuf>, options: Options) -> Self {
+        Self { inputs, output, options, shared: Arc::default() }
     }
 
     /// Runs on this runtime's devices and within its memory, instead of opening devices of its own.
@@ -68,21 +72,21 @@ impl Job {
     }
 
     pub(crate) fn run_observed(&self, cancel: &Cancel, observer: Observer<'_>) -> Result<Summary> {
-        let Self { input, output, options, shared } = self;
+        let Self { inputs, output, options, shared } = self;
         options.check()?;
         let warnings = shared.on_warning.clone().map(|handler| Warnings::to(move |message| handler(message)));
         warnings.unwrap_or_default().scope(|| {
             let runtime = shared.runtime.clone().unwrap_or_else(|| Runtime::new(&options.gpu));
             runtime.check(&options.gpu)?;
-            crate::job::run(&runtime.0, input, output, options, cancel, observer)
+            crate::job::run(&runtime.0, inputs, output.as_deref(), options, cancel, observer)
         })
     }
 }
 
 impl fmt::Debug for Job {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { input, output, options, .. } = self;
+        let Self { inputs, output, options, .. } = self;
         let mut job = f.debug_struct("Job");
-        job.field("input", input).field("output", output).field("options", options).finish_non_exhaustive()
+        job.field("inputs", inputs).field("output", output).field("options", options).finish_non_exhaustive()
     }
 }

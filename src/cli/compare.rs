@@ -18,11 +18,12 @@ const EXAMPLES: &str = "\
 Examples:
   upframe compare in.mkv -m lite -m animevideov3 -m generalv3
   upframe compare in.mkv -m lite --chain denoise.pth,lite
+  upframe compare in.mkv -m animevideov3 --at 5:00 --at 20:00 --duration 5 -o cmp.mp4
   upframe compare in.mkv -m lite -m my-model.pth --at 12:30 --crop 240x180+600+300 -o face.png";
 
 /// Show one crop through several models, with the speed of each
 ///
-/// Writes one labelled picture, with Lanczos first. The speeds are the device's own on this file's frames;
+/// Writes one labelled picture or video, with Lanczos first. The speeds are the device's own on this file's frames;
 /// a job takes longer if its encoder is slower than that.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
@@ -38,13 +39,17 @@ pub(super) struct Args {
     #[arg(long = "chain", value_name = "A,B", value_parser = values::chain)]
     chains: Vec<values::Chain>,
 
-    /// The picture to write
-    #[arg(short, long, default_value = "compare.png")]
-    output: PathBuf,
+    /// The file to write [default: compare.png, or with --duration compare.mp4]
+    #[arg(short, long)]
+    output: Option<PathBuf>,
 
-    /// The frame to show, in seconds or [HH:]MM:SS [default: a third of the way in]
+    /// The frame to show, in seconds or [HH:]MM:SS; may be repeated [default: a third of the way in]
     #[arg(long, value_name = "TIME", value_parser = values::time)]
-    at: Option<Duration>,
+    at: Vec<Duration>,
+
+    /// Show this much video from each --at, in which flicker can be seen
+    #[arg(long, value_name = "TIME", value_parser = values::time)]
+    duration: Option<Duration>,
 
     /// The part to show, in the input's pixels [default: where the frame has most detail]
     #[arg(long, value_name = "WxH+X+Y")]
@@ -70,7 +75,7 @@ pub(super) struct Args {
     #[arg(long)]
     offline: bool,
 
-    /// Replace an existing picture
+    /// Replace an existing output
     #[arg(short = 'y', long)]
     overwrite: bool,
 
@@ -88,6 +93,7 @@ pub(super) fn run(args: Args) -> Result<()> {
         chains,
         output,
         at,
+        duration,
         crop,
         scale,
         size,
@@ -112,9 +118,11 @@ pub(super) fn run(args: Args) -> Result<()> {
     };
     let options =
         Options { size: scale.or(size), deinterlace, offline, overwrite, gpu: gpu.into(), ..Options::default() };
-    let comparison = Comparison { input, output, rivals, at, crop, options };
-    let Shown { at, crop, from, to } = comparison.run(&signals::cancel(), &|event| display.show(event), &report)?;
-    log::info!("{}: {from} to {to}, with --at {} --crop {crop}", comparison.output.display(), at.as_secs_f64());
+    let output = output.unwrap_or(if duration.is_some() { "compare.mp4" } else { "compare.png" }.into());
+    let comparison = Comparison { input, output, rivals, at, duration, crop, options };
+    for Shown { at, crop, from, to } in comparison.run(&signals::cancel(), &|event| display.show(event), &report)? {
+        log::info!("{}: {from} to {to}, with --at {} --crop {crop}", comparison.output.display(), at.as_secs_f64());
+    }
     log::info!("The times leave out encoding, which can be the slower part.");
     Ok(())
 }

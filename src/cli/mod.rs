@@ -13,6 +13,7 @@ mod models;
 mod options;
 mod output;
 mod plan;
+mod preset;
 mod progress;
 mod run_chunk;
 mod signals;
@@ -60,6 +61,7 @@ const EXAMPLES: &str = "\
 Examples:
   upframe in.mp4 -o out.mkv                               twice the size, with the built-in model
   upframe in.mkv -o out.mkv -m animevideov3 --size x2160  anime to 4K
+  upframe VTS_01_1.VOB --size 1080p --preset tv           a DVD's title, for a television
   upframe in.mkv -o out.mkv --fps 60                      smoother motion, same size
   upframe in.mkv -o out.mkv --fps 2x -m animevideov3      both in one pass
   upframe in.mkv -o test.mkv --start 5:00 --duration 10   try ten seconds first
@@ -75,7 +77,7 @@ Exit status: 0 done, 2 wrong usage, 130 or 143 interrupted, 1 anything else.";
     name = "upframe",
     version,
     max_term_width = 110,
-    override_usage = "upframe <INPUT> -o <OUTPUT> [OPTIONS]\n       upframe <COMMAND> ...",
+    override_usage = "upframe <INPUT>... [-o <OUTPUT>] [OPTIONS]\n       upframe <COMMAND> ...",
     after_help = EXAMPLES,
     arg_required_else_help = true,
     args_conflicts_with_subcommands = true,
@@ -116,15 +118,17 @@ impl Cli {
 pub fn command_line() -> ExitCode {
     let (arguments, _flush) = (video2x::arguments(), capture::Flush);
     logger::install();
-    let outcome = match Cli::try_parse_from(&arguments).map_err(explained) {
-        Ok(cli) => cli.run(),
-        Err(error) if error.use_stderr() && asks_for_json(&arguments) => {
-            logger::use_json();
-            Err(error!(Usage, "{}", error.to_string().trim_start_matches("error: ").trim_end()))
-        }
-        Err(error) => error.exit(),
+    let is_json = asks_for_json(&arguments);
+    let outcome = match preset::expanded(&Cli::command(), arguments).map(Cli::try_parse_from) {
+        Ok(Ok(cli)) => cli.run(),
+        Ok(Err(error)) if !(error.use_stderr() && is_json) => error.exit(),
+        Ok(Err(error)) => Err(error!(Usage, "{}", error.to_string().trim_start_matches("error: ").trim_end())),
+        Err(error) => Err(error),
     };
     let Err(error) = outcome else { return ExitCode::SUCCESS };
+    if is_json {
+        logger::use_json();
+    }
     logger::failure(&error);
     ExitCode::from(match error.kind() {
         ErrorKind::Usage => 2,
@@ -134,18 +138,6 @@ pub fn command_line() -> ExitCode {
 
 fn asks_for_json(arguments: &[OsString]) -> bool {
     arguments.windows(2).any(|pair| pair == ["--progress", "json"] || pair[1] == "--progress=json")
-}
-
-/// clap takes any word too many for a command.
-fn explained(error: clap::Error) -> clap::Error {
-    use clap::error::{ContextKind, ErrorKind::ArgumentConflict};
-    let Some(word) = error.get(ContextKind::InvalidSubcommand).filter(|_| error.kind() == ArgumentConflict) else {
-        return error;
-    };
-    let advice = "upframe takes one input, a file or a folder, and the output after -o. Put quotes around a name \
-                  with spaces. A command, such as `compare` or `models`, comes first";
-    let word = logger::printable(&word.to_string());
-    Cli::command().error(ArgumentConflict, format!("unexpected word '{word}'. {advice}"))
 }
 
 #[cfg(test)]

@@ -5,8 +5,11 @@ use std::time::Duration;
 
 use clap::builder::{PossibleValuesParser, RangedU64ValueParser, TypedValueParser};
 
-use super::values;
-use crate::api::{Deinterlace, Devices, FrameRate, GpuOptions, Kernels, Options, OutputSize, Precision};
+use super::{preset, values};
+use crate::api::{
+    Crop, Deinterlace, Devices, FieldOrder, Fit, FrameRate, GpuOptions, Grain, Kernels, Options, OutputColour,
+    OutputSize, Precision,
+};
 use crate::error::{Result, ensure};
 
 /// A parser for one of a few words, which help and completions list.
@@ -37,9 +40,13 @@ pub(super) struct UpscaleArgs {
     #[arg(short, long, value_name = "N", value_parser = values::scale)]
     scale: Option<OutputSize>,
 
-    /// The output's size, instead of a scale; "x2160" or "3840x" keeps the aspect
+    /// The output's size, instead of a scale; 720p, 1080p, 1440p, 4k, "x2160" and "3840x" keep the shape
     #[arg(long, value_name = "WxH", value_parser = values::size, conflicts_with = "scale")]
     size: Option<OutputSize>,
+
+    /// Fill a size that has both sides, keeping the shape: with black bars, or by cropping
+    #[arg(long, value_parser = one_of(&[("pad", Fit::Pad), ("crop", Fit::Crop)]))]
+    fit: Option<Fit>,
 
     /// Treat frames that differ only by compression noise as repeats: faster, and smoother with --fps
     #[arg(long)]
@@ -51,22 +58,60 @@ pub(super) struct UpscaleArgs {
 }
 
 #[derive(clap::Args)]
+#[command(next_help_heading = "Picture")]
+pub(super) struct PictureArgs {
+    /// From 0 for plain Lanczos to 1 for the models' full effect [default: 1]
+    #[arg(long, value_name = "N")]
+    strength: Option<f32>,
+
+    /// Put back as much grain as the networks removed, or add this many 8-bit levels of it
+    #[arg(long, value_name = "keep|N", value_parser = values::grain)]
+    grain: Option<Grain>,
+
+    /// Give the networks' results the input's tones [default: for the catalogue's models, and on HDR]
+    #[arg(long, alias = "color-fix")]
+    colour_fix: bool,
+
+    /// Leave the networks' tones as they are
+    #[arg(long, alias = "no-color-fix", conflicts_with = "colour_fix")]
+    no_colour_fix: bool,
+
+    /// Let the networks clip what lies beyond black and white
+    #[arg(long)]
+    clip: bool,
+
+    /// "auto" gives SD that is made HD the BT.709 matrix; "bt709" converts the primaries too
+    #[arg(long, alias = "color", default_value = "auto", value_parser = one_of(&[
+        ("auto", OutputColour::Auto), ("source", OutputColour::Source), ("bt709", OutputColour::Bt709),
+    ]))]
+    colour: OutputColour,
+
+    /// Convert HDR to SDR
+    #[arg(long)]
+    tonemap: bool,
+}
+
+#[derive(clap::Args)]
 #[command(next_help_heading = "Interpolation")]
 pub(super) struct InterpolateArgs {
     /// Interpolate to 60, 60000/1001, 2x ...; without -m, -s or --size the size stays the same
     #[arg(long, value_name = "RATE|Nx", value_parser = values::frame_rate)]
     fps: Option<FrameRate>,
 
+    /// Slow motion: N times as long at the same rate, with the sound stretched at its pitch
+    #[arg(long, value_name = "N", value_parser = values::slow)]
+    slow: Option<(u32, u32)>,
+
     /// The interpolating network [default: rife-v4.6]
-    #[arg(long, value_name = "NAME|FILE|FOLDER", requires = "fps")]
+    #[arg(long, value_name = "NAME|FILE|FOLDER")]
     interp_model: Option<PathBuf>,
 
     /// How different two frames must be to count as a cut, 0 to 100; lower finds more [default: 10]
-    #[arg(long, value_name = "N|off", value_parser = values::scene_threshold, requires = "fps")]
+    #[arg(long, value_name = "N|off", value_parser = values::scene_threshold)]
     scene_threshold: Option<f32>,
 
     /// Compute motion at half size: faster, and follows the larger movements of 4K
-    #[arg(long, visible_alias = "uhd", requires = "fps")]
+    #[arg(long, visible_alias = "uhd")]
     half_flow: bool,
 }
 
@@ -81,9 +126,29 @@ pub(super) struct InputArgs {
     #[arg(long, value_name = "TIME", value_parser = values::time)]
     duration: Option<Duration>,
 
-    /// "auto" follows the frames' flags; "ivtc" undoes 3:2 pulldown
+    /// "auto" finds interlacing and pulldown from the pictures; "on" and "ivtc" insist on one of them
     #[arg(long, value_name = "MODE", default_value = "auto", value_parser = deinterlace_mode())]
     deinterlace: Deinterlace,
+
+    /// Which field comes first [default: as the pictures show]
+    #[arg(long, value_name = "FIELD", value_parser = one_of(&[("top", FieldOrder::Top), ("bottom", FieldOrder::Bottom)]))]
+    field_order: Option<FieldOrder>,
+
+    /// Deinterlace to one frame for each frame, not for each field
+    #[arg(long)]
+    half_rate: bool,
+
+    /// The input's true shape, such as 4:3, if it is marked wrongly
+    #[arg(long, value_name = "W:H", value_parser = values::aspect)]
+    aspect: Option<(u32, u32)>,
+
+    /// Remove black bars, or keep this rectangle of the upright input
+    #[arg(long, value_name = "auto|WxH+X+Y", value_parser = values::crop)]
+    crop: Option<Crop>,
+
+    /// An FFmpeg filter graph to run before the networks, such as hqdn3d
+    #[arg(long, value_name = "GRAPH")]
+    filter: Option<String>,
 
     /// Decode in hardware: cuda, vaapi, qsv, videotoolbox, d3d11va ...
     #[arg(long, value_name = "NAME")]
@@ -97,6 +162,10 @@ pub(super) struct InputArgs {
 #[derive(clap::Args)]
 #[command(next_help_heading = "Encoding")]
 pub(super) struct EncodeArgs {
+    /// Defaults for a television, the web or an archive, or a TOML file of options; flags overrule it
+    #[arg(long, value_name = "tv|web|archive|FILE")]
+    preset: Vec<PathBuf>,
+
     /// An FFmpeg encoder: libx264, libx265, libsvtav1, hevc_nvenc, ffv1 ... [default: to suit the output]
     #[arg(short, long, value_name = "NAME")]
     codec: Option<String>,
@@ -112,6 +181,22 @@ pub(super) struct EncodeArgs {
     /// An option of the encoder, such as preset=slow; may be repeated
     #[arg(short = 'e', long = "encoder-option", value_name = "KEY=VALUE", value_parser = values::key_value)]
     encoder_options: Vec<(String, String)>,
+
+    /// The sound tracks to keep, by number from 1 or by language, such as 1,jpn [default: all]
+    #[arg(long, value_name = "LIST", value_delimiter = ',', conflicts_with = "no_audio")]
+    audio: Vec<String>,
+
+    /// An FFmpeg audio encoder, or "copy" [default: a copy, if the output can hold and play it]
+    #[arg(long, value_name = "NAME", conflicts_with = "no_audio")]
+    audio_codec: Option<String>,
+
+    /// The subtitle tracks to keep, by number from 1 or by language [default: all]
+    #[arg(long, value_name = "LIST", value_delimiter = ',', conflicts_with = "no_subtitles")]
+    subtitles: Vec<String>,
+
+    /// Draw this subtitle track into the picture
+    #[arg(long, value_name = "TRACK")]
+    burn: Option<String>,
 
     /// Leave the sound out
     #[arg(long)]
@@ -189,6 +274,8 @@ pub(super) struct FrameArgs {
     #[command(flatten)]
     upscale: UpscaleArgs,
     #[command(flatten)]
+    picture: PictureArgs,
+    #[command(flatten)]
     interpolate: InterpolateArgs,
     #[command(flatten)]
     input: InputArgs,
@@ -197,23 +284,48 @@ pub(super) struct FrameArgs {
 }
 
 impl From<FrameArgs> for Options {
-    fn from(FrameArgs { upscale, interpolate, input, gpu }: FrameArgs) -> Self {
-        let UpscaleArgs { model, scale, size, dedup, offline } = upscale;
-        let InterpolateArgs { fps, interp_model, scene_threshold, half_flow } = interpolate;
-        let InputArgs { start, duration, deinterlace, hwaccel, input_fps } = input;
+    fn from(FrameArgs { upscale, picture, interpolate, input, gpu }: FrameArgs) -> Self {
+        let UpscaleArgs { model, scale, size, fit, dedup, offline } = upscale;
+        let PictureArgs { strength, grain, colour_fix, no_colour_fix, clip, colour, tonemap } = picture;
+        let InterpolateArgs { fps, slow, interp_model, scene_threshold, half_flow } = interpolate;
+        let InputArgs {
+            start,
+            duration,
+            deinterlace,
+            field_order,
+            half_rate,
+            aspect,
+            crop,
+            filter,
+            hwaccel,
+            input_fps,
+        } = input;
         Self {
             models: model,
             size: scale.or(size),
+            fit,
+            strength,
+            grain,
+            colour_fix: (colour_fix || no_colour_fix).then_some(colour_fix),
+            clip,
+            colour,
+            tonemap,
             dedup,
             offline,
             input_fps,
             fps,
+            slow,
             interp_model,
             scene_threshold,
             half_flow,
             start,
             duration,
             deinterlace,
+            field_order,
+            half_rate,
+            aspect,
+            crop,
+            filter,
             hwaccel,
             gpu: gpu.into(),
             ..Self::default()
@@ -240,7 +352,35 @@ pub(super) struct JobArgs {
 
 impl From<JobArgs> for Options {
     fn from(JobArgs { frames, encode, chunk_frames, overwrite }: JobArgs) -> Self {
-        let EncodeArgs { codec, crf, pix_fmt, encoder_options, no_audio, no_subtitles } = encode;
-        Self { codec, crf, pix_fmt, encoder_options, no_audio, no_subtitles, chunk_frames, overwrite, ..frames.into() }
+        let EncodeArgs {
+            preset,
+            codec,
+            crf,
+            pix_fmt,
+            encoder_options,
+            audio,
+            audio_codec,
+            subtitles,
+            burn,
+            no_audio,
+            no_subtitles,
+        } = encode;
+        let preset = preset.iter().rev().find_map(|name| preset::built_in(name));
+        Self {
+            preset,
+            codec,
+            crf,
+            pix_fmt,
+            encoder_options,
+            audio,
+            audio_codec,
+            subtitles,
+            burn,
+            no_audio,
+            no_subtitles,
+            chunk_frames,
+            overwrite,
+            ..frames.into()
+        }
     }
 }

@@ -12,12 +12,12 @@ use crate::error::Result;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
-    /// A video, a picture, numbered pictures such as f%04d.png, a folder, or "-" for Y4M on standard input
+    /// A video, a picture, numbered pictures such as f%04d.png, a folder, or "-" for Y4M on standard input; or several files
     #[arg(required = true)]
-    input: Option<PathBuf>,
+    input: Vec<PathBuf>,
 
-    /// A file, whose extension picks the format; a folder; or "-" for Y4M on standard output
-    #[arg(short, long, required = true)]
+    /// A file, whose extension picks the format; a folder; or "-" for Y4M on standard output [default: NAME.upscaled.EXT beside each input]
+    #[arg(short, long)]
     output: Option<PathBuf>,
 
     #[command(flatten)]
@@ -38,6 +38,6 @@ pub(super) struct Args {
 pub(super) fn run(args: Args) -> Result<()> {
     let display = Display::new(&args.progress);
     let options = Options { extension: args.extension, encoders: args.encoders, ..args.job.into() };
-    let job = Job::new(args.input.unwrap_or_default(), args.output.unwrap_or_default(), options);
+    let job = Job::of_several(args.input, args.output, options);
     job.run_observed(&signals::cancel(), &|event| display.show(event)).map(drop)
 }

@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use crate::api::{Devices, FrameRate, OutputSize};
+use crate::api::{Crop, Devices, FrameRate, Grain, OutputSize};
+use crate::frame::{Rational, Region};
 
 type Parsed<T> = Result<T, &'static str>;
 
@@ -17,12 +18,45 @@ pub(super) fn scale(text: &str) -> Parsed<OutputSize> {
 }
 
 pub(super) fn size(text: &str) -> Parsed<OutputSize> {
+    let frames =
+        [("720p", 1280, 720), ("1080p", 1920, 1080), ("1440p", 2560, 1440), ("2160p", 3840, 2160), ("4k", 3840, 2160)];
+    if let Some((_, width, height)) = frames.into_iter().find(|(name, ..)| text.eq_ignore_ascii_case(name)) {
+        return Ok(OutputSize::Within(width, height));
+    }
     let size = text.split_once(['x', 'X']).and_then(|sides| match sides {
         (width, "") => Some(OutputSize::Width(positive(width)?)),
         ("", height) => Some(OutputSize::Height(positive(height)?)),
         (width, height) => Some(OutputSize::Exact(positive(width)?, positive(height)?)),
     });
-    size.ok_or("expected 3840x2160, or 3840x or x2160 to keep the aspect")
+    size.ok_or("expected 720p, 1080p, 1440p, 4k or 3840x2160, or 3840x or x2160 to keep the shape")
+}
+
+pub(super) fn crop(text: &str) -> Parsed<Crop> {
+    if text == "auto" { Ok(Crop::Auto) } else { text.parse::<Region>().map(Crop::from) }
+}
+
+pub(super) fn grain(text: &str) -> Parsed<Grain> {
+    let grain = if text == "keep" { Some(Grain::Keep) } else { text.parse().ok().map(Grain::Amount) };
+    grain.ok_or("expected keep, or an amount such as 3")
+}
+
+/// One number, or one over another, as whole numbers.
+fn ratio(text: &str) -> Option<(u32, u32)> {
+    let (above, below) = text.split_once([':', '/']).unwrap_or((text, "1"));
+    let part = |text| {
+        positive::<f64>(text).filter(|part| (0.001..1e6).contains(part)).map(|part| (part * 1000.0).round() as i64)
+    };
+    let Rational { num, den } = Rational::new(part(above)?, part(below)?);
+    Some((num as u32, den as u32))
+}
+
+pub(super) fn aspect(text: &str) -> Parsed<(u32, u32)> {
+    let is_shape = |&(width, height): &(u32, u32)| (0.05..=20.0).contains(&(f64::from(width) / f64::from(height)));
+    ratio(text).filter(is_shape).ok_or("expected a shape such as 4:3, 16:9 or 2.35")
+}
+
+pub(super) fn slow(text: &str) -> Parsed<(u32, u32)> {
+    ratio(text.trim_end_matches(['x', 'X'])).ok_or("expected a number such as 4 or 2.5")
 }
 
 /// Frames a second, as numerator and denominator.

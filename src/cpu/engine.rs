@@ -95,11 +95,12 @@ impl Engine {
         arena: &mut Arena,
         sources: &[Pixels],
         time: Option<f32>,
+        seed: u16,
         stop: &(dyn Fn() -> bool + Sync),
     ) -> Result<Pixels> {
         let mut intermediates: [Option<Pixels>; INTERMEDIATES] = Default::default();
         let (passes, mut made) = (self.passes.iter().collect::<Vec<_>>(), sources[0].clone());
-        for leg in self.passes.legs(time)? {
+        for leg in self.passes.legs(time, seed)? {
             let frames = leg.from.iter().map(|slot| match *slot {
                 Slot::Source(offset) => sources.get(offset).cloned(),
                 Slot::Intermediate(index) => intermediates[index].clone(),

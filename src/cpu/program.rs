@@ -38,6 +38,7 @@ pub(super) enum Kernel {
         alpha: bool,
     },
     Spread(Operand),
+    Noise,
     /// `id` names the layer in all phases.
     Conv {
         input: View,
@@ -135,6 +136,7 @@ impl Program {
             Kernel::Pack { .. } => return "pack".to_owned(),
             Kernel::Unpack { .. } => "unpack",
             Kernel::Spread(_) => "map",
+            Kernel::Noise => "noise",
             Kernel::Sample { .. } => "sample",
             Kernel::Warp { .. } => "warp",
             Kernel::Shuffle { .. } | Kernel::Unshuffle { .. } => "shuffle",
@@ -149,7 +151,7 @@ impl Program {
 impl Step {
     fn views(&self) -> impl Iterator<Item = &View> {
         let own = match &self.kernel {
-            Kernel::Unpack { .. } => [None, None],
+            Kernel::Unpack { .. } | Kernel::Noise => [None, None],
             Kernel::Spread(operand) => [operand.view(), None],
             Kernel::Warp { input, flow } => [Some(input), Some(flow)],
             Kernel::Conv { input, .. } | Kernel::Sample { input, .. } | Kernel::Pack { input } => [Some(input), None],
@@ -208,6 +210,7 @@ impl Builder<'_> {
                 return Ok(State::Done(Operand::View(View { channels, size })));
             }
             &Op::Unpack { frame, alpha } => Kernel::Unpack { frame, alpha },
+            Op::Noise => Kernel::Noise,
             Op::Conv(layer) => Kernel::Conv { input: self.input(node, 0), layer: layer.clone(), id: node.id },
             &Op::Shuffle(factor) => Kernel::Shuffle { input: self.input(node, 0), factor: factor as usize },
             &Op::Unshuffle(factor) => Kernel::Unshuffle { input: self.input(node, 0), factor: factor as usize },

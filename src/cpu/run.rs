@@ -11,7 +11,7 @@ use super::kernels::conv::Convolution;
 use super::kernels::filter::{Filter, Taps};
 use super::kernels::pack::Packer;
 use super::kernels::unpack::Unpacker;
-use super::kernels::{mean, samplers, shuffle, warp};
+use super::kernels::{mean, noise, samplers, shuffle, warp};
 use super::memory::{Band, Inputs};
 use super::program::{Arithmetic, Kernel, Operand, Step};
 use crate::frame::Pixels;
@@ -61,6 +61,7 @@ impl Tile<'_> {
                 let numbers = self.numbers(operand, &inputs);
                 run(output, &|band| numbers.spread(band));
             }
+            Kernel::Noise => run(output, &|band| noise::fill(extents.map(|extent| extent.window), self.time, band)),
             Kernel::Conv { input, id, .. } => {
                 let (input, convolution) = (inputs.rows(input), &self.convolutions[id]);
                 in_bands(convolution.bands(level, output), &|band| convolution.run(level, &input, band));

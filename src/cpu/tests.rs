@@ -30,7 +30,7 @@ fn render_on(processor: &Processor, recipe: &Recipe, limits: Limits, pixels: &Pi
     let engine = Engine::new(processor, recipe, limits).unwrap();
     let mut arena = engine.arena().unwrap();
     arena.numbers().fill(f32::NAN);
-    engine.render(&mut arena, std::slice::from_ref(pixels), None, &|| false).unwrap()
+    engine.render(&mut arena, std::slice::from_ref(pixels), None, 0, &|| false).unwrap()
 }
 
 fn render(recipe: &Recipe, tile: Option<u32>, pixels: &Pixels) -> Pixels {
@@ -123,7 +123,7 @@ fn memory_is_bounded_by_default_and_a_limit_is_kept_or_refused() {
 fn a_frame_stops_when_it_is_cancelled() {
     let recipe = conversion(video(16, 16), video(32, 32));
     let engine = Engine::new(&processors()[0], &recipe, Limits::default()).unwrap();
-    let outcome = engine.render(&mut engine.arena().unwrap(), &[noise(recipe.source, 1)], None, &|| true);
+    let outcome = engine.render(&mut engine.arena().unwrap(), &[noise(recipe.source, 1)], None, 0, &|| true);
     assert_eq!(outcome.err().unwrap().kind(), ErrorKind::Cancelled);
 }
 
@@ -151,7 +151,7 @@ fn every_kind_of_format_is_read_and_written_as_on_the_gpu() {
         let settings = gpu::Settings { precision: gpu::Precision::F32, ..gpu::Settings::default() };
         let (engine, mut renderers) = gpu::Engine::new(&contexts, &recipe, &settings).unwrap();
         let canvas = engine.canvas();
-        renderers[0].render(&gpu::Picture::Frame(gpu::Source::new(pixels.clone())), 0, &canvas, &|| false).unwrap();
+        renderers[0].render(&gpu::Picture::still(gpu::Source::new(pixels.clone())), 0, &canvas, &|| false).unwrap();
         let expected = canvas.finish().unwrap();
         for (processor, tile) in processors().iter().zip([None, Some(16), None]) {
             let made = render_on(processor, &recipe, Limits { tile, bytes: None }, &pixels);

@@ -25,6 +25,10 @@ impl Rational {
         Self { num: self.den, den: self.num }
     }
 
+    pub fn times(self, other: Self) -> Self {
+        Self::new(self.num * other.num, self.den * other.den)
+    }
+
     pub fn value(self) -> f64 {
         self.num as f64 / self.den as f64
     }

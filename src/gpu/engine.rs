@@ -92,9 +92,9 @@ impl Engine {
 
     /// The number of items that this picture splits into; any renderer may take any of them.
     pub fn items(&self, picture: &Picture) -> usize {
-        match (&self.programs, picture) {
-            (Route::Direct { still: Some(program), .. }, Picture::Frame(_))
-            | (Route::Direct { between: Some(program), .. }, Picture::Between { .. }) => program.plan.items(),
+        match (&self.programs, picture.time) {
+            (Route::Direct { still: Some(program), .. }, None)
+            | (Route::Direct { between: Some(program), .. }, Some(_)) => program.plan.items(),
             _ => 1,
         }
     }

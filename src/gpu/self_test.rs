@@ -81,8 +81,7 @@ pub(super) fn verify(context: &Context, form: Form) -> Result<()> {
         |seed: u32| noise(seed).take(SIZE.pixels() as usize).map(|value| (127.5 + 127.0 * value) as u8).collect();
     let pixels = Pixels::from_planes(format, (0..3).map(plane).collect());
     let model = Model::new(Kind::Upscale { scale: 1 }, network(if context.info().software { 16 } else { 64 }));
-    let recipe =
-        Recipe { source: format, target: format, stages: vec![Arc::new(model)], interpolator: None, half_flow: false };
+    let recipe = Recipe::new(format, format, vec![Arc::new(model)]);
     let in_form = |form: Form| render(&(context.clone(), form), &recipe, None, &pixels);
     let (fast, exact) = rayon::join(|| in_form(form), events::inherit(|| in_form(Form::Single)));
     let worst = largest_difference(&fast?, &exact?);
@@ -94,7 +93,7 @@ pub(super) fn verify(context: &Context, form: Form) -> Result<()> {
 pub(super) fn render(device: &(Context, Form), recipe: &Recipe, tile: Option<u32>, pixels: &Pixels) -> Result<Pixels> {
     let settings = Settings { workers: Some(1), tile, ..Settings::default() };
     let (engine, mut renderers) = Engine::with_forms(std::slice::from_ref(device), recipe, &settings)?;
-    let (canvas, picture) = (engine.canvas(), Picture::Frame(Source::new(pixels.clone())));
+    let (canvas, picture) = (engine.canvas(), Picture::still(Source::new(pixels.clone())));
     for item in 0..engine.items(&picture) {
         renderers[0].render(&picture, item, &canvas, &|| false)?;
     }

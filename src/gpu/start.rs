@@ -37,7 +37,7 @@ impl Engine {
                 events::warn!("no pass of the shader applies from {from} to {to}; this is a plain resize");
             } else if tiled {
                 let (stages, target) = (vec![recipe.stages[index].clone()], Format { size: to, ..recipe.target });
-                let alone = Recipe { source: shaders.native, target, stages, interpolator: None, half_flow: false };
+                let alone = Recipe::new(shaders.native, target, stages);
                 seams::ensure_none(&devices[0], &alone)?;
             }
         }

@@ -12,8 +12,9 @@ mod render;
 pub(crate) mod report;
 pub(crate) mod runtime;
 pub(crate) mod session;
+mod size;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use crate::error::Result;
 use options::Options;
@@ -21,19 +22,21 @@ use report::{Cancel, Observer, Summary};
 use runtime::Runtime;
 use session::Session;
 
-/// Converts a file, or every file in a folder.
+/// Converts files, and every file in folders. Without an output, each result goes beside its input.
 pub(crate) fn run(
     runtime: &Runtime,
-    input: &Path,
-    output: &Path,
+    inputs: &[PathBuf],
+    output: Option<&Path>,
     options: &Options,
     cancel: &Cancel,
     observer: Observer<'_>,
 ) -> Result<Summary> {
     let mut session = Session::new(runtime, cancel, observer);
-    if input.is_dir() {
-        batch::run(&mut session, input, output, options)
-    } else {
-        session.convert(input, &batch::output_of_file(input, output, options)?, options)
+    let [input] = inputs else { return batch::run_several(&mut session, inputs, output, options) };
+    match (input.is_dir(), output) {
+        (true, Some(output)) => batch::run(&mut session, input, output, options),
+        (true, None) => batch::run(&mut session, input, &batch::beside(input, options)?, options),
+        (false, Some(output)) => session.convert(input, &batch::output_of_file(input, output, options)?, options),
+        (false, None) => session.convert(input, &batch::beside(input, options)?, options),
     }
 }

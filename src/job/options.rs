@@ -5,12 +5,16 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use crate::error::{Result, bail, ensure};
-use crate::frame::{MAX_SIDE, Rational, Size};
+use crate::frame::Rational;
 use crate::gpu::Settings;
 pub use crate::gpu::{Kernels, Precision};
-pub use crate::media::Deinterlace;
-use crate::media::{InputOptions, OutputOptions};
-pub use crate::pipeline::FrameRate;
+pub use crate::job::size::{Fit, OutputSize};
+pub use crate::media::{Crop, Deinterlace, FieldOrder, OutputColour, Preset};
+use crate::media::{InputOptions, OutputOptions, Scanning};
+pub use crate::pipeline::{FrameRate, Grain};
+
+/// The most times that a job can slow its input.
+const SLOWEST: f64 = 64.0;
 
 /// Everything about a job but its files. Start from `Options::default()` and set fields; each
 /// matches the command-line option of the same name.
@@ -24,8 +28,24 @@ pub struct Options {
     pub models: Vec<PathBuf>,
     /// By default, the product of the models' own scales.
     pub size: Option<OutputSize>,
+    /// Fills a size that has both sides exactly, keeping the picture's shape.
+    pub fit: Option<Fit>,
+    /// Whether the networks' results get the input's tones back. By default those of the catalogue do, and all on HDR.
+    pub colour_fix: Option<bool>,
+    /// Lets the networks clip what lies beyond black and white.
+    pub clip: bool,
+    /// From 0 for Lanczos's result to 1 for the models'.
+    pub strength: Option<f32>,
+    /// Grain to add.
+    pub grain: Option<Grain>,
+    /// The output's matrix and primaries.
+    pub colour: OutputColour,
+    /// Converts HDR to SDR.
+    pub tonemap: bool,
     /// Interpolates to this rate.
     pub fps: Option<FrameRate>,
+    /// Makes the output this many times as long by interpolating, as numerator and denominator.
+    pub slow: Option<(u32, u32)>,
     /// A catalogue name, a model file or a folder.
     pub interp_model: Option<PathBuf>,
     /// How different two frames must be to count as a cut, from 0 to 100. At 100 nothing is a cut.
@@ -36,6 +56,16 @@ pub struct Options {
     pub dedup: bool,
     /// What to do about interlaced input.
     pub deinterlace: Deinterlace,
+    /// Overrules the order that is found.
+    pub field_order: Option<FieldOrder>,
+    /// Makes one frame of each interlaced frame, and not of each field.
+    pub half_rate: bool,
+    /// The input's true shape, as width and height.
+    pub aspect: Option<(u32, u32)>,
+    /// The part of the input's frames to keep.
+    pub crop: Option<Crop>,
+    /// An FFmpeg filter graph, which runs before the networks.
+    pub filter: Option<String>,
     /// One of FFmpeg's hardware decoding methods.
     pub hwaccel: Option<String>,
     /// The rate of input that has none (numbered pictures, raw streams), as numerator and denominator.
@@ -44,6 +74,8 @@ pub struct Options {
     pub start: Option<Duration>,
     /// How much of the input to take.
     pub duration: Option<Duration>,
+    /// What the output is for.
+    pub preset: Option<Preset>,
     /// One of FFmpeg's encoders.
     pub codec: Option<String>,
     /// The encoder's constant quality.
@@ -56,6 +88,14 @@ pub struct Options {
     pub no_audio: bool,
     /// Leaves the subtitles out.
     pub no_subtitles: bool,
+    /// The sound tracks to keep, each by its number from 1 or by its language. By default, all.
+    pub audio: Vec<String>,
+    /// The subtitle tracks to keep, likewise.
+    pub subtitles: Vec<String>,
+    /// A subtitle track to draw into the frames, likewise.
+    pub burn: Option<String>,
+    /// One of FFmpeg's audio encoders, or `copy`.
+    pub audio_codec: Option<String>,
     /// The extension of the videos, or of the pictures, written into a folder. By default each keeps its own.
     pub extension: Option<String>,
     /// Which devices to use, and how.
@@ -68,6 +108,8 @@ pub struct Options {
     pub overwrite: bool,
     /// Never downloads a model.
     pub offline: bool,
+    /// The job was begun in format 1 of the work folder, and finishes under that release's defaults.
+    pub(crate) format_1_defaults: bool,
 }
 
 impl Options {
@@ -84,13 +126,42 @@ impl Options {
         if let Some(option) = self.chunk_option().filter(|_| self.chunk_frames == Some(0)) {
             bail!(Usage, "{option} needs chunks, which --chunk-frames 0 turns off");
         }
-        let interpolates = self.interp_model.is_some() || self.scene_threshold.is_some() || self.half_flow;
-        ensure!(
-            self.fps.is_some() || !interpolates,
-            Usage,
-            "--interp-model, --scene-threshold and --half-flow need --fps"
-        );
+        let is_slower = |(num, den): (u32, u32)| num > den && f64::from(num) <= SLOWEST * f64::from(den);
+        let tunes_motion = self.interp_model.is_some() || self.scene_threshold.is_some() || self.half_flow;
+        let has_fields = self.field_order.is_some() || self.half_rate;
+        let is_grain = |grain| !matches!(grain, Grain::Amount(levels) if !(0.0..=50.0).contains(&levels));
+        let faults = [
+            (
+                tunes_motion && !self.interpolates(),
+                "--interp-model, --scene-threshold and --half-flow need --fps or --slow",
+            ),
+            (!self.slow.is_none_or(is_slower), "--slow must be more than 1 and at most 64"),
+            (self.slow.is_some() && self.audio_codec.as_deref() == Some("copy"), "slowed sound cannot be copied"),
+            (
+                has_fields && self.deinterlace == Deinterlace::Off,
+                "--field-order and --half-rate cannot go with --deinterlace off",
+            ),
+            (self.aspect.is_some_and(|(width, height)| width == 0 || height == 0), "--aspect must be more than 0"),
+            (
+                self.fit.is_some() && self.size.and_then(OutputSize::frame).is_none(),
+                "--fit needs a --size with both sides",
+            ),
+            (self.strength.is_some_and(|strength| !(0.0..=1.0).contains(&strength)), "--strength must be from 0 to 1"),
+            (!self.grain.is_none_or(is_grain), "--grain must be keep, or from 0 to 50"),
+            (
+                self.no_audio && !(self.audio.is_empty() && self.audio_codec.is_none()),
+                "--no-audio leaves no sound to choose or convert",
+            ),
+            (self.no_subtitles && !self.subtitles.is_empty(), "--no-subtitles leaves no subtitles to choose"),
+        ];
+        if let Some((_, fault)) = faults.into_iter().find(|(is_so, _)| *is_so) {
+            bail!(Usage, "{fault}");
+        }
         self.reading().map(drop)
+    }
+
+    pub(crate) fn interpolates(&self) -> bool {
+        self.fps.is_some() || self.slow.is_some()
     }
 
     /// Every model that is named, in order.
@@ -112,6 +183,8 @@ impl Options {
     pub(crate) fn video_option(&self) -> Option<&'static str> {
         let options = [
             (self.fps.is_some(), "--fps"),
+            (self.slow.is_some(), "--slow"),
+            (self.burn.is_some(), "--burn"),
             (self.start.is_some(), "--start"),
             (self.duration.is_some(), "--duration"),
             (self.dedup, "--dedup"),
@@ -125,6 +198,7 @@ impl Options {
         (self.fps, self.interp_model, self.scene_threshold, self.half_flow, self.dedup) = Default::default();
         (self.start, self.duration, self.input_fps, self.hwaccel, self.chunk_frames, self.encoders) =
             Default::default();
+        (self.slow, self.burn, self.audio, self.subtitles) = Default::default();
         if self.deinterlace == Deinterlace::Ivtc {
             self.deinterlace = Deinterlace::Auto;
         }
@@ -132,17 +206,61 @@ impl Options {
     }
 
     pub(crate) fn reading(&self) -> Result<InputOptions> {
-        let Self { deinterlace, start, duration, input_fps, .. } = *self;
+        let Self { deinterlace, field_order, half_rate, start, duration, input_fps, crop, .. } = *self;
         ensure!(duration != Some(Duration::ZERO), Usage, "--duration must be more than 0");
         ensure!(input_fps.is_none_or(|(num, den)| num > 0 && den > 0), Usage, "--input-fps must be more than 0");
-        let frame_rate = input_fps.map(|(num, den)| Rational::new(num.into(), den.into()));
-        Ok(InputOptions { deinterlace, hwaccel: self.hwaccel.clone(), start, duration, frame_rate })
+        Ok(InputOptions {
+            deinterlace,
+            scanning: if self.format_1_defaults { Scanning::Format1 } else { Scanning::Unknown },
+            field_order,
+            half_rate,
+            hwaccel: self.hwaccel.clone(),
+            start,
+            duration,
+            frame_rate: input_fps.map(fraction),
+            aspect: self.aspect.map(fraction),
+            crop,
+            filter: self.filter.clone(),
+        })
     }
 
     pub(crate) fn writing(&self) -> OutputOptions {
-        let Self { codec, crf, pix_fmt, encoder_options, no_audio, no_subtitles, .. } = self.clone();
-        OutputOptions { codec, crf, pix_fmt, encoder_options, no_audio, no_subtitles }
+        let Self { codec, crf, pix_fmt, encoder_options, preset, no_audio, no_subtitles, .. } = self.clone();
+        let Self { audio, subtitles, burn, audio_codec, .. } = self.clone();
+        let is_web = preset == Some(Preset::Web);
+        OutputOptions {
+            codec,
+            crf,
+            pix_fmt,
+            encoder_options,
+            preset,
+            playable: !self.format_1_defaults,
+            colour: match self.colour {
+                OutputColour::Auto if self.format_1_defaults => OutputColour::Source,
+                OutputColour::Auto if is_web => OutputColour::Bt709,
+                colour => colour,
+            },
+            tonemap: self.tonemap || is_web && self.colour != OutputColour::Source,
+            aspect: None,
+            canvas: self.fit.and(self.size).and_then(OutputSize::frame),
+            slow: self.slow.map(fraction),
+            burn,
+            no_audio,
+            no_subtitles,
+            audio,
+            subtitles,
+            audio_codec,
+        }
     }
+
+    /// The extension of a video whose name the job chooses.
+    pub(crate) fn preset_extension(&self) -> Option<&'static str> {
+        self.preset.map(|preset| if preset == Preset::Archive { "mkv" } else { "mp4" })
+    }
+}
+
+fn fraction((num, den): (u32, u32)) -> Rational {
+    Rational::new(num.into(), den.into())
 }
 
 /// Which devices to use, and how.
@@ -185,67 +303,4 @@ pub enum Devices {
     Numbers(Vec<usize>),
     /// Vulkan in software, which runs the GPU's kernels, far more slowly than [`Devices::Cpu`] runs its own.
     Software,
-}
-
-/// The size of the output's frames.
-#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum OutputSize {
-    /// This many times the input's width and height.
-    Scale(f64),
-    /// This width, and the height that keeps the aspect.
-    Width(u32),
-    /// This height, and the width that keeps the aspect.
-    Height(u32),
-    /// This width and height.
-    Exact(u32, u32),
-}
-
-impl OutputSize {
-    /// A side that does not come out whole goes to the nearest even number, which every encoder takes.
-    pub(crate) fn of(self, source: Size) -> Result<Size> {
-        let (width, height) = (f64::from(source.width), f64::from(source.height));
-        let derived = |side: f64| match side.round() {
-            whole if (side - whole).abs() < 1e-6 => whole,
-            _ if side > 0.0 => (side / 2.0).round().max(1.0) * 2.0,
-            _ => 0.0,
-        };
-        let (width, height) = match self {
-            Self::Scale(scale) => (derived(width * scale), derived(height * scale)),
-            Self::Width(wanted) => (wanted.into(), derived(height * f64::from(wanted) / width)),
-            Self::Height(wanted) => (derived(width * f64::from(wanted) / height), wanted.into()),
-            Self::Exact(width, height) => (width.into(), height.into()),
-        };
-        let sides = 1.0..=f64::from(MAX_SIDE);
-        ensure!(
-            sides.contains(&width) && sides.contains(&height),
-            Usage,
-            "the output would be {width}x{height}, but each side must be from 1 to {MAX_SIDE}; change --scale or --size"
-        );
-        Ok(Size::new(width as u32, height as u32))
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn sides_are_exact_where_they_can_be_and_otherwise_even() {
-        let size = |wanted: OutputSize, width, height| wanted.of(Size::new(width, height)).unwrap().to_string();
-        assert_eq!(size(OutputSize::Scale(3.0), 65, 49), "195x147");
-        assert_eq!(size(OutputSize::Scale(1.5), 65, 49), "98x74");
-        assert_eq!(size(OutputSize::Height(2160), 1280, 720), "3840x2160");
-        assert_eq!(size(OutputSize::Height(480), 1920, 1080), "854x480");
-        assert_eq!(size(OutputSize::Width(3840), 1920, 800), "3840x1600");
-        assert_eq!(size(OutputSize::Exact(33, 7), 1920, 800), "33x7");
-    }
-
-    #[test]
-    fn impossible_sizes_are_refused() {
-        for scale in [0.0, -1.0, 1e9, f64::NAN, f64::INFINITY] {
-            assert!(OutputSize::Scale(scale).of(Size::new(64, 48)).is_err(), "{scale}");
-        }
-    }
 }

@@ -1,7 +1,7 @@
 //! Between FFmpeg's colour tags and `Format`.
 
 use super::av::sys::*;
-use super::av::{Frame, PixelFormat};
+use super::av::{ColourTags, Frame, PixelFormat};
 use crate::frame::Siting::{self, Centre, First, Last, Spread};
 use crate::frame::{Channels, Format, Matrix, Size};
 
@@ -69,6 +69,37 @@ pub fn space(matrix: Matrix) -> AVColorSpace {
         Matrix::Smpte240m => AVCOL_SPC_SMPTE240M,
         Matrix::YCgCo => AVCOL_SPC_YCGCO,
     }
+}
+
+/// What a frame of this format says of its samples.
+pub fn tags(format: Format) -> ColourTags {
+    let space = match format.channels {
+        Channels::Yuv { matrix, .. } => space(matrix),
+        Channels::Rgb | Channels::WideRgb => AVCOL_SPC_RGB,
+        Channels::Grey => AVCOL_SPC_UNSPECIFIED,
+    };
+    let range = if format.full_range { AVCOL_RANGE_JPEG } else { AVCOL_RANGE_MPEG };
+    ColourTags {
+        primaries: AVCOL_PRI_UNSPECIFIED,
+        transfer: AVCOL_TRC_UNSPECIFIED,
+        space,
+        range,
+        location: location(format),
+    }
+}
+
+/// The filter that converts to this format's matrix and range.
+pub fn scale_to(format: Format) -> String {
+    let matrix = match format.channels {
+        Channels::Rgb | Channels::WideRgb => return "null".into(),
+        Channels::Grey | Channels::Yuv { matrix: Matrix::Bt601 | Matrix::YCgCo, .. } => "bt601",
+        Channels::Yuv { matrix: Matrix::Bt709, .. } => "bt709",
+        Channels::Yuv { matrix: Matrix::Bt2020, .. } => "bt2020",
+        Channels::Yuv { matrix: Matrix::Fcc, .. } => "fcc",
+        Channels::Yuv { matrix: Matrix::Smpte240m, .. } => "smpte240m",
+    };
+    let range = if format.full_range { "pc" } else { "tv" };
+    format!("scale=out_color_matrix={matrix}:out_range={range}:flags=accurate_rnd")
 }
 
 pub fn location(format: Format) -> AVChromaLocation {

@@ -3,7 +3,7 @@
 use super::av::sys::*;
 use super::av::{self, Frame, Stream};
 use super::picture::{Bytes, Colour};
-use crate::frame::Rational;
+use crate::frame::{Channels, Format, Matrix, Rational};
 
 /// Static data that frames and streams both can carry, in the same form.
 pub const CARRIED: [(AVFrameSideDataType, AVPacketSideDataType); 3] = [
@@ -20,6 +20,8 @@ pub struct DisplayMetadata {
     pub space: AVColorSpace,
     /// The width of a pixel over its height.
     pub aspect: Rational,
+    /// A video's lines, before any crop. They tell its television system.
+    pub height: u32,
     /// In the order of [`CARRIED`].
     pub carried: [Option<Vec<u8>>; 3],
     /// It is a picture that has been through lossy compression.
@@ -37,6 +39,7 @@ impl Default for DisplayMetadata {
             transfer: AVCOL_TRC_UNSPECIFIED,
             space: AVCOL_SPC_UNSPECIFIED,
             aspect: Rational::new(1, 1),
+            height: 0,
             carried: Default::default(),
             lossy: false,
             oblique_matrix: None,
@@ -63,6 +66,7 @@ impl DisplayMetadata {
             transfer: first_known([frame.color_trc, parameters.color_trc], unknown.transfer),
             space: frame.colorspace,
             aspect,
+            height: frame.size().height,
             carried: CARRIED.map(carried),
             lossy: false,
             oblique_matrix: None,
@@ -72,6 +76,37 @@ impl DisplayMetadata {
 
     pub fn is_hdr(&self) -> bool {
         [AVCOL_TRC_SMPTE2084, AVCOL_TRC_ARIB_STD_B67].contains(&self.transfer)
+    }
+
+    /// Its own, or what players assume of frames in this format.
+    pub fn assumed_primaries(&self, format: Format) -> AVColorPrimaries {
+        match (format.channels, self.height) {
+            _ if self.primaries != AVCOL_PRI_UNSPECIFIED => self.primaries,
+            (Channels::Yuv { matrix: Matrix::Bt2020, .. }, _) => AVCOL_PRI_BT2020,
+            (Channels::Yuv { matrix: Matrix::Bt601, .. }, 576) => AVCOL_PRI_BT470BG,
+            (Channels::Yuv { matrix: Matrix::Bt601, .. }, 480 | 486) => AVCOL_PRI_SMPTE170M,
+            _ => AVCOL_PRI_BT709,
+        }
+    }
+
+    /// The brightest pixel's light in cd/m², or else the most that the mastering display gave.
+    pub fn peak(&self) -> Option<f32> {
+        let content = self.carried[1].as_ref().and_then(|bytes| integers(bytes).first().copied());
+        let mastering = self.carried[0].as_ref().and_then(|bytes| match *integers(bytes).get(18..22)? {
+            [num, den, _, has_luminance] if has_luminance != 0 && den > 0 => Some(num / den),
+            _ => None,
+        });
+        [content, mastering].into_iter().flatten().find(|peak| (100..=10_000).contains(peak)).map(|peak| peak as f32)
+    }
+
+    /// For frames that are made BT.709 and SDR.
+    pub fn convert_to_bt709(&mut self) {
+        self.primaries = AVCOL_PRI_BT709;
+        if self.is_hdr() || [AVCOL_TRC_BT2020_10, AVCOL_TRC_BT2020_12, AVCOL_TRC_SMPTE170M].contains(&self.transfer) {
+            self.transfer = AVCOL_TRC_BT709;
+        }
+        self.carried[..2].fill(None);
+        self.dropped.clear();
     }
 
     /// Takes its primaries and transfer from a picture's description.

@@ -30,7 +30,7 @@ pub(super) fn extension(path: &Path) -> String {
 }
 
 /// An input as messages name it.
-pub(super) fn shown(path: &Path) -> String {
+pub(crate) fn shown(path: &Path) -> String {
     if path == Path::new(PIPE) { "standard input".into() } else { path.display().to_string() }
 }
 

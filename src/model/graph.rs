@@ -177,6 +177,8 @@ pub(crate) enum Unary {
     Abs,
     Sqrt,
     Exp,
+    /// The natural logarithm, of a positive number.
+    Log,
     Erf,
     Tanh,
     Sigmoid,

@@ -192,6 +192,7 @@ fn unary(op: Unary, x: f64) -> f64 {
         Unary::Tanh => x.tanh(),
         Unary::Sigmoid => 1.0 / (1.0 + (-x).exp()),
         Unary::Swish => x / (1.0 + (-x).exp()),
+        Unary::Log => x.ln(),
         Unary::Softplus => x.max(0.0) + (-x.abs()).exp().ln_1p(),
     }
 }

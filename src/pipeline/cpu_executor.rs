@@ -83,8 +83,8 @@ impl Engine for Arc<CpuEngine> {
 
     fn task(&self, window: &Window) -> Result<Box<dyn Task>> {
         let sources: Vec<_> = window.frames().iter().map(|frame| frame.pixels.clone()).collect();
-        let time = (sources.len() > 1).then_some(window.time);
-        Ok(Box::new(CpuTask { shared: self.clone(), sources, time, made: Mutex::default() }))
+        let (time, seed) = (window.between(), window.seed);
+        Ok(Box::new(CpuTask { shared: self.clone(), sources, time, seed, made: Mutex::default() }))
     }
 }
 
@@ -93,6 +93,7 @@ struct CpuTask {
     shared: Arc<CpuEngine>,
     sources: Vec<Pixels>,
     time: Option<f32>,
+    seed: u16,
     made: Mutex<Option<Pixels>>,
 }
 
@@ -103,7 +104,7 @@ impl Task for CpuTask {
 
     fn render(&self, worker: usize, _: usize, stop: Stopped<'_>) -> Result<Option<Duration>> {
         let CpuEngine { engine, arenas } = &*self.shared;
-        let made = engine.render(&mut arenas[worker].lock(), &self.sources, self.time, stop)?;
+        let made = engine.render(&mut arenas[worker].lock(), &self.sources, self.time, self.seed, stop)?;
         *self.made.lock() = Some(made);
         Ok(None)
     }

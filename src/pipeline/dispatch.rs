@@ -85,9 +85,9 @@ impl Dispatcher {
         self.has_output
     }
 
-    /// A stream that begins at a repeat has no earlier result to show.
-    pub fn must_render(&self, frame: &OutputFrame) -> bool {
-        !(frame.repeat && self.has_output)
+    /// A stream that begins at a repeat has no earlier result to show, and grain moves on a picture that does not.
+    pub fn must_render(&self, request: &Request, frame: &OutputFrame) -> bool {
+        !(frame.repeat && self.has_output) || request.models.finish.grain.is_some()
     }
 
     /// How many frames of this format may be in flight: enough that a fast device goes on while a
@@ -99,8 +99,10 @@ impl Dispatcher {
         Ok((fit as usize).min(8 * count).max(count + 2))
     }
 
-    pub fn dispatch(&mut self, request: &Request, frame: OutputFrame) -> Result<PendingFrame> {
-        let rendering = if self.must_render(&frame) { Some(self.render(request, frame.window)?) } else { None };
+    pub fn dispatch(&mut self, request: &Request, mut frame: OutputFrame) -> Result<PendingFrame> {
+        // From the time alone, so that a resumed job gets the same grain.
+        frame.window.seed = crc32fast::hash(&frame.time.to_le_bytes()) as u16;
+        let rendering = self.must_render(request, &frame).then(|| self.render(request, frame.window)).transpose()?;
         self.has_output = true;
         Ok(PendingFrame { rendering, time: frame.time, duration: frame.duration })
     }

@@ -7,7 +7,7 @@ use super::window::Window;
 use crate::error::Result;
 use crate::frame::{Format, Pixels};
 use crate::model::Model;
-use crate::plan::{self, profile::Profile};
+use crate::plan::{self, finish::Finish, profile::Profile};
 
 /// A model and the name of its source. Models with the same name are the same.
 #[derive(Clone)]
@@ -31,6 +31,7 @@ pub(crate) struct Models {
     pub half_flow: bool,
     /// Forbids half precision.
     pub single_precision: bool,
+    pub finish: Finish,
 }
 
 /// What to make of each frame.
@@ -50,6 +51,7 @@ impl From<&Recipe> for plan::Recipe {
             stages: models.stages.iter().map(model).collect(),
             interpolator: models.interpolator.as_ref().map(model),
             half_flow: models.half_flow,
+            finish: models.finish.clone(),
         }
     }
 }

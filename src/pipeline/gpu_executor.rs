@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 
 use super::executor::{Engine, Executor, Hardware, Recipe, Stopped, Task};
 use super::window::Window;
-use crate::error::{Result, bail};
+use crate::error::Result;
 use crate::frame::Pixels;
 use crate::gpu::{self, Canvas, Context, Picture, Precision, Renderer, Settings, Source};
 use crate::plan::profile::Profile;
@@ -62,15 +62,8 @@ impl Engine for GpuEngine {
     }
 
     fn task(&self, window: &Window) -> Result<Box<dyn Task>> {
-        let picture = match window.frames() {
-            [frame] => Picture::Frame(frame.upload(Source::new)),
-            [first, second] => Picture::Between {
-                first: first.upload(Source::new),
-                second: second.upload(Source::new),
-                time: window.time,
-            },
-            frames => bail!(Internal, "no model reads {} frames at once", frames.len()),
-        };
+        let sources = window.frames().iter().map(|frame| frame.upload(Source::new)).collect();
+        let picture = Picture { sources, time: window.between(), seed: window.seed };
         let (items, canvas) = (self.engine.items(&picture), self.engine.canvas());
         Ok(Box::new(GpuTask { picture, items, canvas, renderers: self.renderers.clone() }))
     }

@@ -23,6 +23,8 @@ mod tests;
 mod window;
 mod workers;
 
+pub(crate) use crate::plan::finish::Finish;
+pub use crate::plan::finish::Grain;
 pub(crate) use crate::plan::profile::Profile;
 pub use cancel::Cancel;
 pub(crate) use clock::Clock;

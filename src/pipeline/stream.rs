@@ -200,7 +200,7 @@ impl DecodeThread {
             _ if self.admission != Admission::Take => return Ok(()),
             Step::Source { time, cut } => Message::Source { time, cut },
             Step::Output(frame) => {
-                if self.dispatcher.must_render(&frame) {
+                if self.dispatcher.must_render(&self.request, &frame) {
                     while self.in_flight
                         >= self.dispatcher.capacity(&self.request, frame.window.format())?.min(MESSAGES)
                     {

@@ -30,6 +30,8 @@ pub(crate) struct Window {
     frames: Vec<Arc<SourceFrame>>,
     /// Counted in frames from the first.
     pub time: f32,
+    /// For the output frame's grain.
+    pub seed: u16,
 }
 
 impl Window {
@@ -37,7 +39,12 @@ impl Window {
     /// outside `frames`, which must not be empty, is moved to the nearest.
     pub fn at(frames: &[Arc<SourceFrame>], time: f32) -> Self {
         let time = time.max(0.0).min((frames.len() - 1) as f32);
-        Self { frames: frames[time.floor() as usize..=time.ceil() as usize].to_vec(), time: time.fract() }
+        Self { frames: frames[time.floor() as usize..=time.ceil() as usize].to_vec(), time: time.fract(), seed: 0 }
+    }
+
+    /// The moment, unless it falls on a frame.
+    pub fn between(&self) -> Option<f32> {
+        (self.frames.len() > 1).then_some(self.time)
     }
 
     pub fn frames(&self) -> &[Arc<SourceFrame>] {

@@ -41,6 +41,7 @@ pub(crate) enum Line {
         group: Group,
     },
     Time,
+    Noise,
     Unpack {
         operand: usize,
         alpha: bool,
@@ -162,7 +163,7 @@ impl Expression {
             Line::Unary { function, .. } => matches!(function, Unary::Identity | Unary::Neg | Unary::Abs),
             Line::Binary { function, .. } => *function != Binary::Div,
             Line::Literal { value } => value.abs() < 1e4,
-            Line::Unpack { .. } | Line::Time => false,
+            Line::Unpack { .. } | Line::Time | Line::Noise => false,
             Line::Sum | Line::Load { .. } | Line::CutPoint { .. } | Line::Table { .. } => true,
             Line::Lanes { .. } | Line::Gather { .. } | Line::Sample { .. } | Line::Pick { .. } => true,
         };
@@ -250,6 +251,7 @@ impl Builder<'_> {
             }
             Op::Conv(_) => Line::Sum,
             Op::Time => Line::Time,
+            Op::Noise => Line::Noise,
             Op::Constant(values) if values.len() == 1 && values[0].is_finite() => Line::Literal { value: values[0] },
             Op::Constant(values) => Line::Table { offset: self.expression.add_constants(values), group },
             Op::Unpack { frame, alpha } => {

@@ -6,7 +6,7 @@ use num_integer::lcm;
 
 use super::geometry::Grid;
 use super::operator::Op;
-use crate::model::graph::{Binary, Value};
+use crate::model::graph::Value;
 use crate::model::shape::Shape;
 
 /// Values with at most this many channels are pictures and flows rather than features.
@@ -91,32 +91,6 @@ impl Graph {
             let step = scale.times(1, pixels).down.min(MAX_ALIGNMENT);
             self.alignment = lcm(self.alignment.into(), step).min(MAX_ALIGNMENT) as u32;
         }
-    }
-
-    pub fn constant(&mut self, number: f32) -> Value {
-        self.push("constant", Op::Constant([number].into()), &[], Shape { channels: 1, size: None })
-    }
-
-    pub fn binary(&mut self, op: Binary, a: Value, b: Value) -> Value {
-        let [left, right] = [a, b].map(|value| self.nodes[value].shape);
-        let shape = Shape { channels: left.channels.max(right.channels), size: left.size.or(right.size) };
-        self.push("frame", Op::Binary(op), &[a, b], shape)
-    }
-
-    pub fn with_constant(&mut self, op: Binary, value: Value, number: f32) -> Value {
-        let constant = self.constant(number);
-        self.binary(op, value, constant)
-    }
-
-    pub fn picked(&mut self, value: Value, channels: &[u32]) -> Value {
-        let shape = Shape { channels: channels.len() as u32, ..self.nodes[value].shape };
-        self.push("frame", Op::Select(channels.to_vec()), &[value], shape)
-    }
-
-    /// Limited to the range from 0 to 1.
-    pub fn clamped(&mut self, value: Value) -> Value {
-        let value = self.with_constant(Binary::Max, value, 0.0);
-        self.with_constant(Binary::Min, value, 1.0)
     }
 
     pub fn concat(&mut self, name: &str, parts: &[Value]) -> Value {

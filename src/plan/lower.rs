@@ -1,15 +1,16 @@
 //! Lowers a pass's stages to one graph, between unpacking the source and packing the target.
 
 use super::alpha::Premultiplied;
+use super::finish::Grain;
 use super::geometry::{HALO, length};
 use super::graph::{Graph, Network};
 use super::lanczos::Resampling;
 use super::mpv::Chain;
 use super::operator::{MAX_MOTION, Op, Sampler};
 use super::stage::{Pass, Stage};
-use crate::error::{Result, ensure};
+use crate::error::{Result, bail, ensure};
 use crate::frame::Size;
-use crate::model::graph::{self as model, Input, Value};
+use crate::model::graph::{self as model, Binary, Input, Value};
 use crate::model::padding;
 use crate::model::shape::Shape;
 
@@ -18,8 +19,10 @@ const MAX_UPSCALER_MARGIN: f64 = 48.0;
 
 /// The graph for windows of this size in the source, and tiles of this size in the target.
 pub(crate) fn lower(pass: &Pass<'_>, window: Size, tile: Size) -> Result<Graph> {
-    let mut lowering = Lowering { graph: Graph::new(), pass, window, tile, scale: 1 };
+    let mut lowering =
+        Lowering { graph: Graph::new(), pass, window, tile, scale: 1, first_input: None, last_output: None };
     let picture = lowering.all_stages()?;
+    let picture = lowering.finished(picture)?;
     let mut graph = lowering.graph;
     let channels = match picture {
         Picture::Opaque(colour) if pass.target.alpha => vec![colour, graph.constant(1.0)],
@@ -52,6 +55,10 @@ struct Lowering<'a> {
     tile: Size,
     /// Pixels of the current stage's input for each source pixel.
     scale: u32,
+    /// The RGB that the first network or shader read.
+    first_input: Option<Value>,
+    /// The last stage's result and its scale, if that is a network.
+    last_output: Option<(Value, u32)>,
 }
 
 impl Lowering<'_> {
@@ -67,7 +74,11 @@ impl Lowering<'_> {
                 }
                 Stage::Upscaler { graph, scale, unclipped } => self.keeping_alpha(frame, output, |this, colour| {
                     let upscaled = this.upscaled(index, graph, scale, unclipped, colour)?;
-                    Ok(if output.is_some() { upscaled } else { this.resampled(upscaled, this.scale * scale, None) })
+                    if output.is_some() {
+                        return Ok(upscaled);
+                    }
+                    this.last_output = Some((upscaled, this.scale * scale));
+                    Ok(this.resampled(upscaled, this.scale * scale, None))
                 })?,
                 Stage::Shaders(shaders) => self.keeping_alpha(frame, output, |this, colour| {
                     let (whole, part) = this.sizes(output);
@@ -79,6 +90,41 @@ impl Lowering<'_> {
             (frame, self.scale) = (self.handed_on(picture), scale);
         }
         Ok(self.resized(frame))
+    }
+
+    /// Strength, grain and the conversion of colours, at the target's size.
+    fn finished(&mut self, mut picture: Picture) -> Result<Picture> {
+        let (Picture::Opaque(colour) | Picture::Straight { colour, .. }) = &mut picture;
+        let finish = &self.pass.finish;
+        if let Some(strength) = finish.strength {
+            self.scale = 1;
+            let source = self.source(0);
+            let (Picture::Opaque(plain) | Picture::Straight { colour: plain, .. }) = self.resized(source);
+            *colour = self.graph.weighted_sum([(*colour, strength), (plain, 1.0 - strength)]);
+        }
+        if let Some(grain) = finish.grain {
+            let grain = match grain {
+                Grain::Amount(levels) => self.graph.grain(levels, self.window),
+                Grain::Keep => self.lost_grain()?,
+            };
+            let grain = self.resampled(grain, 1, None);
+            *colour = self.graph.binary(Binary::Add, *colour, grain);
+        }
+        if let Some(light) = finish.light {
+            *colour = self.graph.in_bt709(*colour, light);
+        }
+        Ok(picture)
+    }
+
+    fn lost_grain(&mut self) -> Result<Value> {
+        let Some((input, (output, scale))) = self.first_input.zip(self.last_output) else {
+            bail!(Usage, "--grain keep puts back what a network removes, so the last model must be one")
+        };
+        let output = self.graph.pooled(output, scale);
+        let [before, after] = [input, output].map(|colour| self.graph.luma(colour, self.pass.decoded));
+        let strength = self.pass.finish.strength.unwrap_or(1.0);
+        let after = self.graph.weighted_sum([(after, strength), (before, 1.0 - strength)]);
+        Ok(self.graph.lost_grain(before, after))
     }
 
     /// The source frame at this offset, for any stage. Alpha that the target cannot hold is flattened here.
@@ -140,15 +186,23 @@ impl Lowering<'_> {
         network: &model::Graph,
         scale: u32,
         unclipped: bool,
-        colour: Value,
+        input: Value,
     ) -> Result<Value> {
         let clipped = |graph: &mut Graph, value| if unclipped { value } else { graph.clamped(value) };
-        let colour = clipped(&mut self.graph, colour);
+        let colour = clipped(&mut self.graph, input);
         let (size, max_margin) = (self.graph.nodes[colour].shape.extent(), MAX_UPSCALER_MARGIN / f64::from(self.scale));
         self.graph.network = Some(Network { stage, max_margin, sensitive: false });
         let output = self.graph.append(&padding::corrected(network), &[(Input::Frame(0), colour)], size, scale)?;
         self.graph.network = None;
-        Ok(clipped(&mut self.graph, output))
+        let mut output = clipped(&mut self.graph, output);
+        if self.pass.finish.colour_fix.contains(&stage) {
+            output = self.graph.colour_fixed(colour, output, scale);
+        }
+        if self.pass.finish.keeps_excess && !unclipped && !self.pass.clips() {
+            let excess = self.graph.binary(Binary::Sub, input, colour);
+            output = self.graph.with_excess(output, excess, scale);
+        }
+        Ok(output)
     }
 
     /// Runs a stage that knows only RGB, and resizes alpha to match its result.
@@ -158,6 +212,10 @@ impl Lowering<'_> {
         output: Option<u32>,
         stage: impl FnOnce(&mut Self, Value) -> Result<Value>,
     ) -> Result<Picture> {
+        let stage = |this: &mut Self, colour| {
+            this.first_input.get_or_insert(colour);
+            stage(this, colour)
+        };
         match frame {
             Frame::Opaque(colour) => stage(self, colour).map(Picture::Opaque),
             Frame::Translucent(frame) => {

@@ -174,12 +174,15 @@ impl Memory {
     }
 }
 
-/// Values that f16 cannot hold: sampling positions in large frames, and the faint ends of a blur.
+/// Values that f16 cannot hold: sampling positions in large frames, the faint ends of a blur, and the terms of a variance.
 pub(super) fn exact_values(graph: &Graph) -> Vec<bool> {
     let mut exact = vec![false; graph.nodes.len()];
     for (value, node) in graph.nodes.iter().enumerate().rev() {
         exact[value] |= matches!(node.op, Op::Sample(Sampler::Blur { .. }) | Op::Save { exact: true, .. });
-        if exact[value] && node.op.layer().is_none() {
+        // The mean of an enlarged picture evens out its rounding, and f32 would double the largest buffers.
+        let is_enlarged = |input: Value| graph.nodes[input].grid[0].scale().is_some_and(|scale| scale.ratio() > 1.0);
+        let evens_out = matches!(node.op, Op::Sample(Sampler::Pool { .. })) && is_enlarged(node.inputs[0]);
+        if exact[value] && node.op.layer().is_none() && !evens_out {
             node.inputs.iter().for_each(|&input| exact[input] = true);
         } else if let Op::Sample(Sampler::Warp) = node.op {
             exact[node.inputs[1]] = true;

@@ -3,18 +3,22 @@
 #![deny(clippy::wildcard_enum_match_arm)]
 
 mod alpha;
+mod arithmetic;
 pub(crate) mod cut_points;
 mod expression;
+pub(crate) mod finish;
 mod fit;
 pub(crate) mod form;
 mod fuse;
 mod geometry;
+mod grain;
 pub(crate) mod graph;
 pub(crate) mod host_frame;
 pub(crate) mod kernels;
 pub(crate) mod lanczos;
 pub(crate) mod layer;
 mod layout;
+mod light;
 mod lower;
 pub(crate) mod margin;
 mod memory;
@@ -31,6 +35,7 @@ mod stage;
 #[cfg(test)]
 pub(crate) mod tests;
 pub(crate) mod tiling;
+mod tones;
 
 pub(crate) use fit::{Budget, Plan};
 pub(crate) use geometry::HALO;

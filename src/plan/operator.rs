@@ -24,6 +24,8 @@ pub(crate) enum Op {
         alpha: bool,
     },
     Time,
+    /// Up to four channels of white noise with variance 1, from the source pixel's place and the pass's time.
+    Noise,
     Constant(Arc<[f32]>),
     Conv(Box<Layer>),
     Unary(Unary),
@@ -77,6 +79,10 @@ pub(crate) enum Sampler {
         weights: Vec<f32>,
     },
     Resample(Resampling),
+    /// The mean of each square of this side.
+    Pool {
+        side: u32,
+    },
 }
 
 impl Op {
@@ -113,7 +119,7 @@ impl Op {
             Self::Unshuffle(factor) => input.times(1, *factor),
             Self::Sample(sampler) => sampler.grid(axis, input),
             Self::Shaders { scale, .. } => grid_at(*scale),
-            Self::Unpack { .. } | Self::Time | Self::Constant(_) | Self::Load { .. } => input,
+            Self::Unpack { .. } | Self::Time | Self::Noise | Self::Constant(_) | Self::Load { .. } => input,
             Self::Unary(_) | Self::Binary(_) | Self::Concat | Self::Select(_) => input,
             Self::Mean | Self::Save { .. } | Self::Pack => input,
         }
@@ -134,7 +140,7 @@ impl Op {
                 output.scaled(ratio).widened((f64::from(chain.margin()) - halo).max(0.0))
             }
             Self::Pack => output.widened(HALO.into()),
-            Self::Unpack { .. } | Self::Time | Self::Constant(_) | Self::Load { .. } => output,
+            Self::Unpack { .. } | Self::Time | Self::Noise | Self::Constant(_) | Self::Load { .. } => output,
             Self::Unary(_) | Self::Binary(_) | Self::Concat | Self::Select(_) | Self::Sample(_) => output,
             Self::Mean | Self::Save { .. } => output,
         }
@@ -146,7 +152,7 @@ impl Op {
             // Winograd rounds a pair's two rows differently, so pairs must fall where they do in the frame.
             Self::Conv(layer) => 2 * layer.shuffle(),
             Self::Sample(sampler) => sampler.alignment(),
-            Self::Unpack { .. } | Self::Time | Self::Constant(_) | Self::Load { .. } => 1,
+            Self::Unpack { .. } | Self::Time | Self::Noise | Self::Constant(_) | Self::Load { .. } => 1,
             Self::Unary(_) | Self::Binary(_) | Self::Concat | Self::Select(_) => 1,
             Self::Shuffle(_) | Self::Unshuffle(_) => 1,
             Self::Mean | Self::Shaders { .. } | Self::Save { .. } | Self::Pack => 1,
@@ -157,9 +163,8 @@ impl Op {
         match self {
             Self::Time | Self::Constant(_) => Evaluation::Uniform,
             Self::Unpack { .. } | Self::Load { .. } => Evaluation::Bound,
-            Self::Unary(_) | Self::Binary(_) | Self::Concat | Self::Select(_) | Self::Sample(_) | Self::Pack => {
-                Evaluation::Inline
-            }
+            Self::Unary(_) | Self::Binary(_) | Self::Concat | Self::Select(_) => Evaluation::Inline,
+            Self::Sample(_) | Self::Noise | Self::Pack => Evaluation::Inline,
             Self::Shuffle(_) | Self::Unshuffle(_) => Evaluation::Gathered,
             Self::Conv(_) => Evaluation::Convolved,
             Self::Mean | Self::Shaders { .. } | Self::Save { .. } => Evaluation::Alone,
@@ -196,6 +201,7 @@ impl Sampler {
     fn grid(&self, axis: usize, input: Grid) -> Grid {
         match self {
             Self::Resize(resize) => input.times(resize.up, resize.down),
+            Self::Pool { side } => input.times(1, *side),
             Self::Resample(resampling) if resampling.axis == axis => grid_at(resampling.output_scale),
             Self::Shift { .. } | Self::Warp | Self::Blur { .. } | Self::Resample(_) => input,
         }
@@ -208,6 +214,7 @@ impl Sampler {
                 let radius = side(resize.filter) / 2;
                 output.scaled(f64::from(resize.down) / f64::from(resize.up)).widened(radius.into())
             }
+            Self::Pool { side } => output.scaled(f64::from(*side)),
             Self::Warp => output.widened(MAX_MOTION * scale),
             Self::Blur { axis: along, radius, .. } if *along == axis => output.widened((*radius).into()),
             Self::Resample(resampling) if resampling.axis == axis => {
@@ -221,7 +228,7 @@ impl Sampler {
         match self {
             // A window must be rounded up by as much as the frame, or its padding would differ.
             Self::Shift { multiple, .. } => *multiple,
-            Self::Resize(_) | Self::Warp | Self::Blur { .. } | Self::Resample(_) => 1,
+            Self::Resize(_) | Self::Warp | Self::Blur { .. } | Self::Resample(_) | Self::Pool { .. } => 1,
         }
     }
 
@@ -231,6 +238,7 @@ impl Sampler {
             Self::Shift { .. } => 1,
             Self::Resize(resize) => side(resize.filter).pow(2),
             Self::Warp => 4,
+            Self::Pool { side } => side * side,
             Self::Blur { radius, .. } => 2 * radius + 1,
             Self::Resample(resampling) => resampling.taps,
         }
@@ -240,7 +248,7 @@ impl Sampler {
     pub fn arguments(&self) -> ([i32; 2], Option<Vec<f32>>) {
         match self {
             Self::Shift { by, .. } => (*by, None),
-            Self::Resize(_) | Self::Warp => ([0, 0], None),
+            Self::Resize(_) | Self::Warp | Self::Pool { .. } => ([0, 0], None),
             Self::Blur { weights, .. } => ([0, 0], Some(weights.clone())),
             Self::Resample(resampling) => ([resampling.from as i32, resampling.to as i32], Some(resampling.table())),
         }

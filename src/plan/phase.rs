@@ -218,7 +218,8 @@ impl Writer<'_> {
                 let step = PackStep { fused, target: Coding::of(pass.target), dither: pass.dithers() };
                 self.push(&node.name, Kernel::Pack(step.into()), Io { size: self.phase.tiling.tile, ..io });
             }
-            Op::Unpack { .. } | Op::Time | Op::Constant(_) | Op::Load { .. } => self.add_expression(value, expression),
+            Op::Time | Op::Noise | Op::Constant(_) => self.add_expression(value, expression),
+            Op::Unpack { .. } | Op::Load { .. } => self.add_expression(value, expression),
             Op::Conv(_) | Op::Unary(_) | Op::Binary(_) | Op::Sample(_) => self.add_expression(value, expression),
             Op::Concat | Op::Select(_) | Op::Shuffle(_) | Op::Unshuffle(_) => self.add_expression(value, expression),
         }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::finish::Finish;
 use super::route::Route;
 use super::stage::{Pass, Stage};
 use crate::error::{Result, bail};
@@ -18,9 +19,15 @@ pub(crate) struct Recipe {
     pub stages: Vec<Arc<Model>>,
     pub interpolator: Option<Arc<Model>>,
     pub half_flow: bool,
+    pub finish: Finish,
 }
 
 impl Recipe {
+    /// With nothing but these stages.
+    pub fn new(source: Format, target: Format, stages: Vec<Arc<Model>>) -> Self {
+        Self { source, target, stages, interpolator: None, half_flow: false, finish: Finish::default() }
+    }
+
     /// The stages that follow any interpolation.
     pub fn chain(&self) -> Result<Vec<Stage<'_>>> {
         Stage::chain(self.stages.iter().map(Arc::as_ref), self.source)
@@ -28,8 +35,10 @@ impl Recipe {
 
     pub fn passes(&self) -> Result<Route<Pass<'_>>> {
         let Self { source, target, .. } = *self;
-        let direct = Pass::new(source, target, self.chain()?);
-        let unchanged = self.stages.is_empty() && source == target;
+        let plain = Pass::new(source, target, Vec::new());
+        let direct = Pass { stages: self.chain()?, finish: self.finish.clone(), ..plain };
+        let only_resizes = self.stages.is_empty() && !self.finish.acts_alone();
+        let unchanged = only_resizes && source == target;
         let still = (!unchanged).then(|| direct.clone());
         let Some(model) = self.interpolator.as_deref() else { return Ok(Route::Direct { still, between: None }) };
         let Kind::Interpolate { any_time } = model.kind else { bail!(Usage, "an upscaler cannot interpolate") };
@@ -38,15 +47,15 @@ impl Recipe {
             (true, Some(graph)) => graph,
             (true, None) => bail!(Usage, "this interpolator cannot compute its flow at half size"),
         })];
-        if any_time && self.stages.is_empty() {
-            return Ok(Route::Direct { still, between: Some(Pass { stages, ..direct }) });
+        if any_time && only_resizes {
+            return Ok(Route::Direct { still, between: Some(Pass { stages, ..plain }) });
         }
         // Limited range leaves room for an interpolator's overshoot, but the colours of YUV need far more.
         let channels = if let Channels::Yuv { .. } = source.channels { Channels::WideRgb } else { Channels::Rgb };
         let rgb = Format { channels, depth: 16, full_range: false, alpha: source.alpha && target.alpha, ..source };
         Ok(Route::Chained {
-            convert: Pass { target: rgb, stages: Vec::new(), ..direct },
-            between: Pass { source: rgb, target: rgb, stages, ..direct },
+            convert: Pass { target: rgb, ..plain.clone() },
+            between: Pass { source: rgb, target: rgb, stages, ..plain },
             finish: Pass { source: rgb, ..direct },
             any_time,
             unchanged,

@@ -24,6 +24,7 @@ pub(crate) struct Leg {
     pub pass: usize,
     /// The pass's own source frames, by their offsets.
     pub from: Vec<Slot>,
+    /// For an interpolator, the time between them. For any other pass, the seed of its grain.
     pub time: f32,
     /// An intermediate frame, or else the target.
     pub to: Option<usize>,
@@ -49,13 +50,13 @@ impl<T> Route<T> {
 
     /// The runs that make a source frame or, with a `time` strictly between 0 and 1, the frame between two.
     /// With none, the source frame comes out as it is. A model that only finds middles needs `k / 2^n`.
-    pub fn legs(&self, time: Option<f32>) -> Result<Vec<Leg>> {
+    pub fn legs(&self, time: Option<f32>, seed: u16) -> Result<Vec<Leg>> {
         let leg = |pass, from: &[Slot], time, to| Leg { pass, from: from.to_vec(), time, to };
         let convert = |frame| leg(0, &[Slot::Source(frame)], 0.0, Some(frame));
-        let finish = |made| leg(2, &[Slot::Intermediate(made)], 0.0, None);
+        let finish = |made| leg(2, &[Slot::Intermediate(made)], seed.into(), None);
         Ok(match (self, time) {
             (Self::Direct { still: None, .. } | Self::Chained { unchanged: true, .. }, None) => Vec::new(),
-            (Self::Direct { .. }, None) => vec![leg(0, &[Slot::Source(0)], 0.0, None)],
+            (Self::Direct { .. }, None) => vec![leg(0, &[Slot::Source(0)], seed.into(), None)],
             (Self::Direct { still, between }, Some(time)) => {
                 ensure!(between.is_some(), Internal, "the engine has no interpolator");
                 vec![leg(usize::from(still.is_some()), &[0, 1].map(Slot::Source), time, None)]

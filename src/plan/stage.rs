@@ -1,5 +1,6 @@
 //! What a pass does to frames: its stages, in order.
 
+use super::finish::Finish;
 use super::mpv::Shaders;
 use crate::error::{Result, bail, ensure};
 use crate::frame::{Channels, Format, MAX_SIDE, Size};
@@ -59,6 +60,7 @@ pub(crate) struct Pass<'a> {
     pub source: Format,
     pub target: Format,
     pub stages: Vec<Stage<'a>>,
+    pub finish: Finish,
     /// The formats that the job decodes and encodes. A pass between other passes has different ones of its own.
     pub decoded: Format,
     pub encoded: Format,
@@ -67,7 +69,7 @@ pub(crate) struct Pass<'a> {
 impl<'a> Pass<'a> {
     /// A job's only pass.
     pub fn new(source: Format, target: Format, stages: Vec<Stage<'a>>) -> Self {
-        Self { source, target, stages, decoded: source, encoded: target }
+        Self { source, target, stages, finish: Finish::default(), decoded: source, encoded: target }
     }
 
     /// The level behind a source with alpha, if the target has none: black in video, which has
@@ -78,7 +80,7 @@ impl<'a> Pass<'a> {
 
     /// Whether pictures need more precision than f16 has.
     pub(super) fn is_deep(&self) -> bool {
-        self.decoded.depth.max(self.encoded.depth) > 8
+        self.decoded.depth.max(self.encoded.depth) > 8 || self.finish.light.is_some()
     }
 
     pub fn dithers(&self) -> bool {

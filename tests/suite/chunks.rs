@@ -265,7 +265,7 @@ fn a_disk_that_fills_up_is_resumable() {
 const STORED_JOB: &str = "in.mkv -o out.mkv -m lite -c ffv1 --progress json";
 
 /// A copy of the folder that a release with this format left, and its manifest.
-fn stored_folder(version: u32) -> (Scratch, String) {
+fn stored_folder(version: impl std::fmt::Display) -> (Scratch, String) {
     let scratch = Scratch::new();
     let root = Path::new(env!("CARGO_MANIFEST_DIR"));
     let stored = root.join(format!("tests/data/jobs/v{version}"));
@@ -309,6 +309,17 @@ fn a_folder_of_format_1_resumes_without_a_plan() {
     fs::write(scratch.path("out.mkv.upframe/job.json"), manifest.to_string()).unwrap();
     assert_eq!(scratch.upframe(STORED_JOB).succeeds().events("done")[0]["resumed_frames"], 2);
     assert_is_like_a_fresh_run(&scratch, STORED_JOB);
+}
+
+#[test]
+fn an_interlaced_job_of_format_1_finishes_under_the_defaults_that_it_began_with() {
+    let (scratch, _) = stored_folder("1-interlaced");
+    let done = scratch.upframe(STORED_JOB).succeeds().events("done").remove(0);
+    assert_eq!((&done["resumed_frames"], &done["frames"]), (&3.into(), &6.into()));
+    // That release made whole.mkv in one run.
+    let [resumed, whole] = ["out.mkv", "whole.mkv"].map(|name| scratch.decode(name, "yuv420p"));
+    assert!(crate::common::psnr(&resumed, &whole) > 48.0);
+    assert_eq!(scratch.upframe(&format!("{STORED_JOB} -y")).succeeds().events("done")[0]["frames"], 12);
 }
 
 #[test]

@@ -15,9 +15,8 @@ fn help_is_grouped_and_has_examples() {
 fn wrong_usage_has_status_2_and_shows_a_right_value() {
     let scratch = Scratch::new();
     for (arguments, advice) in [
-        ("in.mkv", "--output"),
         ("in.mkv out.mkv", "the output after -o"),
-        ("a.mkv b.mkv -o out/", "unexpected word 'b.mkv'"),
+        ("a.mkv b.mkv -o out.mkv", "several inputs need a folder"),
         ("in.mkv -o out.mkv --fps fast", "60000/1001"),
         ("in.mkv -o out.mkv --size 2160", "x2160"),
         ("in.mkv -o out.mkv -s 2 --size x2160", "cannot be used with"),

@@ -34,7 +34,9 @@ fn assert_blend(frame: &[u8], a: &[u8], b: &[u8], time: f64) {
     let luma = ..64 * 48;
     let expected = blend(&a[luma], &b[luma], time);
     let brightness = |frame: &[u8]| frame.iter().map(|&sample| f64::from(sample)).sum::<f64>() / frame.len() as f64;
-    let (likeness, step) = (psnr(&frame[luma], &expected), brightness(&frame[luma]) - brightness(&expected));
+    // Unrounded, since halves may go either way.
+    let exact = brightness(&a[luma]) * (1.0 - time) + brightness(&b[luma]) * time;
+    let (likeness, step) = (psnr(&frame[luma], &expected), brightness(&frame[luma]) - exact);
     assert!(likeness > 42.0 && step.abs() < 0.25, "at {time}: {likeness:.1} dB, {step:.2} levels brighter");
 }
 

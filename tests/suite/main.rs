@@ -9,6 +9,7 @@ mod cluster;
 mod command_line;
 mod common;
 mod compare;
+mod discs;
 mod faults;
 mod help;
 mod interpolation;

@@ -25,6 +25,7 @@ pub(super) fn translate(args: Args) -> Result<Translation> {
     line.interpolation(processor, args.interpolation)?;
     line.option("--hwaccel", args.hwaccel.filter(|name| name != "none"));
     line.number("--device", args.device);
+    line.words.extend(AS_THEY_ARE.split(' ').map(OsString::from));
     let before_encoding = line.words.len();
     line.encoding(args.encoding);
     if args.benchmark {
@@ -168,6 +169,9 @@ fn refuse(name: &str, given: bool, reason: &str) -> Result<()> {
     Ok(())
 }
 
+/// Video2X gives one frame for each, with the networks' own tones and the input's matrix.
+const AS_THEY_ARE: &str = "--deinterlace=off --no-colour-fix --clip --colour=source";
+
 // Video2X's default models.
 const SHADER: &str = "anime4k-v4-a";
 const ESRGAN: &str = "realesr-animevideov3";
@@ -200,12 +204,13 @@ mod tests {
     use super::*;
     use crate::cli::{Cli, Command};
 
-    /// The translation, which upframe's own parser must accept.
+    /// The translation, which upframe's own parser must accept, less the words that all have.
     fn translated(arguments: &str) -> Translation {
         let cli = Cli::try_parse_from(format!("upframe video2x {arguments}").split_whitespace()).unwrap();
         let Some(Command::Video2x(args)) = cli.command else { panic!("not the video2x command") };
-        let line = translate(*args).unwrap();
+        let mut line = translate(*args).unwrap();
         assert_eq!(Cli::try_parse_from(&line.words).err().map(|error| error.to_string()), None);
+        line.words.retain(|word| !AS_THEY_ARE.split(' ').any(|constant| word == constant));
         line
     }
 

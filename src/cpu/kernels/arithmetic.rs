@@ -1,6 +1,6 @@
 //! Arithmetic on each number of a band, in place.
 
-use std::f32::consts::LOG2_E;
+use std::f32::consts::{LN_2, LOG2_E};
 
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch};
@@ -69,6 +69,7 @@ fn unary<S: Simd>(simd: S, function: Unary, row: &mut [f32]) {
         Unary::Abs => each!(|x| x.abs()),
         Unary::Sqrt => each!(|x| x.sqrt()),
         Unary::Exp => each!(|x| exp(simd, x)),
+        Unary::Log => each!(|x| ln(simd, x)),
         Unary::Erf => each!(|x| erf(simd, x)),
         Unary::Tanh => each!(|x| (one - (one + one) / (exp(simd, x + x) + one))),
         Unary::Sigmoid => each!(|x| (one / (exp(simd, -x) + one))),
@@ -129,18 +130,29 @@ fn polynomial<S: Simd, const N: usize>(simd: S, x: S::f32s, coefficients: [f32; 
 #[inline(always)]
 fn exp<S: Simd>(simd: S, x: S::f32s) -> S::f32s {
     // ln 2 in two parts, of which the first has exact products with whole numbers.
-    const LN_2: [f32; 2] = [355.0 / 512.0, -2.121_944_4e-4];
+    const PARTS: [f32; 2] = [355.0 / 512.0, -2.121_944_4e-4];
     // Adding this rounds to a whole number, and leaves that plus f32's exponent bias in the low bits.
     const ROUNDER: f32 = (3 << 22) as f32 + 127.0;
     let x = x.max(-60.0).min(60.0);
     let biased = x.mul_add(LOG2_E, ROUNDER);
     let power = biased - ROUNDER;
-    let rest = power.mul_add(-LN_2[1], power.mul_add(-LN_2[0], x));
+    let rest = power.mul_add(-PARTS[1], power.mul_add(-PARTS[0], x));
     let series = [1.0 / 720.0, 1.0 / 120.0, 1.0 / 24.0, 1.0 / 6.0, 0.5, 1.0, 1.0];
     polynomial(simd, rest, series) * S::f32s::from_bits(biased.to_bits() << 23)
 }
 
-/// For `x` from 0 to 1, by the series of the inverse hyperbolic tangent.
+/// From the exponent's bits, and the series of a mantissa between 0.75 and 1.5.
+#[inline(always)]
+fn ln<S: Simd>(simd: S, x: S::f32s) -> S::f32s {
+    // A whole number in the low bits of this is that much more.
+    const LOW_BITS: f32 = (1 << 23) as f32;
+    let biased = (x.to_bits() + (1u32 << 22)) >> 23;
+    let mantissa = S::f32s::from_bits(x.to_bits() + (127u32 << 23) - (biased << 23));
+    let exponent = S::f32s::from_bits(biased + LOW_BITS.to_bits()) - (LOW_BITS + 127.0);
+    exponent.mul_add(LN_2, ln_1p(simd, mantissa - 1.0))
+}
+
+/// For `x` from -0.25 to 1, by the series of the inverse hyperbolic tangent.
 #[inline(always)]
 fn ln_1p<S: Simd>(simd: S, x: S::f32s) -> S::f32s {
     let z = x / (x + 2.0);

@@ -7,6 +7,7 @@ pub(super) mod arithmetic;
 pub(super) mod conv;
 pub(super) mod filter;
 pub(super) mod mean;
+pub(super) mod noise;
 pub(super) mod pack;
 pub(super) mod samplers;
 pub(super) mod shuffle;

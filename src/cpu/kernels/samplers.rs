@@ -23,6 +23,9 @@ pub(in crate::cpu) fn filter(
                 Taps::new(inputs, outputs, |place| [shifted(place as i64 + i64::from(by[axis]), inputs, *outside)])
             }
             Sampler::Resize(resize) => resized(resize, inputs, outputs),
+            &Sampler::Pool { side } => Taps::new(inputs, outputs, |place| {
+                (0..i64::from(side)).map(move |tap| (place as i64 * i64::from(side) + tap, 1.0 / side as f32))
+            }),
             Sampler::Blur { axis: along, radius, .. } if *along == axis => {
                 Taps::new(inputs, outputs, |place| (place as i64 - i64::from(*radius)..).zip(table.iter().copied()))
             }

@@ -9,6 +9,7 @@ mod tests;
 mod wire;
 
 use crate::error::{Result, bail};
+use crate::frame::Size;
 use crate::model::graph::{Input, Op};
 use crate::model::{Kind, Model, padding};
 use operators::Exporter;
@@ -16,6 +17,10 @@ use proto::Side::{Fixed, Named};
 
 /// The graph is the one that a job runs, with the same clipping around it.
 pub(crate) fn to_bytes(model: &Model) -> Result<Vec<u8>> {
+    checked_at(model, Size::new(256, 256))
+}
+
+fn checked_at(model: &Model, size: Size) -> Result<Vec<u8>> {
     let (mut graph, picture) = (proto::Graph::default(), [Fixed(1), Fixed(3), Named("height"), Named("width")]);
     let (network, names, clips, scale) = match model.kind {
         Kind::Upscale { scale } => (padding::corrected(&model.graph), &["input"][..], !model.unclipped, scale),
@@ -33,7 +38,7 @@ pub(crate) fn to_bytes(model: &Model) -> Result<Vec<u8>> {
         if clips { graph.node("Clip", &[name, &limits[0], &limits[1]], &[]) } else { name.to_owned() }
     };
     let frames: Vec<String> = names.iter().copied().map(clipped).collect();
-    let result = Exporter::run(&mut graph, &network, &frames)?;
+    let result = Exporter::run(&mut graph, &network, &frames, size)?;
     let inputs: Vec<&str> = [&result].into_iter().chain(&limits).map(String::as_str).collect();
     graph.named_node("output", if clips { "Clip" } else { "Identity" }, &inputs, &[]);
 

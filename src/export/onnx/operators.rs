@@ -9,9 +9,6 @@ use crate::model::graph::{
 };
 use crate::model::shape::{self, Shape};
 
-/// Only the channels of each value are taken from its shape, and no frame size changes them.
-const ANY_SIZE: Size = Size::new(256, 256);
-
 pub(super) struct Exporter<'a> {
     out: &'a mut proto::Graph,
     network: &'a Graph,
@@ -22,9 +19,10 @@ pub(super) struct Exporter<'a> {
 }
 
 impl<'a> Exporter<'a> {
-    /// Gives the name of the result. `frames` names the pictures that the network reads.
-    pub fn run(out: &'a mut proto::Graph, network: &'a Graph, frames: &'a [String]) -> Result<String> {
-        let mut exporter = Self { out, network, shapes: shape::infer(network, ANY_SIZE)?, frames, names: Vec::new() };
+    /// Gives the name of the result. `frames` names the pictures that the network reads. Only channels are taken from
+    /// the shapes at `size`, and no size changes those.
+    pub fn run(out: &'a mut proto::Graph, network: &'a Graph, frames: &'a [String], size: Size) -> Result<String> {
+        let mut exporter = Self { out, network, shapes: shape::infer(network, size)?, frames, names: Vec::new() };
         for node in &network.nodes {
             let name = exporter.node(node)?;
             exporter.names.push(name);
@@ -150,6 +148,7 @@ impl<'a> Exporter<'a> {
             Unary::Erf => "Erf",
             Unary::Tanh => "Tanh",
             Unary::Sigmoid | Unary::Swish => "Sigmoid",
+            Unary::Log => "Log",
             Unary::Softplus => "Softplus",
         };
         let result = self.out.node(op, &[x], &[]);

@@ -23,7 +23,7 @@ fn onnxruntime_gives_each_operators_result() {
     cases.into_par_iter().for_each(|(number, (model, size))| {
         let (folder, input) = (tempfile::tempdir().unwrap(), tensor(&noise(Format::rgb(size, 16), 1)));
         let [onnx, frames] = ["m.onnx", "in"].map(|name| folder.path().join(name));
-        std::fs::write(&onnx, super::to_bytes(&model).unwrap()).unwrap();
+        std::fs::write(&onnx, super::checked_at(&model, size).unwrap()).unwrap();
         std::fs::write(&frames, bytemuck::cast_slice(&input.data)).unwrap();
         let mut command = Command::new(&python);
         command.arg("tests/data/models/run_onnx.py").args([onnx, frames]).args([&size.width.to_string(), "0"]);

@@ -14,9 +14,23 @@ use crate::plan::route::{INTERMEDIATES, Route, Slot};
 
 /// What an output frame shows.
 #[derive(Clone)]
-pub(crate) enum Picture {
-    Frame(Arc<Source>),
-    Between { first: Arc<Source>, second: Arc<Source>, time: f32 },
+pub(crate) struct Picture {
+    pub sources: Vec<Arc<Source>>,
+    /// The moment between them, if there are two.
+    pub time: Option<f32>,
+    /// For its grain.
+    pub seed: u16,
+}
+
+impl Picture {
+    pub fn still(source: Arc<Source>) -> Self {
+        Self { sources: vec![source], time: None, seed: 0 }
+    }
+
+    #[cfg(test)]
+    pub fn between(first: Arc<Source>, second: Arc<Source>, time: f32) -> Self {
+        Self { sources: vec![first, second], time: Some(time), seed: 0 }
+    }
 }
 
 /// One worker's buffers and command encoder.
@@ -77,11 +91,7 @@ impl Renderer {
         let Self { route, runners, worker, uploads, intermediates } = self;
         worker.recorder.reset();
         worker.spent = Some(Duration::ZERO);
-        let (sources, time) = match picture {
-            Picture::Frame(source) => (vec![source], None),
-            Picture::Between { first, second, time } => (vec![first, second], Some(*time)),
-        };
-        let legs = route.legs(time)?;
+        let (sources, legs) = (&picture.sources, route.legs(picture.time, picture.seed)?);
         if legs.is_empty() {
             canvas.set(sources[0].pixels.clone());
         }

@@ -100,7 +100,7 @@ fn alpha_passes_through_every_stage() {
 fn stages_follow_an_interpolator() {
     let (form, [first, second]) = (forms()[0], [1, 2].map(|seed| picture(false, seed)));
     let (format, interpolator) = (first.format, Some(Arc::new(cross_fade(true))));
-    let pair = Picture::Between { first: Source::new(first), second: Source::new(second), time: 0.25 };
+    let pair = Picture::between(Source::new(first), Source::new(second), 0.25);
     let between =
         render(&Recipe { interpolator: interpolator.clone(), ..conversion(format, format) }, form, None, &pair);
     let chain = recipe(format, Size::new(400, 20), &[&cleaner(), &compact(1, 8, SIZE)]);

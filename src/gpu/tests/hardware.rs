@@ -23,9 +23,9 @@ fn staged_copies_give_the_same_frames_as_unified_memory() {
         for seed in 0..3 {
             let [first, second] = [seed, seed + 1].map(|seed| Source::new(noise(recipe.source, seed)));
             let picture = if recipe.interpolator.is_some() {
-                Picture::Between { first, second, time: 0.5 }
+                Picture::between(first, second, 0.5)
             } else {
-                Picture::Frame(first)
+                Picture::still(first)
             };
             let expected = render(&recipe, form, tile, &picture);
             assert_eq!(largest_difference(&render_on(&engine, &mut renderers, &picture), &expected), 0);

@@ -50,7 +50,7 @@ fn for_seeds(software: u64, hardware: u64, case: impl Fn(u64) + Sync) {
 }
 
 fn still(pixels: &Pixels) -> Picture {
-    Picture::Frame(Source::new(pixels.clone()))
+    Picture::still(Source::new(pixels.clone()))
 }
 
 /// Shares the picture's items out among the renderers, last item first.

@@ -81,7 +81,7 @@ fn flows_and_positions_stay_exact_across_a_4k_frame() {
     let stripes = Source::new(frame(format, |_, x, _| x % 2 * 250));
     let recipe = Recipe { interpolator: Some(Arc::new(panning())), ..conversion(format, format) };
     for form in forms() {
-        let picture = Picture::Between { first: stripes.clone(), second: stripes.clone(), time: 0.5 };
+        let picture = Picture::between(stripes.clone(), stripes.clone(), 0.5);
         let row = samples(&render(&recipe, form, None, &picture), 0);
         assert!(row[..3790].chunks(2).all(|pair| pair == [75, 175]), "{form}: {:?}", &row[3780..3790]);
     }
@@ -101,7 +101,7 @@ pub(super) fn cross_fade(any_time: bool) -> Model {
 fn interpolation_reaches_its_time_directly_by_halves_and_before_upscaling() {
     let format = Format::rgb(Size::new(50, 37), 8);
     let shifted = |offset: u32| frame(format, move |plane, x, y| x + y + 9 * plane as u32 + offset);
-    let picture = Picture::Between { first: Source::new(shifted(0)), second: Source::new(shifted(80)), time: 0.375 };
+    let picture = Picture::between(Source::new(shifted(0)), Source::new(shifted(80)), 0.375);
     let form = forms()[0];
     let plain = conversion(format, format);
     let upscaled = Recipe { source: format, ..upscaling(&compact(1, 8, format.size), format.size) };
@@ -120,7 +120,7 @@ fn colours_that_no_rgb_holds_survive_chained_passes() {
     let channels = Channels::Yuv { matrix: Matrix::Bt709, subsampling: [1, 1], siting: [Siting::Centre; 2] };
     let format = Format { channels, full_range: false, ..Format::rgb(Size::new(16, 8), 8) };
     let flat = |luma: u32| frame(format, move |plane, _, _| [luma, 20, 235][plane]);
-    let picture = Picture::Between { first: Source::new(flat(170)), second: Source::new(flat(250)), time: 0.25 };
+    let picture = Picture::between(Source::new(flat(170)), Source::new(flat(250)), 0.25);
     let recipe = Recipe { interpolator: Some(Arc::new(cross_fade(false))), ..conversion(format, format) };
     assert_eq!(largest_difference(&render(&recipe, forms()[0], None, &picture), &flat(190)), 0);
 }

@@ -12,7 +12,7 @@ use crate::job::files::destination::Destination;
 use crate::job::files::fingerprint::{last_touched, sample};
 use crate::job::files::provenance::{Provenance, Source};
 use crate::job::options::Options;
-use crate::media::{self, Index, Input, InputOptions, Kind};
+use crate::media::{self, Deinterlace, Index, Input, InputOptions, Kind};
 use crate::model::sha256_hex;
 use crate::pipeline::Cancel;
 
@@ -57,7 +57,8 @@ pub(super) fn check(input: &Path, output: &Path, options: &Options, cancel: &Can
 }
 
 fn is_shorter(output: &Path, input: &Path, options: &Options, cancel: &Cancel) -> Result<bool> {
-    let (output, input) = (Input::open(output, &InputOptions::default())?, Input::open(input, &options.reading()?)?);
+    let untouched = InputOptions { deinterlace: Deinterlace::Off, ..InputOptions::default() };
+    let (output, input) = (Input::open(output, &untouched)?, Input::open(input, &options.reading()?)?);
     let slack = SLACK_FRAMES / output.video().frame_rate.value().min(input.video().frame_rate.value());
     let estimate = |file: &Input| file.video().frames.map(|frames| frames as f64 / file.video().frame_rate.value());
     if estimate(&output).zip(estimate(&input)).is_some_and(|(made, wanted)| made + slack >= wanted) {

@@ -43,7 +43,8 @@ pub(super) struct Shares<'a> {
 impl<'a> Shares<'a> {
     /// Fails if an option is for no file.
     pub fn new(input: &Path, files: &[File], options: &'a Options) -> Result<Self> {
-        let (has, folder) = (|kind| files.iter().any(|file| file.kind == kind), input.display());
+        let has = |kind| files.iter().any(|file| file.kind == kind);
+        let folder = if input == "" { Path::new("the list of inputs") } else { input }.display();
         let mut shares = Self { options, extension: None, encoded: None, has_videos: has(Kind::Video) };
         let Some(first) = files.first() else { return Ok(shares) };
         if let Some(extension) = options.plain_extension() {
@@ -75,7 +76,11 @@ impl<'a> Shares<'a> {
     pub fn extension<'f>(&'f self, file: &'f File) -> &'f OsStr {
         match self.extension {
             Some((extension, kind)) if kind == file.kind => extension.as_ref(),
-            _ => &file.extension,
+            _ => self
+                .options
+                .preset_extension()
+                .filter(|_| file.kind == Kind::Video)
+                .map_or(&*file.extension, OsStr::new),
         }
     }
 
@@ -92,9 +97,12 @@ impl<'a> Shares<'a> {
         if self.has_videos && file.kind == Kind::Picture && options.deinterlace == Deinterlace::On {
             options.deinterlace = Deinterlace::Auto;
         }
+        if self.has_videos && file.kind == Kind::Picture {
+            (options.audio, options.subtitles, options.aspect) = Default::default();
+        }
         let is_timed = options.video_option().is_some() || options.input_fps.is_some() || options.hwaccel.is_some();
         if is_timed && !moves(path, file.kind) {
-            if options.fps.is_some() && options.chain().is_empty() && options.size.is_none() {
+            if options.interpolates() && options.chain().is_empty() && options.size.is_none() {
                 // As in the videos, --fps alone keeps the size.
                 (options.model, options.size) = (Some(LANCZOS.into()), Some(OutputSize::Scale(1.0)));
             }

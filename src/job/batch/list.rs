@@ -24,6 +24,13 @@ pub(super) struct File {
     pub extension: OsString,
 }
 
+impl File {
+    pub fn named(path: &Path) -> Self {
+        let kind = media::kind_of(path).unwrap_or(Kind::Video);
+        Self { path: path.into(), kind, extension: media::output_extension(path).into() }
+    }
+}
+
 #[derive(Default)]
 pub(super) struct Listing {
     /// In order of name.
@@ -33,7 +40,7 @@ pub(super) struct Listing {
 }
 
 impl Listing {
-    /// Hidden files, links to folders, work folders and the output are left out.
+    /// Hidden files, links to folders, work folders, the output and a DVD title's later parts are left out.
     pub fn of(input: &Path, output: &Path) -> Result<Self> {
         let is_wanted = |entry: &DirEntry| {
             let (path, is_folder) = (entry.path(), entry.file_type().is_dir());
@@ -44,7 +51,7 @@ impl Listing {
         let mut listing = Self::default();
         for entry in WalkDir::new(input).min_depth(1).sort_by_file_name().into_iter().filter_entry(is_wanted) {
             match entry {
-                Ok(entry) if entry.file_type().is_dir() => {}
+                Ok(entry) if entry.file_type().is_dir() || media::first_part(entry.path()).is_some() => {}
                 Ok(entry) => listing.add(entry.path(), input),
                 Err(cause) => {
                     let folder = cause.path().unwrap_or(input).to_owned();

@@ -1,4 +1,4 @@
-//! A folder in, a folder out.
+//! Many files in one job: a folder, or several that are named.
 
 mod existing;
 mod kinds;
@@ -11,9 +11,9 @@ use std::sync::Arc;
 use std::thread::{self, ScopedJoinHandle};
 use std::time::{Duration, Instant};
 
-pub(crate) use names::output_of_file;
+pub(crate) use names::{beside, output_of_file};
 
-use crate::error::{Error, ErrorKind, Result, ensure, error};
+use crate::error::{Error, ErrorKind, Result, bail, ensure, error};
 use crate::events;
 use crate::job::chunks::WorkFolder;
 use crate::job::files::access::Access;
@@ -34,9 +34,8 @@ const POLL: Duration = Duration::from_millis(200);
 
 /// Converts every video and picture under `input` to the same place under `output`.
 pub(crate) fn run(session: &mut Session<'_>, input: &Path, output: &Path, options: &Options) -> Result<Summary> {
-    let began = Instant::now();
     ensure!(
-        output.is_dir() || !(output.exists() || output == "-" || media::has_media_extension(output)),
+        can_be_folder(output),
         Usage,
         "{} is a folder, so the output must be a folder too, not {}",
         input.display(),
@@ -47,15 +46,68 @@ pub(crate) fn run(session: &mut Session<'_>, input: &Path, output: &Path, option
     let shares = Shares::new(input, &files, options)?;
     let plain: Vec<_> = files.iter().map(|file| file.path.with_extension(shares.extension(file))).collect();
     let outputs = names::of_outputs((input, output), &files, &plain, options.overwrite)?;
-    let reserved = Arc::new(outputs.iter().map(|output| followed(&output.path)).collect());
-    let batch = Batch { input, output, shares, reserved };
-
-    let mut ledger = Ledger::default();
     for (folder, error) in &unreadable {
         (session.observer)(Event::Failed { input: folder, error });
     }
+    let name = input.display();
+    let summary = convert_all(session, Some((input, output)), shares, &files, &outputs, &format!("files in {name}"))?;
+    ensure!(unreadable.is_empty(), Input, "{} of the folders in {name} could not be read", unreadable.len());
+    if files.is_empty() {
+        events::warn!("{name} holds no videos or pictures");
+    }
+    Ok(summary)
+}
+
+fn can_be_folder(output: &Path) -> bool {
+    output.is_dir() || !(output.exists() || output == "-" || media::has_media_extension(output))
+}
+
+/// Converts files as those of a folder are, each into `output` or else beside itself.
+pub(crate) fn run_several(
+    session: &mut Session<'_>,
+    inputs: &[PathBuf],
+    output: Option<&Path>,
+    options: &Options,
+) -> Result<Summary> {
+    if let Some(other) = inputs.iter().find(|input| input.is_dir() || *input == "-") {
+        bail!(Usage, "{}: a folder or a pipe must be the only input", other.display());
+    }
+    if let Some(output) = output.filter(|output| !can_be_folder(output)) {
+        bail!(
+            Usage,
+            "several inputs need a folder after -o, not {}. Put quotes around a name with spaces",
+            output.display()
+        );
+    }
+    if let ([_, second], None) = (inputs, output) {
+        ensure!(second.exists(), Usage, "{}: no such file; give the output after -o", second.display());
+    }
+    let is_part = |input: &PathBuf| media::first_part(input).is_some_and(|first| inputs.contains(&first));
+    let mut files: Vec<_> =
+        inputs.iter().filter(|input| !is_part(input)).map(|input| list::File::named(input)).collect();
+    let shares = Shares::new(Path::new(""), &files, options)?;
+    let outputs = names::of_several(&mut files, output, |file| shares.extension(file).to_owned())?;
+    if let Some(output) = output {
+        Access::of(inputs).create_folder(output).map_err(|cause| cannot("create", output, &cause))?;
+    }
+    convert_all(session, None, shares, &files, &outputs, "inputs")
+}
+
+/// `folders` are the input's and the output's, if the files come from one. `what` names them in messages.
+fn convert_all(
+    session: &mut Session<'_>,
+    folders: Option<(&Path, &Path)>,
+    shares: Shares<'_>,
+    files: &[list::File],
+    outputs: &[names::Output],
+    what: &str,
+) -> Result<Summary> {
+    let (began, mut ledger) = (Instant::now(), Ledger::default());
+    let reserved = Arc::new(outputs.iter().map(|output| followed(&output.path)).collect());
+    let (input, output) = (folders.map_or(Path::new(""), |(input, _)| input), folders.map(|(_, output)| output));
+    let batch = Batch { input, output, shares, reserved };
     let savers = thread::available_parallelism().map_or(1, usize::from).min(MOST_SAVERS);
-    let mut left: Vec<_> = files.iter().zip(&outputs).collect();
+    let mut left: Vec<_> = files.iter().zip(outputs).collect();
     for round in 0.. {
         let mut busy = Vec::new();
         thread::scope(|scope| {
@@ -87,19 +139,16 @@ pub(crate) fn run(session: &mut Session<'_>, input: &Path, output: &Path, option
     }
 
     let Ledger { sum, failures, misuses } = ledger;
-    let (name, count) = (input.display(), files.len());
-    ensure!(misuses == 0 || misuses < count, Usage, "the options suit none of the {count} files in {name}");
-    ensure!(failures == 0, Input, "{failures} of the {count} files in {name} failed");
-    ensure!(unreadable.is_empty(), Input, "{} of the folders in {name} could not be read", unreadable.len());
-    if files.is_empty() {
-        events::warn!("{name} holds no videos or pictures");
-    }
+    let count = files.len();
+    ensure!(misuses == 0 || misuses < count, Usage, "the options suit none of the {count} {what}");
+    ensure!(failures == 0, Input, "{failures} of the {count} {what} failed");
     Ok(Summary { elapsed: began.elapsed(), ..sum })
 }
 
 struct Batch<'a> {
     input: &'a Path,
-    output: &'a Path,
+    /// The folder whose tree is to be the input's.
+    output: Option<&'a Path>,
     shares: Shares<'a>,
     /// Every file's output.
     reserved: Arc<HashSet<PathBuf>>,
@@ -125,7 +174,8 @@ impl Batch<'_> {
         self.create_folders(folder_of(&file.path))?;
         let mut batched = None;
         if let Some(mut destination) = Destination::new(&from, to, Layout::File, options.overwrite)? {
-            destination.input_folders = file.path.ancestors().skip(1).map(|step| self.input.join(step)).collect();
+            let steps = file.path.ancestors().skip(1).filter(|_| self.output.is_some());
+            destination.input_folders = steps.map(|step| self.input.join(step)).collect();
             destination.reserved = self.reserved.clone();
             // Another process may finish the file at any time before this.
             let Some(folder) = WorkFolder::try_claim(&destination)? else { return Ok(Outcome::Busy) };
@@ -147,9 +197,10 @@ impl Batch<'_> {
 
     /// Creates an output's folders, each as private as the input's folder in the same place.
     fn create_folders(&self, relative: &Path) -> Result<()> {
+        let Some(output) = self.output else { return Ok(()) };
         let steps: Vec<_> = relative.ancestors().filter(|step| *step != Path::new(".")).collect();
         steps.into_iter().rev().try_for_each(|step| {
-            let folder = self.output.join(step);
+            let folder = output.join(step);
             Access::of([self.input.join(step)])
                 .create_folder(&folder)
                 .map_err(|cause| cannot("create", &folder, &cause))

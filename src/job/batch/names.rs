@@ -1,19 +1,22 @@
 //! Giving each file of a folder an output of its own, the same one in every run.
 
 use std::collections::{HashMap, HashSet};
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf, is_separator};
 use std::time::SystemTime;
 
 use super::list::File;
 use super::list::modified;
-use crate::error::{Error, Result, ensure, error};
+use crate::error::{Error, Result, bail, ensure, error};
 use crate::job::files::access::Access;
 use crate::job::files::fingerprint::{last_touched, sample};
 use crate::job::files::paths::{cannot, files_named, identity};
 use crate::job::files::provenance::Provenance;
 use crate::job::options::Options;
 use crate::media;
+
+/// What tells an output from the input beside it.
+const MARK: &str = "upscaled";
 
 pub(super) struct Output {
     pub path: PathBuf,
@@ -113,8 +116,57 @@ pub(crate) fn output_of_file(input: &Path, output: &Path, options: &Options) -> 
     ensure!(input != "-", Usage, "{} is a folder; give a file's name", output.display());
     let name = Path::new(input.file_name().unwrap_or_default());
     Access::of(files_named(input)).create_folder(output).map_err(|cause| cannot("create", output, &cause))?;
-    let extension = options.plain_extension().map_or(media::output_extension(input), OsStr::new);
-    Ok(output.join(name.with_extension(extension)))
+    Ok(output.join(name.with_extension(extension_for(input, options))))
+}
+
+fn extension_for<'a>(input: &'a Path, options: &'a Options) -> &'a OsStr {
+    let preset = options.preset_extension().filter(|_| media::kind_of(input) != Some(media::Kind::Picture));
+    options.plain_extension().or(preset).map_or(media::output_extension(input), OsStr::new)
+}
+
+/// The output of a job that names none: `NAME.upscaled.EXT`, or for a folder `NAME.upscaled`.
+pub(crate) fn beside(input: &Path, options: &Options) -> Result<PathBuf> {
+    ensure!(input != "-", Usage, "standard input has no name to go by; give the output after -o");
+    if !input.is_dir() {
+        return Ok(marked(input, extension_for(input, options)));
+    }
+    let named = if input.file_name().is_some() { input.into() } else { input.canonicalize().unwrap_or_default() };
+    let Some(name) = named.file_name() else {
+        bail!(Usage, "{} has no name to go by; give the output after -o", input.display())
+    };
+    Ok(named.with_file_name([name, MARK.as_ref()].join(OsStr::new("."))))
+}
+
+fn marked(input: &Path, extension: &OsStr) -> PathBuf {
+    input.with_file_name([input.file_stem().unwrap_or_default(), MARK.as_ref(), extension].join(OsStr::new(".")))
+}
+
+/// For files that are named one by one. Those that are another's output, as when `*.mkv` is run again, are taken out.
+pub(super) fn of_several(
+    files: &mut Vec<File>,
+    folder: Option<&Path>,
+    extension: impl Fn(&File) -> OsString,
+) -> Result<Vec<Output>> {
+    let output = |file: &File| match folder {
+        Some(folder) => folder.join(file.path.file_name().unwrap_or_default()).with_extension(extension(file)),
+        None => marked(&file.path, &extension(file)),
+    };
+    let made: HashSet<_> = files.iter().map(output).filter(|_| folder.is_none()).collect();
+    let mut seen = HashSet::new();
+    files.retain(|file| !made.contains(&file.path) && seen.insert(file.path.clone()));
+    let inputs: HashSet<_> = files.iter().filter_map(|file| identity(&file.path)).collect();
+    let mut owners = HashMap::new();
+    let describe = |file: &File| {
+        let path = output(file);
+        let (input, name) = (file.path.display(), path.display());
+        if let Some(other) = owners.insert(path.clone(), file.path.clone()) {
+            bail!(Usage, "{} and {input} would both become {name}; convert them one at a time", other.display());
+        }
+        let is_input = identity(&path).is_some_and(|file| inputs.contains(&file));
+        ensure!(!is_input, Usage, "{name} is among the inputs, which are never replaced; choose another output");
+        Ok(Output { modified: modified(&path), path, clash: None })
+    };
+    files.iter().map(describe).collect()
 }
 
 #[cfg(test)]

@@ -37,6 +37,7 @@ pub(crate) fn run(
     tune: bool,
     cancel: &Cancel,
 ) -> Result<Benchmark> {
+    options.check()?;
     let Measurement { first_frame, recipe, .. } = measure(input, options, Some(1), true, cancel)?;
     // The job above has given any warning about the devices.
     let executor = Warnings::to(|_| {}).scope(|| devices::open(&options.gpu))?.executor;

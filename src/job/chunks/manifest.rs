@@ -184,15 +184,11 @@ impl Manifest {
 
     /// What keeps the chunks of one from being used for the other.
     pub fn differences(&self, other: &Self) -> Result<Vec<&'static str>> {
-        let mut spec = self.spec.clone();
-        spec.reading.frame_rate.take_if(|_| other.is_timed);
-        let mut differences = spec.differences(&other.spec);
-        if !self.is_of(other.input(), &other.input_fingerprint)? {
-            differences.push("the input");
-        }
-        if !self.has_models_of(other)? {
-            differences.push("the model");
-        }
+        let mut differences = self.frame_differences(
+            (other.input(), &other.input_fingerprint, other.is_timed),
+            &other.spec,
+            &other.loaded,
+        )?;
         if differences.is_empty() && (&self.encoder, self.format) != (&other.encoder, other.format) {
             differences.push("the encoder or its pixel format");
         }
@@ -202,17 +198,38 @@ impl Manifest {
         Ok(differences)
     }
 
+    /// Whether a job would make the same frames, whatever its encoder.
+    pub fn has_frames_of(&self, input: &Path, guard: &InputGuard, setup: &Setup) -> Result<bool> {
+        let input = (input, &*guard.digest()?, !setup.input.is_untimed());
+        Ok(self.frame_differences(input, &setup.spec, &setup.models)?.is_empty())
+    }
+
+    /// The input comes with its digest, and whether it has timestamps.
+    fn frame_differences(
+        &self,
+        input: (&Path, &str, bool),
+        other: &Spec,
+        models: &Models,
+    ) -> Result<Vec<&'static str>> {
+        let ((input, digest, is_timed), mut spec) = (input, self.spec.clone());
+        spec.reading.frame_rate.take_if(|_| is_timed);
+        let mut differences = spec.differences(other);
+        differences.extend((!self.is_of(input, digest)?).then_some("the input"));
+        differences.extend((!self.has_models(models)?).then_some("the model"));
+        Ok(differences)
+    }
+
     fn is_of(&self, input: &Path, digest: &str) -> Result<bool> {
         Ok(self.input_fingerprint == if self.version == 1 { format_1_fingerprint(input)? } else { digest.to_owned() })
     }
 
     /// Format 1 knows a model by the hash of its serialised form, and not by its source.
-    fn has_models_of(&self, other: &Self) -> Result<bool> {
+    fn has_models(&self, models: &Models) -> Result<bool> {
         if self.version > 1 {
-            return Ok(self.models == other.models);
+            return Ok(self.models == PerModel::of(models, |named| Ok(named.name.clone()))?);
         }
         let hash = |named: &NamedModel| Ok(model::sha256_hex(&[model::file::to_bytes(&named.model)?]));
-        Ok(self.model_files == PerModel::of(&other.loaded, hash)?)
+        Ok(self.model_files == PerModel::of(models, hash)?)
     }
 
     /// Opens the encoder, which a machine that only joins need not be able to.

@@ -5,6 +5,7 @@
 //! next run only has to fill the gaps.
 
 mod chunk;
+mod defaults;
 mod encoders;
 mod finish;
 mod folder;
@@ -14,6 +15,8 @@ mod models;
 mod plan;
 mod segment;
 mod store;
+
+pub(super) use defaults::as_begun;
 
 pub(super) use chunk::{Chunk, Planned, encoder_name, gaps, whole_job};
 pub(super) use encoders::{Cutting, fill};

@@ -16,17 +16,18 @@ const BACKGROUND: u8 = 24;
 /// For the name, and for the line under it.
 const INKS: [u8; 2] = [255, 185];
 
+#[derive(Clone)]
 pub(super) struct Panel {
     /// 8-bit RGB.
     pub picture: Pixels,
     pub lines: [String; 2],
 }
 
-pub(super) fn draw(panels: &[Panel]) -> Pixels {
+pub(super) fn draw(panels: &[Panel], columns: Option<usize>) -> Pixels {
     let largest = |side: fn(Size) -> u32| panels.iter().map(|panel| side(panel.picture.format.size) as usize).max();
     let cell_width = largest(|size| size.width).unwrap_or(0).max(LEAST_LETTERS * LETTER_WIDTH);
     let cell_height = largest(|size| size.height).unwrap_or(0) + LABEL_HEIGHT;
-    let columns = if panels.len() == 4 { 2 } else { panels.len().clamp(1, 3) };
+    let columns = columns.unwrap_or(if panels.len() == 4 { 2 } else { panels.len().clamp(1, 3) });
     let width = columns * (cell_width + GAP) + GAP;
     let height = panels.len().div_ceil(columns) * (cell_height + GAP) + GAP;
 

@@ -1,26 +1,29 @@
-//! One crop of one frame through several models, with the speed of each.
+//! A part of the picture through several models, still or in motion, with the speed of each.
 
+mod detail;
 mod grid;
-mod region;
+mod output;
 mod trial;
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
-pub(crate) use region::Region;
-
-use crate::error::{Error, Result, bail, ensure};
+use crate::error::{Error, Result, ensure};
+pub(crate) use crate::frame::Region;
 use crate::frame::{Pixels, Size};
 use crate::import;
-use crate::job::files::destination::Destination;
-use crate::job::files::paths::{cannot, folder_of};
-use crate::job::models::loader::Loader;
+use crate::job::models::loader::{Frames, Loader};
 use crate::job::options::{Options, OutputSize};
+use crate::job::render::setup::frames_of;
 use crate::job::report::Observer;
 use crate::job::runtime::Runtime;
-use crate::media::{self, Input, InputOptions, Layout};
-use crate::pipeline::{Cancel, Models};
+use crate::media::{Frame, Input, InputOptions};
+use crate::pipeline::{Cancel, Models, Pool};
+use grid::Panel;
+use output::{OutputFile, VideoFile};
+use trial::Viewer;
 
 /// The size of each model's part of the picture, unless a crop is given.
 const PANEL: Size = Size::new(480, 360);
@@ -32,7 +35,9 @@ pub(crate) struct Comparison {
     /// Each is a list of models that run one after another. Lanczos comes first, whether or not it is among them.
     pub rivals: Vec<Vec<PathBuf>>,
     /// By default, a third of the way in, which is past the titles.
-    pub at: Option<Duration>,
+    pub at: Vec<Duration>,
+    /// How much video to show from each of those times, instead of one frame.
+    pub duration: Option<Duration>,
     /// By default, where the frame has most detail.
     pub crop: Option<Region>,
     pub options: Options,
@@ -49,7 +54,7 @@ pub(crate) struct Speed {
     pub extrapolated: bool,
 }
 
-/// What the picture shows.
+/// What is shown of one time.
 pub(crate) struct Shown {
     pub at: Duration,
     pub crop: Region,
@@ -57,70 +62,109 @@ pub(crate) struct Shown {
     pub to: Size,
 }
 
+/// The input from one of the times on.
+struct Excerpt {
+    at: Duration,
+    /// Cut to the excerpt.
+    input: Input,
+    first: Pixels,
+    crop: Region,
+}
+
+struct Rival {
+    names: Vec<PathBuf>,
+    models: Models,
+}
+
 impl Comparison {
-    /// Writes the picture. `label` hears of each model as soon as it is timed, and gives the text to put under its name.
+    /// Writes the output. `label` hears of each model as soon as it is timed, and gives the text to put under its name.
     pub fn run(
         &self,
         cancel: &Cancel,
         observer: Observer<'_>,
         label: &dyn Fn(&Speed) -> Result<String>,
-    ) -> Result<Shown> {
+    ) -> Result<Vec<Shown>> {
         let runtime = Runtime::start(&self.options.gpu);
-        let (frame, at, frames) = self.read_frame()?;
-        let file = PictureFile::new(&self.input, &self.output, self.options.overwrite)?;
-        let from = frame.format.size;
-        let given_crop = self.crop.map(|crop| crop.checked(from)).transpose()?;
-        let (contenders, to) = self.load(from, cancel, observer)?;
-        let crop = given_crop
-            .unwrap_or_else(|| Region::most_detailed(&frame, Region { x: 0, y: 0, size: PANEL }.scaled(to, from).size));
+        let (input, mut excerpts) = self.open()?;
+        let file = OutputFile::new(&self.input, &self.output, self.options.overwrite)?;
+        if self.duration.is_none() {
+            file.write_picture(&grid::draw(&[], None), "trial")?;
+        }
+        let frames = frames_of(&excerpts[0].input, &self.options);
+        let (from, given_crop) = (frames.size, self.crop.map(|crop| crop.checked(frames.size)).transpose()?);
+        let (rivals, to) = self.load(frames, cancel, observer)?;
+        for Excerpt { at, first, crop, .. } in &mut excerpts {
+            ensure!(first.format.size == from, Usage, "--at {}: the frames have another size there", at.as_secs_f64());
+            *crop =
+                given_crop.unwrap_or_else(|| detail::most_detailed(first, Region::whole(PANEL).scaled(to, from).size));
+        }
 
-        let mut panels = Vec::new();
-        for Rival { names, models } in contenders {
-            let model = joined(&names, Path::as_os_str);
-            let trial = trial::run(&runtime.pool()?, &models, &frame, crop, to, cancel);
+        let (pool, mut panels) = (runtime.pool()?, Vec::new());
+        let count = input.video().frames.filter(|_| !input.video().still);
+        for Rival { names, models } in &rivals {
+            let model = joined(names, Path::as_os_str);
+            let trial = trial::run(&pool, models, &excerpts[0].first, excerpts[0].crop, to, cancel);
             let trial = trial.map_err(|error| error.within(&model))?;
-            let name = joined(&names, |path| path.file_name().unwrap_or(path.as_os_str()));
+            let name = joined(names, |path| path.file_name().unwrap_or(path.as_os_str()));
             let speed = Speed {
                 model,
                 fps: trial.frame_time.as_secs_f64().recip(),
-                whole_file: frames.map(|frames| trial.frame_time.saturating_mul(frames.try_into().unwrap_or(u32::MAX))),
+                whole_file: count.map(|frames| trial.frame_time.saturating_mul(frames.try_into().unwrap_or(u32::MAX))),
                 extrapolated: trial.extrapolated,
             };
-            panels.push(grid::Panel { picture: trial.picture, lines: [name, label(&speed)?] });
+            panels.push(Panel { picture: trial.picture, lines: [name, label(&speed)?] });
         }
-        file.publish(&grid::draw(&panels))?;
-        Ok(Shown { at, crop, from, to })
+        let contest = Contest { pool, rivals, panels, to, cancel };
+        if self.duration.is_some() {
+            let aspect = frames.rules.pixel_aspect(self.options.size, from);
+            contest.show_motion(&excerpts, |size| {
+                VideoFile::new(&file, &excerpts[0].input, size, aspect, &contest.pool, cancel)
+            })?;
+        } else {
+            contest.show_stills(&excerpts, &file)?;
+        }
+        Ok(excerpts.iter().map(|&Excerpt { at, crop, .. }| Shown { at, crop, from, to }).collect())
     }
 
-    /// The frame to show, its time, and the number of frames in a video.
-    fn read_frame(&self) -> Result<(Pixels, Duration, Option<u64>)> {
+    /// The whole input, and an excerpt for each time.
+    fn open(&self) -> Result<(Input, Vec<Excerpt>)> {
         let name = self.input.display();
         ensure!(!self.input.is_dir(), Usage, "{name} is a folder; compare takes one of the files in it");
-        let reading = self.options.reading()?;
-        let input = Input::open(&self.input, &reading)?;
-        let video = input.video();
+        ensure!(self.duration != Some(Duration::ZERO), Usage, "--duration must be more than 0");
+        let input = Input::open(&self.input, &self.options.reading()?)?;
+        let (video, reading) = (input.video(), input.settled(&self.options.reading()?));
         ensure!(video.seekable, Usage, "{name} can be read only once; compare needs a file");
-        ensure!(!video.still || self.at.is_none(), Usage, "--at is for videos, but {name} is a single picture");
-        let frames = video.frames.filter(|_| !video.still);
-        let a_third = frames.map_or(0.0, |frames| (frames as f64 / video.frame_rate.value() / 3.0).floor());
-        let at = self.at.unwrap_or(Duration::try_from_secs_f64(a_third).unwrap_or_default());
+        let option = if self.at.is_empty() { self.duration.and(Some("--duration")) } else { Some("--at") };
+        ensure!(
+            !video.still || option.is_none(),
+            Usage,
+            "{} is for videos, but {name} is a single picture",
+            option.unwrap_or("")
+        );
         let read = |at: Duration| {
             let start = Some(at).filter(|at| !at.is_zero());
-            media::read_picture(&self.input, &InputOptions { start, ..reading.clone() })
-                .map(|frame| (frame, at, frames))
+            let input = Input::open(&self.input, &InputOptions { start, duration: self.duration, ..reading.clone() })?;
+            let first = input.first_picture()?;
+            Ok(Excerpt { at, input, crop: Region::whole(first.format.size), first })
         };
-        // A file can be shorter than it claims. The reader knows the time by a job's name for it.
-        read(at).or_else(|error| match self.at {
-            None => read(Duration::ZERO),
-            Some(_) => Err(Error::new(error.kind(), error.to_string().replace(": --start ", ": --at "))),
-        })
+        // The reader knows the time by a job's name for it.
+        let renamed = |error: Error| Error::new(error.kind(), error.to_string().replace(": --start ", ": --at "));
+        let mut excerpts = self.at.iter().map(|&at| read(at).map_err(renamed)).collect::<Result<Vec<_>>>()?;
+        if excerpts.is_empty() {
+            let a_third = video.frames.map_or(0.0, |frames| (frames as f64 / video.frame_rate.value() / 3.0).floor());
+            // A file can be shorter than it claims.
+            excerpts.push(
+                read(Duration::try_from_secs_f64(a_third).unwrap_or_default()).or_else(|_| read(Duration::ZERO))?,
+            );
+        }
+        Ok((input, excerpts))
     }
 
     /// Every model, before any is run, and the size that the first would give by itself.
-    fn load(&self, from: Size, cancel: &Cancel, observer: Observer<'_>) -> Result<(Vec<Rival>, Size)> {
+    fn load(&self, frames: Frames, cancel: &Cancel, observer: Observer<'_>) -> Result<(Vec<Rival>, Size)> {
         let load = |names: &[PathBuf], size| {
             let options = Options { models: names.to_vec(), size, ..self.options.clone() };
-            let (models, to) = Loader::default().load(&options, from, cancel, observer)?;
+            let (models, to) = Loader::default().load(&options, frames, cancel, observer)?;
             Ok::<_, Error>((Rival { names: names.to_vec(), models }, to))
         };
         let mut size = self.options.size;
@@ -132,46 +176,63 @@ impl Comparison {
                 contenders.push(rival);
             }
         }
-        Ok((contenders, size.unwrap_or(OutputSize::Scale(2.0)).of(from)?))
+        Ok((contenders, frames.rules.picture(size.unwrap_or(OutputSize::Scale(2.0)), frames.size)?))
     }
 }
 
-struct Rival {
-    names: Vec<PathBuf>,
-    models: Models,
+/// The rivals, once they are timed.
+struct Contest<'a> {
+    pool: Arc<Pool>,
+    rivals: Vec<Rival>,
+    /// Of the first excerpt's first frame.
+    panels: Vec<Panel>,
+    to: Size,
+    cancel: &'a Cancel,
+}
+
+impl Contest<'_> {
+    /// Gives the panels for any frame of an excerpt.
+    fn viewer(&self, excerpt: &Excerpt) -> impl FnMut(&Pixels) -> Result<Vec<Panel>> {
+        let sizes = [excerpt.first.format.size, self.to];
+        let viewer = |rival: &Rival| Viewer::around(&self.pool, &rival.models, excerpt.crop, sizes, self.cancel);
+        let mut viewers: Vec<_> = self.rivals.iter().map(viewer).collect();
+        move |frame| {
+            let panel = |(viewer, timed): (&mut Viewer, &Panel)| {
+                Ok(Panel { picture: viewer.render(frame)?, lines: timed.lines.clone() })
+            };
+            viewers.iter_mut().zip(&self.panels).map(panel).collect()
+        }
+    }
+
+    /// Several times get a row each.
+    fn show_stills(&self, excerpts: &[Excerpt], file: &OutputFile) -> Result<()> {
+        let mut panels = self.panels.clone();
+        for excerpt in &excerpts[1..] {
+            let at = format!("at {} s", excerpt.at.as_secs_f64());
+            let row = self.viewer(excerpt)(&excerpt.first)?.into_iter();
+            panels.extend(row.map(|Panel { picture, lines: [name, _] }| Panel { picture, lines: [name, at.clone()] }));
+        }
+        let columns = (excerpts.len() > 1).then_some(self.panels.len());
+        file.publish(&file.write_picture(&grid::draw(&panels, columns), "grid")?)
+    }
+
+    /// Several times follow each other.
+    fn show_motion<'f>(&self, excerpts: &[Excerpt], open: impl FnOnce(Size) -> Result<VideoFile<'f>>) -> Result<()> {
+        let (mut video, mut offset) = (open(grid::draw(&self.panels, None).format.size)?, 0);
+        for excerpt in excerpts {
+            let (mut decoder, mut viewer, start) = (excerpt.input.decoder()?, self.viewer(excerpt), offset);
+            while let Some(frame) =
+                decoder.next_frame()?.filter(|frame| frame.pixels.format.size == excerpt.first.format.size)
+            {
+                let time = start + frame.time - excerpt.input.video().first_time;
+                offset = time + frame.duration;
+                video.write(Frame { pixels: grid::draw(&viewer(&frame.pixels)?, None), time, ..frame })?;
+            }
+        }
+        video.publish()
+    }
 }
 
 fn joined(names: &[PathBuf], shown: fn(&Path) -> &OsStr) -> String {
     names.iter().map(|name| shown(name).to_string_lossy()).collect::<Vec<_>>().join(",")
-}
-
-/// Where the picture goes. It is checked before the work begins.
-struct PictureFile {
-    destination: Destination,
-    scratch: tempfile::TempDir,
-}
-
-impl PictureFile {
-    fn new(input: &Path, output: &Path, overwrite: bool) -> Result<Self> {
-        let destination = Destination::new(input, output, Layout::File, overwrite)?;
-        let Some(destination) = destination.filter(|_| output != Path::new("-")) else {
-            bail!(Usage, "compare writes a picture file; give -o a name such as compare.png");
-        };
-        destination.check_free()?;
-        let scratch = tempfile::Builder::new().prefix(".upframe-").tempdir_in(folder_of(&destination.path));
-        let file = Self { scratch: scratch.map_err(|cause| cannot("write", output, &cause))?, destination };
-        // A file system without modes is reported when the picture gets its name.
-        let _ = file.destination.access().limit(file.scratch.path());
-        file.write(&grid::draw(&[]), "trial")?;
-        Ok(file)
-    }
-
-    fn write(&self, picture: &Pixels, name: &str) -> Result<PathBuf> {
-        let path = self.scratch.path().join(name);
-        media::write_picture(picture, &self.destination.path, &path).map(|()| path)
-    }
-
-    fn publish(&self, picture: &Pixels) -> Result<()> {
-        self.destination.publish(&self.write(picture, "grid")?, None)
-    }
 }

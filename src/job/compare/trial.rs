@@ -3,9 +3,8 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::region::Region;
 use crate::error::Result;
-use crate::frame::{Format, Pixels, Size};
+use crate::frame::{Format, Pixels, Region, Size};
 use crate::pipeline::{Cancel, FrameQueue, Models, OutputFrame, Pool, Request, SourceFrame, Window, always};
 
 /// Source pixels around a crop that is rendered alone, which keep the networks' borders out of it.
@@ -23,6 +22,57 @@ pub(super) struct Trial {
     pub extrapolated: bool,
 }
 
+/// Renders one part of each frame, and cuts the crop out of the result.
+pub(super) struct Viewer {
+    queue: FrameQueue,
+    part: Region,
+    /// The crop, in the result.
+    inside: Region,
+}
+
+impl Viewer {
+    /// Of the crop's surroundings. The sizes are the whole frame's, before and after.
+    pub fn around(pool: &Arc<Pool>, models: &Models, crop: Region, sizes: [Size; 2], cancel: &Cancel) -> Self {
+        Self::of(crop.with_margin(MARGIN, sizes[0]), pool, models, crop, sizes, cancel)
+    }
+
+    fn of(
+        part: Region,
+        pool: &Arc<Pool>,
+        models: &Models,
+        crop: Region,
+        [from, to]: [Size; 2],
+        cancel: &Cancel,
+    ) -> Self {
+        let target = Format::rgb(part.scaled(from, to).size, 8);
+        let mut request = Request::new(pool.clone(), models.clone(), always(target), cancel);
+        request.expected_frames = Some(1);
+        let mut inside = Region { x: crop.x - part.x, y: crop.y - part.y, ..crop }.scaled(from, to);
+        // When shrinking, a crop under one pixel wide can round to just outside.
+        inside.x = inside.x.min(target.size.width - inside.size.width);
+        inside.y = inside.y.min(target.size.height - inside.size.height);
+        Self { queue: FrameQueue::new(request), part, inside }
+    }
+
+    pub fn render(&mut self, frame: &Pixels) -> Result<Pixels> {
+        Ok(self.inside.cut(&rendered(&mut self.queue, &self.part.cut(frame), 1)?))
+    }
+}
+
+/// The result of a frame that is rendered so many times. Other queues may have the memory afterwards.
+pub(super) fn rendered(queue: &mut FrameQueue, pixels: &Pixels, count: u32) -> Result<Pixels> {
+    let mut last = pixels.clone();
+    for _ in 0..count {
+        let window = Window::at(&[SourceFrame::new(pixels.clone())], 0.0);
+        queue.push(OutputFrame { window, repeat: false, time: 0, duration: 1 }, &mut drop)?;
+    }
+    while let Some(frame) = queue.pop()? {
+        last = frame.pixels;
+    }
+    queue.pause();
+    Ok(last)
+}
+
 /// Tries the crop's surroundings first, and then the whole frame if that looks quick enough.
 pub(super) fn run(
     pool: &Arc<Pool>,
@@ -33,20 +83,15 @@ pub(super) fn run(
     cancel: &Cancel,
 ) -> Result<Trial> {
     let from = frame.format.size;
-    let attempt = |part: Region| -> Result<Trial> {
-        let target = Format::rgb(part.scaled(from, to).size, 8);
-        let mut request = Request::new(pool.clone(), models.clone(), always(target), cancel);
-        request.expected_frames = Some(1);
-        let (rendered, time) = timed(FrameQueue::new(request), &part.cut(frame))?;
-        let mut inside = Region { x: crop.x - part.x, y: crop.y - part.y, ..crop }.scaled(from, to);
-        // When shrinking, a crop under one pixel wide can round to just outside.
-        inside.x = inside.x.min(target.size.width - inside.size.width);
-        inside.y = inside.y.min(target.size.height - inside.size.height);
+    let attempt = |Viewer { queue, part, inside }| -> Result<Trial> {
+        let (rendered, time) = timed(queue, &part.cut(frame))?;
         let frame_time = time.mul_f64(from.pixels() as f64 / part.size.pixels() as f64);
         Ok(Trial { picture: inside.cut(&rendered), frame_time, extrapolated: part.size != from })
     };
-    match attempt(crop.with_margin(MARGIN, from))? {
-        trial if trial.extrapolated && trial.frame_time < LONGEST_FRAME => attempt(Region { x: 0, y: 0, size: from }),
+    match attempt(Viewer::around(pool, models, crop, [from, to], cancel))? {
+        trial if trial.extrapolated && trial.frame_time < LONGEST_FRAME => {
+            attempt(Viewer::of(Region::whole(from), pool, models, crop, [from, to], cancel))
+        }
         trial => Ok(trial),
     }
 }
@@ -55,15 +100,8 @@ pub(super) fn run(
 fn timed(mut queue: FrameQueue, pixels: &Pixels) -> Result<(Pixels, Duration)> {
     queue.prepare(pixels.format)?;
     let mut render = |count: u32| -> Result<(Pixels, Duration)> {
-        let (began, mut last) = (Instant::now(), pixels.clone());
-        for _ in 0..count {
-            let window = Window::at(&[SourceFrame::new(pixels.clone())], 0.0);
-            queue.push(OutputFrame { window, repeat: false, time: 0, duration: 1 }, &mut drop)?;
-        }
-        while let Some(frame) = queue.pop()? {
-            last = frame.pixels;
-        }
-        Ok((last, began.elapsed()))
+        let began = Instant::now();
+        Ok((rendered(&mut queue, pixels, count)?, began.elapsed()))
     };
     let (rendered, time) = render(1)?;
     // The first frame can include compiling, but past this it is not worth a second one to find out.

@@ -14,6 +14,7 @@ use crate::job::files::shell::quote;
 use crate::job::models::loader::Loader;
 use crate::job::options::{GpuOptions, Options};
 use crate::job::render::decoder_source::END;
+use crate::job::render::findings;
 use crate::job::render::run::Run;
 use crate::job::render::setup::Setup;
 use crate::job::render::setup::{set_up, targets};
@@ -100,6 +101,8 @@ pub(crate) fn plan(
         Usage,
         "of the GPU options only --precision is part of a plan; give the others to `run-chunk` or `worker`"
     );
+    options.check()?;
+    let options = &chunks::as_begun(input, output, options, cancel, observer);
     let guard = InputGuard::new(input, &options.reading()?, &WorkFolder::memo(output), cancel);
     let setup = set_up(input, Some(output), options, &mut Loader::default(), cancel, observer)?;
     let target = setup.spec.target(&setup.input, output)?;
@@ -109,6 +112,7 @@ pub(crate) fn plan(
     else {
         bail!(Usage, "only a job from a video file to a video file can be split into chunks")
     };
+    findings::report(input, &setup, &target);
     let folder = WorkFolder::claim(&destination)?;
     folder.check_free(&destination)?;
     let mut manifest = Manifest::new(input, &guard, &destination, &setup, &target, &signature)?;

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::access::{self, Access};
-use super::paths::{cannot, files_named, folder_of, followed, identity, rename};
+use super::paths::{cannot, files_named, folder_of, followed, identity, input_files, rename};
 use super::provenance::Provenance;
 use crate::error::{Error, Result, bail, ensure};
 use crate::events;
@@ -43,7 +43,7 @@ impl Destination {
         }
         ensure!(!output.is_dir(), Output, "{} is a folder; give a file's name", output.display());
         let (path, input) = (followed(output), if input == "-" { Path::new("/dev/stdin") } else { input });
-        let (folder, inputs) = (folder_of(&path), files_named(input));
+        let (folder, inputs) = (folder_of(&path), input_files(input));
         if numbered && folder_of(folder).is_dir() {
             Access::of(&inputs).create_folder(folder).map_err(|cause| cannot("create", folder, &cause))?;
         }
@@ -83,7 +83,7 @@ impl Destination {
 
     /// Who may read both the input and what the output replaces.
     pub fn access(&self) -> Access {
-        Access::of([files_named(&self.input), self.input_folders.clone(), self.existing()].concat())
+        Access::of([input_files(&self.input), self.input_folders.clone(), self.existing()].concat())
     }
 
     /// Moves a complete, synced output into place. If the input ended early, it gets a name that

@@ -32,6 +32,7 @@ pub(crate) struct InputGuard(Arc<Mutex<State>>);
 struct State {
     /// `None` for a pipe or a device.
     input: Option<PathBuf>,
+    reading: InputOptions,
     /// Hashing a whole film would take longer than a short cut from it, so the stamp is the digest.
     by_stamp: bool,
     stamp: String,
@@ -47,10 +48,11 @@ impl InputGuard {
     /// Call this before the input is opened. `memo` is an earlier run's [`Self::memo`], or anything else.
     pub fn new(input: &Path, reading: &InputOptions, memo: &str, cancel: &Cancel) -> Self {
         let is_stream = input == "-" || fs::metadata(input).is_ok_and(|file| !file.is_file() && !file.is_dir());
-        let files = if is_stream { Vec::new() } else { files_named(input) };
+        let files = if is_stream { Vec::new() } else { files_of(input, reading) };
         let bytes: u64 = files.iter().filter_map(|file| fs::metadata(file).ok()).map(|file| file.len()).sum();
         let mut state = State {
             input: (!files.is_empty()).then(|| input.into()),
+            reading: reading.clone(),
             by_stamp: bytes > SMALL_BYTES && reading.duration.is_some(),
             stamp: stamp(&files),
             digest: None,
@@ -101,7 +103,7 @@ impl State {
 
     fn compare(&mut self) -> Result<()> {
         let Some(input) = &self.input else { return Ok(()) };
-        let (began, files) = (Instant::now(), files_named(input));
+        let (began, files) = (Instant::now(), files_of(input, &self.reading));
         let stamp = stamp(&files);
         self.next_poll = began + began.elapsed() * POLL_REST;
         if stamp == self.stamp && self.digest.is_some() {
@@ -140,6 +142,10 @@ impl State {
         }
         Ok(format!("{:x}", hash.finalize()))
     }
+}
+
+fn files_of(input: &Path, reading: &InputOptions) -> Vec<PathBuf> {
+    [files_named(input), reading.later_parts(input)].concat()
 }
 
 fn stamp(files: &[PathBuf]) -> String {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use crate::error::{Error, Result, error};
-use crate::media::Pattern;
+use crate::media::{self, Pattern};
 use crate::model::sha256_hex;
 use crate::storage;
 
@@ -50,6 +50,11 @@ pub(crate) fn files_named(path: &Path) -> Vec<PathBuf> {
         entries.filter(|entry| pattern.number(&entry.file_name()).is_some()).map(|entry| entry.path()).collect();
     files.sort();
     files
+}
+
+/// The files that an input is read from.
+pub(crate) fn input_files(input: &Path) -> Vec<PathBuf> {
+    [files_named(input), media::later_parts(input)].concat()
 }
 
 /// The same for every name of one file, links included.

@@ -1,5 +1,6 @@
 //! From a list of names to the stages that frames go through.
 
+use std::cell::RefCell;
 use std::ffi::OsStr;
 use std::sync::Arc;
 
@@ -14,6 +15,8 @@ const PLAIN_SCALE: f64 = 2.0;
 pub(super) struct Chain {
     /// Consecutive shaders are one stage.
     pub stages: Vec<NamedModel>,
+    /// The names of those that are the catalogue's, whose networks all shift tones.
+    pub from_catalogue: Vec<String>,
     /// What it enlarges by when no size is asked for.
     pub scale: f64,
 }
@@ -30,8 +33,14 @@ impl Chain {
             Usage,
             "{LANCZOS} resizes the result, so it must be the last model"
         );
+        let from_catalogue = RefCell::new(Vec::new());
         let load = |word, scale| {
-            load(word, Wanted::Upscaler { scale }, fetch)?.ok_or_else(|| error!(Internal, "a model became a resize"))
+            let stage = load(word, Wanted::Upscaler { scale }, fetch)?
+                .ok_or_else(|| error!(Internal, "a model became a resize"))?;
+            if let Named::Catalogue(_) = import::find(word)? {
+                from_catalogue.borrow_mut().push(stage.name.clone());
+            }
+            Ok(stage)
         };
         let load_all = |names: &[(_, Named)]| {
             join_shaders(&names.iter().map(|&(word, _)| load(word, None)).collect::<Result<Vec<_>>>()?)
@@ -44,7 +53,8 @@ impl Chain {
             stages.push(load(word, scale.map(|scale| scale / own_scale(&stages) / own_scale(&after)))?);
             stages.extend(after);
         }
-        Ok(Self { scale: own_scale(&stages) * if ends_in_lanczos { PLAIN_SCALE } else { 1.0 }, stages })
+        let scale = own_scale(&stages) * if ends_in_lanczos { PLAIN_SCALE } else { 1.0 };
+        Ok(Self { stages, from_catalogue: from_catalogue.into_inner(), scale })
     }
 }
 

@@ -6,8 +6,9 @@ use super::chain::{self, Chain};
 use crate::error::{Result, bail, ensure};
 use crate::frame::{Rational, Size};
 use crate::import::{self, Wanted};
-use crate::job::options::{Options, OutputSize, Precision};
+use crate::job::options::{Grain, Options, OutputSize, Precision};
 use crate::job::report::{Event, Observer};
+use crate::job::size::SizeRules;
 use crate::model::{Download, Fetch, Kind, Model};
 use crate::pipeline::{Cancel, Models, NamedModel};
 
@@ -24,12 +25,20 @@ pub(crate) struct Loader {
     interpolator: Option<NamedModel>,
 }
 
+/// What the frames are like that models are wanted for.
+#[derive(Clone, Copy)]
+pub(crate) struct Frames {
+    pub size: Size,
+    pub rules: SizeRules,
+    pub is_hdr: bool,
+}
+
 impl Loader {
-    /// The models for frames of this size, and the size that the frames are to be given.
+    /// The models for these frames, and the size that the frames are to be given.
     pub fn load(
         &mut self,
         options: &Options,
-        source: Size,
+        Frames { size: source, rules, is_hdr }: Frames,
         cancel: &Cancel,
         observer: Observer<'_>,
     ) -> Result<(Models, Size)> {
@@ -37,11 +46,11 @@ impl Loader {
         let single_precision = options.gpu.precision == Precision::F32;
         let mut models = Models { half_flow: options.half_flow, single_precision, ..Models::default() };
         let (mut size, mut words) = (source, options.chain());
-        if words.is_empty() && (options.size.is_some() || options.fps.is_none()) {
+        if words.is_empty() && (options.size.is_some() || !options.interpolates()) {
             words.push(import::DEFAULT_UPSCALER.as_ref());
         }
         if !words.is_empty() {
-            let wanted = options.size.map(|size| size.of(source)).transpose()?;
+            let wanted = options.size.map(|size| rules.picture(size, source)).transpose()?;
             let key =
                 wanted.map(|size| whole_scale(size.width, source.width).max(whole_scale(size.height, source.height)));
             let load = |fetch: &Fetch| Chain::load(&words, key.map(f64::from), fetch);
@@ -50,9 +59,17 @@ impl Loader {
                 Entry::Vacant(slot) => slot.insert(fetching(offline, cancel, observer, load)?),
             };
             models.stages.clone_from(&chain.stages);
-            size = wanted.map_or_else(|| OutputSize::Scale(chain.scale).of(source), Ok)?;
+            size = wanted.map_or_else(|| rules.picture(OutputSize::Scale(chain.scale), source), Ok)?;
+            let by_default = |stage: &NamedModel| {
+                !options.format_1_defaults && (is_hdr || chain.from_catalogue.contains(&stage.name))
+            };
+            let is_fixed =
+                |stage: &NamedModel| is_network(stage) && options.colour_fix.unwrap_or_else(|| by_default(stage));
+            models.finish.colour_fix =
+                (0..chain.stages.len()).filter(|&index| is_fixed(&chain.stages[index])).collect();
         }
-        if options.fps.is_some() {
+        finish(&mut models, options)?;
+        if options.interpolates() {
             if self.interpolator.is_none() {
                 let name = options.interp_model.as_deref().unwrap_or(import::DEFAULT_INTERPOLATOR.as_ref());
                 let load = |fetch: &Fetch| chain::load(name.as_os_str(), Wanted::Interpolator, fetch);
@@ -68,6 +85,26 @@ impl Loader {
         }
         Ok((models, size))
     }
+}
+
+fn is_network(stage: &NamedModel) -> bool {
+    stage.model.kind != Kind::Shaders
+}
+
+/// Adds what the options ask for after the stages, and fails if that cannot act on these.
+fn finish(Models { stages, finish, .. }: &mut Models, options: &Options) -> Result<()> {
+    let has_network = stages.iter().any(is_network);
+    ensure!(has_network || options.colour_fix != Some(true), Usage, "--colour-fix is for networks, and none is used");
+    ensure!(!stages.is_empty() || options.strength.is_none(), Usage, "--strength is for models, and none is used");
+    ensure!(
+        options.grain != Some(Grain::Keep) || stages.last().is_some_and(is_network),
+        Usage,
+        "--grain keep puts back what a network removes, so the last model must be one; or give an amount"
+    );
+    finish.keeps_excess = has_network && !options.clip && !options.format_1_defaults;
+    finish.strength = options.strength.filter(|&strength| strength < 1.0);
+    finish.grain = options.grain.filter(|&grain| grain != Grain::Amount(0.0));
+    Ok(())
 }
 
 /// Runs `work` with its downloads reported as events.

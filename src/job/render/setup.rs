@@ -4,10 +4,11 @@ use std::path::Path;
 
 use super::spec::Spec;
 use crate::error::{Result, bail};
-use crate::job::models::loader::Loader;
+use crate::job::models::loader::{Frames, Loader};
 use crate::job::options::{Options, OutputSize};
 use crate::job::report::Observer;
-use crate::media::{Input, OutputTraits, Target};
+use crate::job::size::SizeRules;
+use crate::media::{self, Input, OutputTraits, Target, Video};
 use crate::pipeline::{Cancel, Models, Targets, Timing};
 
 /// An open input, with all that is to be done to its frames.
@@ -26,7 +27,8 @@ impl Setup {
 
     /// About how many output frames come of so many source frames.
     pub fn output_frames(&self, source_frames: u64) -> u64 {
-        let factor = self.timing.clock.frame_rate.value() / self.input.video().frame_rate.value();
+        let factor =
+            self.timing.clock.frame_rate.value() / self.input.video().frame_rate.value() * self.spec.slow().value();
         (source_frames as f64 * factor).round() as u64
     }
 
@@ -43,8 +45,9 @@ pub(crate) fn set_up(
     cancel: &Cancel,
     observer: Observer<'_>,
 ) -> Result<Setup> {
-    let outlet = output.map(|output| OutputTraits::of(output, options.pix_fmt.as_deref(), options.fps.is_some()));
-    let input = Input::open_for(path, &options.reading()?, outlet.unwrap_or_default())?;
+    let (reading, writing) = (options.reading()?, options.writing());
+    let traits = OutputTraits::of(output.unwrap_or(Path::new("-")), &writing, options.interpolates());
+    let input = Input::open_for(path, &reading, traits)?;
     if options.input_fps.is_some() && !input.is_untimed() {
         bail!(
             Usage,
@@ -59,14 +62,26 @@ pub(crate) fn set_up(
             bail!(Usage, "{option} is for videos, but {} is a single picture", path.display());
         }
     }
-    let (models, size) = loader.load(options, input.video().format.size, cancel, observer)?;
-    let mut spec = Spec::new(options, size)?;
+    let mut frames = frames_of(&input, options);
+    frames.rules.even =
+        !options.format_1_defaults && output.is_some_and(|name| media::is_subsampled(&input, name, &writing));
+    let (mut models, size) = loader.load(options, frames, cancel, observer)?;
+    models.finish.light = input.light();
+    let mut spec = Spec::new(options, size, &models)?;
+    spec.reading = input.settled(&reading);
+    spec.writing.aspect = frames.rules.pixel_aspect(options.size, frames.size).filter(|_| !options.format_1_defaults);
     if input.has_pages() && !input.video().still {
         let own_scale = OutputSize::Scale(f64::from(size.width) / f64::from(input.video().format.size.width));
-        spec.page_size = Some(options.size.unwrap_or(own_scale));
+        (spec.page_size, spec.page_aspect) = (Some(options.size.unwrap_or(own_scale)), Some(frames.rules.aspect));
     }
     spec.fps.take_if(|_| input.video().still);
     Setup::new(input, spec, models)
+}
+
+pub(crate) fn frames_of(input: &Input, options: &Options) -> Frames {
+    let Video { format, aspect, is_hdr, .. } = *input.video();
+    let aspect = if options.format_1_defaults { SizeRules::PLAIN.aspect } else { aspect };
+    Frames { size: format.size, rules: SizeRules { aspect, fit: options.fit, even: false }, is_hdr }
 }
 
 pub(crate) fn targets(target: &Target) -> Targets {

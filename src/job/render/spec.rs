@@ -9,12 +9,13 @@ use crate::error::{Result, ensure};
 use crate::frame::{Rational, Size};
 use crate::gpu::Precision;
 use crate::job::models::loader::halving_steps;
-use crate::job::options::{Options, OutputSize};
+use crate::job::options::{Fit, Options, OutputSize};
+use crate::job::size::SizeRules;
 use crate::media::{self, Input, InputOptions, OutputOptions, OutputTraits, Target, Video};
-use crate::pipeline::{Clock, DEFAULT_SCENE_THRESHOLD, FrameRate, Models, Motion, Timing};
+use crate::pipeline::{Clock, DEFAULT_SCENE_THRESHOLD, Finish, FrameRate, Models, Motion, Timing};
 
 /// Work done under one spec is never mixed with work done under another. It is stored in job
-/// folders, so a new field needs a serde default, and must not be written while it has that value.
+/// folders, so a new field needs a serde default, which does what was done without it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Spec {
@@ -22,33 +23,54 @@ pub(crate) struct Spec {
     /// For pages and numbered pictures, whose sizes may differ. `size` is the first one's.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub page_size: Option<OutputSize>,
+    #[serde(default)]
+    pub fit: Option<Fit>,
+    /// The width of the input's pixels over their height, if the sizes of pages allow for it.
+    #[serde(default)]
+    pub page_aspect: Option<Rational>,
     pub fps: Option<FrameRate>,
     pub scene_threshold: f32,
     pub half_flow: bool,
     pub dedup: bool,
     pub precision: Precision,
+    #[serde(default)]
+    pub finish: Finish,
     pub reading: InputOptions,
     pub writing: OutputOptions,
 }
 
 impl Spec {
-    pub fn new(options: &Options, size: Size) -> Result<Self> {
-        let Options { fps, half_flow, dedup, .. } = *options;
+    pub fn new(options: &Options, size: Size, models: &Models) -> Result<Self> {
+        let Options { fit, fps, half_flow, dedup, .. } = *options;
         let scene_threshold = options.scene_threshold.unwrap_or(DEFAULT_SCENE_THRESHOLD);
         ensure!((0.0..=100.0).contains(&scene_threshold), Usage, "the scene threshold must be from 0 to 100");
         ensure!(options.crf.is_none_or(f32::is_finite), Usage, "--crf must be a number");
         let (precision, reading, writing) = (options.gpu.precision, options.reading()?, options.writing());
-        Ok(Self { size, page_size: None, fps, scene_threshold, half_flow, dedup, precision, reading, writing })
+        let (page_size, page_aspect, finish) = (None, None, models.finish.clone());
+        Ok(Self {
+            size,
+            page_size,
+            fit,
+            page_aspect,
+            fps,
+            scene_threshold,
+            half_flow,
+            dedup,
+            precision,
+            finish,
+            reading,
+            writing,
+        })
     }
 
     /// The options in which the two differ. Chunks do not depend on where their frames were decoded, nor on
     /// the other streams.
     pub fn differences(&self, other: &Self) -> Vec<&'static str> {
         let reading = |spec: &Self| InputOptions { hwaccel: None, ..spec.reading.clone() };
-        let writing = |spec: &Self| OutputOptions { no_audio: false, no_subtitles: false, ..spec.writing.clone() };
         let checks = [
             (
-                self.size != other.size || self.page_size.zip(other.page_size).is_some_and(|(a, b)| a != b),
+                (self.size, self.fit) != (other.size, other.fit)
+                    || self.page_size.zip(other.page_size).is_some_and(|(a, b)| a != b),
                 "the output's size",
             ),
             (self.fps != other.fps, "--fps"),
@@ -57,7 +79,8 @@ impl Spec {
             (self.dedup != other.dedup, "--dedup"),
             (self.precision != other.precision, "--precision"),
             (reading(self) != reading(other), "the input options"),
-            (writing(self) != writing(other), "the encoding options"),
+            (self.finish != other.finish, "the options for tones, strength or grain"),
+            (self.writing.for_frames() != other.writing.for_frames(), "the encoding options"),
         ];
         checks.into_iter().filter_map(|(differs, name)| differs.then_some(name)).collect()
     }
@@ -67,11 +90,33 @@ impl Spec {
         self.reading.start.is_some() || self.reading.duration.is_some()
     }
 
+    fn interpolates(&self) -> bool {
+        self.fps.is_some() || self.writing.slow.is_some()
+    }
+
+    pub fn slow(&self) -> Rational {
+        self.writing.slow.unwrap_or(Rational::new(1, 1))
+    }
+
+    /// A slowed input is one whose ticks last longer. It is interpolated back to its own rate, or to that asked for.
+    fn clock(&self, time_base: Rational, frame_rate: Rational) -> Result<Clock> {
+        let Some(slow) = self.writing.slow else { return Clock::new(time_base, frame_rate, self.fps) };
+        let part = |number: i64| number.try_into().unwrap_or(0);
+        let fps = match self.fps.unwrap_or(FrameRate::Times(1)) {
+            FrameRate::Times(times) if slow.den == 1 => FrameRate::Times(part(slow.num * i64::from(times))),
+            FrameRate::Times(times) => {
+                FrameRate::PerSecond(part(frame_rate.num * i64::from(times)), part(frame_rate.den))
+            }
+            rate @ FrameRate::PerSecond(..) => rate,
+        };
+        Clock::new(time_base.times(slow), frame_rate.times(slow.inverse()), Some(fps))
+    }
+
     pub fn timing(&self, time_base: Rational, frame_rate: Rational, models: &Models) -> Result<Timing> {
-        let clock = Clock::new(time_base, frame_rate, self.fps)?;
-        let motion = match models.interpolator.as_ref().filter(|_| self.fps.is_some()) {
+        let clock = self.clock(time_base, frame_rate)?;
+        let motion = match models.interpolator.as_ref().filter(|_| self.interpolates()) {
             Some(named) => {
-                let steps = halving_steps(&named.model, frame_rate, clock.frame_rate)?;
+                let steps = halving_steps(&named.model, frame_rate.times(self.slow().inverse()), clock.frame_rate)?;
                 Some(Motion { scene_threshold: self.scene_threshold, steps })
             }
             None => None,
@@ -81,18 +126,15 @@ impl Spec {
 
     /// Opens the input of a stored job.
     pub fn open(&self, input: &Path, output: &Path) -> Result<Input> {
-        Input::open_for(
-            input,
-            &self.reading,
-            OutputTraits::of(output, self.writing.pix_fmt.as_deref(), self.fps.is_some()),
-        )
+        Input::open_for(input, &self.reading, OutputTraits::of(output, &self.writing, self.interpolates()))
     }
 
     pub fn target(&self, input: &Input, name: &Path) -> Result<Target> {
         let Video { time_base, frame_rate, .. } = *input.video();
-        let Clock { time_base, frame_rate, .. } = Clock::new(time_base, frame_rate, self.fps)?;
-        let Self { size, page_size, .. } = *self;
-        let sizing = Arc::new(move |page| page_size.map_or(Ok(size), |wanted| wanted.of(page)));
+        let Clock { time_base, frame_rate, .. } = self.clock(time_base, frame_rate)?;
+        let Self { size, page_size, fit, page_aspect, .. } = *self;
+        let rules = SizeRules { aspect: page_aspect.unwrap_or(SizeRules::PLAIN.aspect), fit, even: false };
+        let sizing = Arc::new(move |page| page_size.map_or(Ok(size), |wanted| rules.picture(wanted, page)));
         Target::new(input, name, sizing, media::Timing { time_base, frame_rate }, &self.writing)
     }
 }

@@ -6,11 +6,12 @@ use std::time::Duration;
 
 use crate::error::{Result, ensure, error};
 use crate::frame::{Format, MAX_SIDE, Pixels, Rational, Size};
-use crate::job::models::loader::Loader;
+use crate::job::models::loader::{Frames, Loader};
 use crate::job::options::Options;
 use crate::job::render::spec::Spec;
 use crate::job::runtime::Runtime;
-use crate::media::{self};
+use crate::job::size::SizeRules;
+use crate::media;
 use crate::pipeline::{Cancel, Emit, FrameQueue, Request, Scheduler, Step, Timing, always};
 
 /// A frame that a [`Processor`](crate::Processor) made.
@@ -46,6 +47,7 @@ pub(crate) struct FrameSession {
 
 impl FrameSession {
     pub fn new(runtime: &Runtime, width: u32, height: u32, fps: (u32, u32), options: &Options) -> Result<Self> {
+        options.check()?;
         let size = Size::new(width, height);
         let sides = 1..=MAX_SIDE;
         ensure!(
@@ -57,8 +59,9 @@ impl FrameSession {
         ensure!(parts.contains(&fps.0) && parts.contains(&fps.1), Usage, "{}/{} is no frame rate", fps.0, fps.1);
         let (rate, cancel) = (Rational::new(fps.0.into(), fps.1.into()), Cancel::new());
 
-        let (models, target) = Loader::default().load(options, size, &cancel, &|_| {})?;
-        let timing = Spec::new(options, target)?.timing(rate.inverse(), rate, &models)?;
+        let frames = Frames { size, rules: SizeRules::PLAIN, is_hdr: false };
+        let (models, target) = Loader::default().load(options, frames, &cancel, &|_| {})?;
+        let timing = Spec::new(options, target, &models)?.timing(rate.inverse(), rate, &models)?;
         let queue = FrameQueue::new(Request::new(runtime.pool()?, models, always(Format::rgb(target, 8)), &cancel));
         let (source, scheduler) = (Format::rgb(size, 8), Scheduler::new(timing, None));
         Ok(Self { source, timing, scheduler, submitted: 0, ready: VecDeque::new(), queue })

@@ -13,6 +13,7 @@ use crate::job::models::loader::Loader;
 use crate::job::options::Options;
 use crate::job::render::decoder_source::END;
 use crate::job::render::decoder_source::{DecoderSource, FaultLog, Faults};
+use crate::job::render::findings;
 use crate::job::render::run::Run;
 use crate::job::render::setup::{Setup, set_up, targets};
 use crate::job::report::{Event, Observer, Progress, Summary};
@@ -97,6 +98,7 @@ impl<'a> Session<'a> {
     /// Does all of a file's work, except that a single picture is left to be saved.
     pub fn make(&mut self, Task { input, output, options, batched }: Task<'_>) -> Result<(Record, Option<Save>)> {
         let (began, in_batch) = (Instant::now(), batched.is_some());
+        let options = &chunks::as_begun(input, output, options, self.cancel, self.observer);
         let guard = InputGuard::new(input, &options.reading()?, &WorkFolder::memo(output), self.cancel);
         let setup = self.set_up(input, Some(output), options)?;
         let target = setup.spec.target(&setup.input, output)?;
@@ -107,6 +109,7 @@ impl<'a> Session<'a> {
         if let Some(option) = options.chunk_option().filter(|_| !can_chunk && !in_batch) {
             bail!(Usage, "{option} cannot act: pipes, Y4M, single pictures and animations are made in one piece");
         }
+        findings::report(input, &setup, &target);
         let encoder = chunks::encoder_name(&target);
         let record = |work| Record { output: output.into(), encoder, work, began };
         let conversion = Conversion { input, output, options, in_batch, guard, setup, target };

@@ -105,6 +105,10 @@ impl Codec {
         unsafe { text(self.0.name) }
     }
 
+    pub fn is_audio(self) -> bool {
+        self.raw().type_ == sys::AVMEDIA_TYPE_AUDIO
+    }
+
     pub fn is_video(self) -> bool {
         self.0.type_ == AVMEDIA_TYPE_VIDEO
     }

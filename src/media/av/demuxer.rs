@@ -1,13 +1,16 @@
 //! Reading containers.
 
 use std::ffi::c_int;
+use std::io::Write;
 use std::ptr;
 
 use super::io_filter::{ByteFilter, FilteredIo};
 use super::packet::Packet;
 use super::stream::{Chapter, Stream, Tags};
 use super::sys::{self, AVDISCARD_ALL, AVFMT_DURATION_FROM_STREAM};
-use super::{Dictionary, Fault, Result, c_string, call, owner, rational, receive, slice, text, timestamp, whitelist};
+use super::{
+    Dictionary, Fault, Result, c_string, call, file_url, owner, rational, receive, slice, text, timestamp, whitelist,
+};
 use crate::frame::Rational;
 
 owner!(Context, sys::AVFormatContext, sys::avformat_close_input);
@@ -27,7 +30,21 @@ pub struct ByteStream {
 impl ByteStream {
     /// Opens a `file:` or `pipe:` URL.
     pub fn open(url: &[u8]) -> Result<Self> {
-        let (mut protocols, mut io) = (Dictionary::new(&[("protocol_whitelist", "file,pipe")]), ptr::null_mut());
+        Self::open_with(url, "file,pipe")
+    }
+
+    /// Several `file:` URLs as one file.
+    pub fn joined(urls: &[Vec<u8>]) -> Result<Self> {
+        // `concatf` reads a list with escapes. `concat` has none, so a name with a bar in it would be two.
+        let escaped = |url: &Vec<u8>| url.iter().flat_map(|&byte| [b'\\', byte]).chain([b'\n']).collect::<Vec<_>>();
+        let mut list = tempfile::NamedTempFile::new().map_err(Fault::new)?;
+        list.write_all(&urls.iter().flat_map(escaped).collect::<Vec<_>>()).map_err(Fault::new)?;
+        let opened = Self::open_with(&[b"concatf:", &file_url(list.path())[..]].concat(), "concatf,file")?;
+        Ok(Self { url: urls[0].clone(), ..opened })
+    }
+
+    fn open_with(url: &[u8], protocols: &str) -> Result<Self> {
+        let (mut protocols, mut io) = (Dictionary::new(&[("protocol_whitelist", protocols)]), ptr::null_mut());
         let name = c_string(url);
         // SAFETY: the string and the dictionary outlive the call, and `io` is owned once it is open.
         call(|| unsafe {
@@ -218,6 +235,12 @@ impl Demuxer {
         const FROM_HERE: c_int = 1;
         // SAFETY: an open file, in which this moves nothing.
         unsafe { sys::avio_seek(self.io.raw(), 0, FROM_HERE) }
+    }
+
+    /// The file's length in bytes, or less than zero.
+    pub fn size(&self) -> i64 {
+        // SAFETY: an open file.
+        unsafe { sys::avio_size(self.io.raw()) }
     }
 
     /// The error that the operating system gave, if it has given one.

@@ -40,7 +40,7 @@ pub(super) use decoder::{Decoder, DecoderSettings};
 pub(super) use demuxer::{ByteStream, Demuxer};
 pub(super) use device::Device;
 pub(super) use encoder::{Encoder, EncoderBuilder};
-pub(super) use filter::Graph;
+pub(super) use filter::{Graph, Pace};
 pub(super) use frame::Frame;
 pub(super) use io_filter::ByteFilter;
 pub(super) use log::{last_error, last_warnings};
@@ -48,9 +48,10 @@ pub(super) use muxer::{Muxer, MuxerBuilder, MuxerKind};
 pub(super) use packet::Packet;
 pub(super) use pixel_format::PixelFormat;
 pub(super) use stream::{Chapter, Parameters, Stream, Tags};
-pub(super) use subtitle::{Subtitle, SubtitleCodecs};
+pub(super) use subtitle::{Bitmap, Subtitle, SubtitleCodecs};
 #[cfg(feature = "cluster")]
 pub(crate) use whitelist::forbid_references;
+pub(super) use whitelist::is_confined;
 
 use crate::frame::Rational;
 

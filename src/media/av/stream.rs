@@ -3,7 +3,7 @@
 use std::ffi::CStr;
 use std::ptr;
 
-use super::codec::codec_name;
+use super::codec::{codec_name, codec_properties};
 use super::colour_tags::ColourTags;
 use super::packet::Packet;
 use super::pixel_format::PixelFormat;
@@ -250,6 +250,10 @@ impl Stream {
 
     pub fn is_subtitle(&self) -> bool {
         self.kind() == AVMEDIA_TYPE_SUBTITLE
+    }
+
+    pub fn is_bitmap(&self) -> bool {
+        codec_properties(self.codec()) & AV_CODEC_PROP_BITMAP_SUB != 0
     }
 
     pub fn side_data(&self, kind: AVPacketSideDataType) -> Option<&[u8]> {

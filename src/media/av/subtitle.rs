@@ -8,7 +8,7 @@ use super::packet::Packet;
 use super::stream::{Parameters, Stream};
 use super::sys::{self, AVMEDIA_TYPE_SUBTITLE};
 use super::{Fault, Result, call, padded_copy, slice, text};
-use crate::frame::Rational;
+use crate::frame::{Rational, Region, Size};
 
 /// The most that one encoded cue may take.
 const CUE_BYTES: usize = 1 << 20;
@@ -20,8 +20,14 @@ pub struct SubtitleCodecs {
 }
 
 impl SubtitleCodecs {
-    /// The stream's packets will come in `time_base`. `options` are the decoder's.
-    pub fn open(stream: &Stream, time_base: Rational, options: &[(&str, &str)], codec: Codec) -> Result<Self> {
+    /// The stream's packets will come in `time_base`. `options` are the decoder's. `canvas` replaces its own.
+    pub fn open(
+        stream: &Stream,
+        time_base: Rational,
+        options: &[(&str, &str)],
+        codec: Codec,
+        canvas: Option<Size>,
+    ) -> Result<Self> {
         let decoder = Codec::decoder(stream.codec()).ok_or_else(|| Fault::new("this FFmpeg cannot decode it"))?;
         if !codec.is_encoder() || [decoder, codec].iter().any(|codec| codec.raw().type_ != AVMEDIA_TYPE_SUBTITLE) {
             return Err(Fault::new("it is no subtitle codec"));
@@ -37,10 +43,21 @@ impl SubtitleCodecs {
             let (fields, styles) =
                 (&mut *encoder.raw(), slice(decoder.subtitle_header, decoder.subtitle_header_size as usize));
             (fields.subtitle_header, fields.subtitle_header_size) = (padded_copy(styles), styles.len() as c_int);
-            (fields.width, fields.height) = (decoder.width, decoder.height);
+            (fields.width, fields.height) =
+                canvas.map_or((decoder.width, decoder.height), |size| (size.width as c_int, size.height as c_int));
             fields.time_base = sys::AVRational { num: 1, den: 1000 };
         }
-        Ok(Self { decoder, encoder: encoder.open::<&str, &str>(&[])? })
+        // A DVD's cues keep their colours only in their own palette.
+        let header = String::from_utf8_lossy(stream.parameters.header());
+        let palette =
+            header.lines().find_map(|line| line.strip_prefix("palette:")).filter(|_| codec.id() == stream.codec());
+        let options: Vec<_> = palette.map(|palette| ("palette", palette.trim())).into_iter().collect();
+        Ok(Self { decoder, encoder: encoder.open(&options)? })
+    }
+
+    /// What the last cue's bitmaps are placed on.
+    pub fn canvas(&self) -> Size {
+        Size::new(self.decoder.width.max(1) as u32, self.decoder.height.max(1) as u32)
     }
 
     /// The encoder's.
@@ -73,6 +90,29 @@ impl SubtitleCodecs {
     }
 }
 
+/// A part of a cue, packed so that a film's cues fit in memory.
+pub struct Bitmap {
+    pub region: Region,
+    palette: Vec<u32>,
+    /// An entry of the palette, and for how many pixels.
+    runs: Vec<[u8; 2]>,
+}
+
+impl Bitmap {
+    /// Row by row, as `0xAARRGGBB`.
+    pub fn colours(&self) -> impl Iterator<Item = u32> {
+        let colour = |entry: u8| self.palette.get(usize::from(entry)).copied().unwrap_or(0);
+        self.runs.iter().flat_map(move |&[entry, count]| std::iter::repeat_n(colour(entry), count.into()))
+    }
+}
+
+/// `None` unless it is a bitmap with pixels.
+fn region(part: &sys::AVSubtitleRect) -> Option<Region> {
+    let is_bitmap = part.type_ == sys::SUBTITLE_BITMAP && !part.data[0].is_null() && part.linesize[0] >= part.w;
+    let size = Size::new(part.w.try_into().ok()?, part.h.try_into().ok()?);
+    (is_bitmap && size.pixels() > 0).then_some(Region { x: part.x.max(0) as u32, y: part.y.max(0) as u32, size })
+}
+
 /// One cue: its text or bitmaps.
 pub struct Subtitle(sys::AVSubtitle);
 
@@ -83,6 +123,42 @@ impl Subtitle {
     fn parts(&self) -> impl Iterator<Item = &sys::AVSubtitleRect> {
         // SAFETY: it owns that many.
         unsafe { slice(self.0.rects, self.0.num_rects as usize).iter().map(|&part| &*part) }
+    }
+
+    pub fn bitmaps(&self) -> Vec<Bitmap> {
+        let packed = |part: &sys::AVSubtitleRect| {
+            let region = region(part)?;
+            // SAFETY: a bitmap owns its rows, and a palette of aligned words.
+            let (bytes, palette) = unsafe {
+                let palette = slice(part.data[1].cast::<u32>(), part.nb_colors.clamp(0, 256) as usize);
+                (slice(part.data[0], part.linesize[0] as usize * part.h as usize), palette)
+            };
+            let rows = bytes.chunks(part.linesize[0] as usize).map(|row| &row[..part.w as usize]);
+            let runs = rows.flat_map(|row| row.chunk_by(u8::eq)).flat_map(|run| run.chunks(255));
+            Some(Bitmap {
+                region,
+                palette: palette.to_vec(),
+                runs: runs.map(|run| [run[0], run.len() as u8]).collect(),
+            })
+        };
+        self.parts().filter_map(packed).collect()
+    }
+
+    /// Gives each bitmap another place, and shrinks it if that is smaller.
+    pub fn move_bitmaps(&mut self, place: impl Fn(Region) -> Region) {
+        // SAFETY: it owns that many, and `&mut self` makes them ours alone.
+        for part in unsafe { slice(self.0.rects, self.0.num_rects as usize).iter().map(|&part| &mut *part) } {
+            let Some(old) = region(part) else { continue };
+            let (new, stride) = (place(old), part.linesize[0] as usize);
+            let [from, to] = [old, new].map(|region| [region.size.width as usize, region.size.height as usize]);
+            let [width, height] = [0, 1].map(|axis| to[axis].min(from[axis]));
+            // SAFETY: a bitmap owns its rows.
+            let bytes = unsafe { std::slice::from_raw_parts_mut(part.data[0], stride * from[1]) };
+            for (y, x) in (0..height).flat_map(|y| (0..width).map(move |x| (y, x))) {
+                bytes[y * stride + x] = bytes[y * from[1] / height * stride + x * from[0] / width];
+            }
+            (part.x, part.y, part.w, part.h) = (new.x as c_int, new.y as c_int, width as c_int, height as c_int);
+        }
     }
 
     /// It only takes the cue before it off the screen.

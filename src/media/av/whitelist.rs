@@ -21,9 +21,13 @@ pub fn forbid_references() {
     IS_CONFINED.store(true, Ordering::SeqCst);
 }
 
+pub fn is_confined() -> bool {
+    IS_CONFINED.load(Ordering::SeqCst)
+}
+
 /// Options for a demuxer whose own input is already open, and so needs no protocol.
 pub fn options() -> Vec<(&'static str, String)> {
-    if !IS_CONFINED.load(Ordering::SeqCst) {
+    if !is_confined() {
         return vec![("protocol_whitelist", "file".into())];
     }
     let mut state = ptr::null_mut();
@@ -36,5 +40,5 @@ pub fn options() -> Vec<(&'static str, String)> {
 /// Whether this thread's latest call met a reference that is forbidden.
 pub fn refused() -> bool {
     let is_refusal = |line: &String| REFUSALS.iter().any(|words| line.contains(words));
-    IS_CONFINED.load(Ordering::SeqCst) && last_warnings().iter().any(is_refusal)
+    is_confined() && last_warnings().iter().any(is_refusal)
 }

@@ -140,6 +140,13 @@ impl Colour {
     }
 }
 
+/// From linear RGB in these primaries to that in BT.709's. `None` if they are BT.709's, or unknown.
+pub fn to_bt709(primaries: u8) -> Option<[[f32; 3]; 3]> {
+    let profile = |primaries| Colour { cicp: Some([primaries, SRGB]), ..Colour::default() }.profile().ok().flatten();
+    chromaticities(primaries).filter(|_| primaries != BT709)?;
+    Some(profile(primaries)?.transform_matrix(&profile(BT709)?).v.map(|row| row.map(|weight| weight as f32)))
+}
+
 fn is_grey(icc: &[u8]) -> bool {
     icc.get(16..20) == Some(b"GRAY")
 }

@@ -39,6 +39,11 @@ impl Metadata {
         self.density = self.density.or(exif::density(&fields).filter(|_| self.aspect.is_none()));
     }
 
+    /// Without all that can tell of a place, a time, a camera or a person.
+    pub fn anonymous(self) -> Self {
+        Self { exif: None, xmp: None, extended_xmp: None, iptc: None, texts: Vec::new(), ..self }
+    }
+
     /// For formats whose only place for a density is EXIF.
     pub(super) fn exif_with_density(&self) -> Option<Bytes> {
         self.density.map(|density| exif::with_density(self.exif.as_ref(), density)).or(self.exif.clone())
@@ -70,6 +75,16 @@ impl Page {
         let aspect = aspect.or(from_density.map(|ratio| Rational::new((ratio * 1000.0).round() as i64, 1000)));
         let aspect = aspect.unwrap_or(Rational::new(1, 1));
         if self.is_transposed() { aspect.inverse() } else { aspect }
+    }
+
+    /// For a part of the picture, or a version of it, with this upright size and this width of a pixel over its height.
+    pub fn reshape(&mut self, size: Size, aspect: Rational) {
+        let transposed = self.is_transposed();
+        if aspect != self.pixel_aspect() {
+            (self.metadata.aspect, self.metadata.density) =
+                (Some(if transposed { aspect.inverse() } else { aspect }), None);
+        }
+        self.size = if transposed { Size::new(size.height, size.width) } else { size };
     }
 
     /// For the picture once it is upright and has this size, which leaves its printed size as it was.

@@ -6,18 +6,18 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::damage::DamagedRange;
-use super::deinterlace::{Deinterlacer, TimedFrame};
+use super::fields::{Fields, Timeline, format_1};
+use super::filter::Filter;
 use super::orient::Orientation;
 use super::picture_reader::PictureReader;
+use super::picture_set;
 use super::source::Source;
-use super::video_decoder::{DecodedFrame, VideoDecoder};
-use super::{letterbox, picture_set};
+use super::timed_frame::TimedFrame;
+use super::video_decoder::VideoDecoder;
 use crate::error::{Error, Result};
-use crate::events;
-use crate::frame::{Pixels, Rational, Size};
-use crate::media::av::sys::{self, AV_FIELD_BB, AV_FIELD_BT, AV_FIELD_TB, AV_FIELD_TT};
+use crate::frame::{Pixels, Rational, Region, Size};
 use crate::media::picture::Conversion;
-use crate::media::{Deinterlace, Stop, av, check_stop, planes};
+use crate::media::{Deinterlace, Scanning, Stop, check_stop, letterbox};
 
 /// A decoded frame: upright and progressive. Its format may differ from the frame before.
 #[derive(Clone)]
@@ -52,6 +52,9 @@ pub(super) struct FrameTransform {
     pub conversion: Option<Conversion>,
     /// The size and pixel aspect of the first frame, as it is stored. Frames of another shape get bars.
     pub shape: Option<(Size, Rational)>,
+    pub scanning: Scanning,
+    /// In the first frame's upright pixels.
+    pub crop: Option<Region>,
 }
 
 /// Where frames come from, as they are stored.
@@ -81,6 +84,10 @@ impl FrameSource {
         }
     }
 
+    pub fn video_mut(&mut self) -> Option<&mut VideoDecoder> {
+        if let Self::Video(pictures) = self { Some(pictures) } else { None }
+    }
+
     pub fn video(&self) -> Option<&VideoDecoder> {
         if let Self::Video(pictures) = self { Some(pictures) } else { None }
     }
@@ -96,7 +103,9 @@ impl From<VideoDecoder> for FrameSource {
 pub(crate) struct Decoder {
     source: Arc<Source>,
     pub(super) pictures: FrameSource,
-    pub(super) deinterlacer: Deinterlacer,
+    fields: Fields,
+    filter: Option<Filter>,
+    filter_ended: bool,
     pub(super) transform: FrameTransform,
     /// Given first.
     pub(super) held: Option<Frame>,
@@ -105,56 +114,49 @@ pub(crate) struct Decoder {
     pictures_ended: bool,
     /// The source's times between which frames have been given.
     given: Range<i64>,
-    /// A warning is due if frames that are no repeats are dropped.
-    pub(super) watches_cadence: bool,
     ended_early: Option<Error>,
     /// Some frame so far had the player repeat a field.
-    pub(super) repeats_fields: bool,
+    repeats_fields: bool,
+    /// The width of a pixel over its height, in the last frame given.
+    pub(super) aspect: Rational,
 }
 
 impl Decoder {
     pub(super) fn new(source: &Arc<Source>, pictures: FrameSource, transform: FrameTransform) -> Self {
-        Self {
+        let mut decoder = Self {
             source: source.clone(),
             pictures,
-            deinterlacer: Deinterlacer::new(source.options.deinterlace),
+            fields: Fields::new(source, transform.scanning),
+            filter: None,
+            filter_ended: false,
             transform,
             held: None,
             ahead: None,
             pictures_ended: false,
             given: source.window.start.unwrap_or(i64::MIN)..i64::MIN,
-            watches_cadence: true,
             ended_early: None,
             repeats_fields: false,
-        }
+            aspect: Rational::new(1, 1),
+        };
+        decoder.filter = Filter::new(source, decoder.progressive_rate());
+        decoder
     }
 
     pub fn next_frame(&mut self) -> Result<Option<Frame>> {
-        if let Some(frame) = self.held.take() {
-            return Ok(Some(frame));
-        }
-        self.next_in_window()?.map(|frame| self.finished(frame)).transpose()
+        self.held.take().map_or_else(|| self.next_in_window(), |frame| Ok(Some(frame)))
     }
 
     /// Decodes up to the first frame at or after this time, which may be far off.
     pub(super) fn skip_to(&mut self, time: i64, stop: Stop) -> Result<()> {
         while let Some(frame) = self.next_in_window()? {
             if frame.time >= time {
-                self.held = Some(self.finished(frame)?);
+                self.held = Some(frame);
                 break;
             }
             self.skip_damage();
             check_stop(stop)?;
         }
         Ok(())
-    }
-
-    fn finished(&self, frame: Frame) -> Result<Frame> {
-        let converted =
-            self.transform.conversion.as_ref().map(|conversion| conversion.apply(&frame.pixels)).transpose();
-        let pixels =
-            converted.map_err(|failure| picture_set::fault(self.source.name(), &failure))?.unwrap_or(frame.pixels);
-        Ok(Frame { pixels: self.transform.orientation.apply(pixels), ..frame })
     }
 
     /// The damage met since the last call, which lies at or before the end of the last frame given.
@@ -190,11 +192,10 @@ impl Decoder {
     fn next_in_window(&mut self) -> Result<Option<Frame>> {
         loop {
             if self.ahead.is_none() {
-                self.ahead = self.next_progressive()?;
+                self.ahead = self.next_filtered()?;
             }
             let window = self.source.window;
-            let Some(TimedFrame { pixels, span, aspect, .. }) =
-                self.ahead.take_if(|ahead| !window.is_past(ahead.span.time))
+            let Some(frame @ TimedFrame { span, .. }) = self.ahead.take_if(|ahead| !window.is_past(ahead.span.time))
             else {
                 // What lies past the window was not asked for.
                 let shortfall =
@@ -203,13 +204,14 @@ impl Decoder {
                 self.given.end = window.end.unwrap_or(i64::MAX);
                 return Ok(None);
             };
-            self.ahead = self.next_progressive()?;
+            self.ahead = self.next_filtered()?;
             let duration = self.ahead.as_ref().map_or(span.duration, |ahead| ahead.span.time - span.time);
             match window.cut(span.time, duration) {
                 Some((time, duration)) => {
                     self.given.end = time + duration;
-                    self.check_cadence(time);
-                    let pixels = self.in_first_shape(pixels, aspect);
+                    let TimedFrame { pixels, aspect, .. } =
+                        if self.filter.is_some() { frame } else { self.prepared(frame)? };
+                    self.aspect = aspect;
                     return Ok(Some(Frame { pixels, time: time - self.transform.origin, duration }));
                 }
                 None => self.skip_damage(),
@@ -225,58 +227,69 @@ impl Decoder {
         letterbox::pad(pixels, f64::from(size.width) / f64::from(size.height) * first_aspect.value() / aspect.value())
     }
 
-    fn check_cadence(&mut self, time: i64) {
-        if self.deinterlacer.cadence.run_without >= 3 && std::mem::take(&mut self.watches_cadence) {
-            let (name, seconds) = (self.source.name(), self.source.time_base.seconds(time - self.source.zero));
-            events::warn!("{name}: has no pulldown at {seconds:.2} s, so --deinterlace ivtc drops real frames there");
+    /// In the first frame's shape, in colours that the output holds, upright and cropped.
+    fn prepared(&mut self, frame: TimedFrame) -> Result<TimedFrame> {
+        let mut pixels = self.in_first_shape(frame.pixels, frame.aspect);
+        let FrameTransform { conversion, orientation, shape, crop, .. } = &self.transform;
+        if let Some(conversion) = conversion {
+            pixels = conversion.apply(&pixels).map_err(|failure| picture_set::fault(self.source.name(), &failure))?;
         }
+        pixels = orientation.apply(pixels);
+        let (first, stored) = (orientation.size(shape.map_or(pixels.format.size, |(size, _)| size)), frame.aspect);
+        let stated =
+            self.source.options.aspect.map(|shape| shape.times(Rational::new(first.height.into(), first.width.into())));
+        let aspect = stated.unwrap_or(if orientation.transpose { stored.inverse() } else { stored });
+        if let Some(crop) = crop {
+            let crop = crop.checked(first).map_err(|error| error.within(self.source.name()))?;
+            pixels = crop.scaled(first, pixels.format.size).cut(&pixels);
+        }
+        Ok(TimedFrame { pixels, aspect, ..frame })
+    }
+
+    /// Frames that go through no filter are prepared only once they are known to be wanted.
+    fn next_filtered(&mut self) -> Result<Option<TimedFrame>> {
+        while let Some(filter) = &mut self.filter {
+            let ready = filter.pop();
+            if ready.is_some() || self.filter_ended {
+                return Ok(ready);
+            }
+            let frame = self.next_progressive()?.map(|frame| self.prepared(frame)).transpose()?;
+            self.filter_ended = frame.is_none();
+            self.filter.as_mut().map_or(Ok(()), |filter| filter.push(frame))?;
+        }
+        self.next_progressive()
     }
 
     fn next_progressive(&mut self) -> Result<Option<TimedFrame>> {
         loop {
-            let ready = self.deinterlacer.pop();
+            let ready = self.fields.pop();
             if ready.is_some() || self.pictures_ended {
                 return Ok(ready);
             }
-            let filtered = match self.next_stored()? {
-                Some(shown) => {
-                    self.repeats_fields |= shown.span.repeats_field;
-                    self.deinterlacer.push(shown)
+            let stored = match &mut self.pictures {
+                FrameSource::Video(video) => {
+                    video.next()?.map(|frame| video.timed(frame, self.transform.opaque)).transpose()
                 }
-                None => {
-                    self.pictures_ended = true;
-                    self.deinterlacer.finish()
-                }
-            };
-            filtered.map_err(|fault| self.source.fault(format_args!("cannot be deinterlaced: {fault}")))?;
+                FrameSource::PictureReader(stills) => stills.next(),
+            }?;
+            self.pictures_ended = stored.is_none();
+            self.repeats_fields |= stored.as_ref().is_some_and(|frame| frame.span.repeats_field);
+            self.fields
+                .push(stored)
+                .map_err(|fault| self.source.fault(format_args!("cannot be deinterlaced: {fault}")))?;
         }
     }
 
-    fn next_stored(&mut self) -> Result<Option<TimedFrame>> {
-        let picture = match &mut self.pictures {
-            FrameSource::Video(pictures) => pictures.next()?,
-            FrameSource::PictureReader(stills) => return stills.next(),
-        };
-        let shown = picture.map(|picture| self.timed_frame(picture)).transpose();
-        shown.map_err(|fault| self.source.fault(format_args!("cannot be decoded: {fault}")))
+    /// The nominal rate of the frames, once one has been given.
+    pub(super) fn frame_rate(&self) -> Rational {
+        self.filter.as_ref().map_or_else(|| self.progressive_rate(), Filter::frame_rate)
     }
 
-    fn timed_frame(&self, picture: DecodedFrame) -> av::Result<TimedFrame> {
-        let span = picture.span();
-        let top_field_first = picture.frame.top_field_first().or(self.container_field_order());
-        let aspect = self.source.pixel_aspect(&picture.frame);
-        Ok(TimedFrame { pixels: planes::read(picture.frame, self.transform.opaque)?, span, top_field_first, aspect })
-    }
-
-    /// Capture codecs leave it to the container to say that they are interlaced.
-    fn container_field_order(&self) -> Option<bool> {
-        let video = self.source.video();
-        let lossless = av::codec_properties(video.codec()) & (sys::AV_CODEC_PROP_LOSSLESS | sys::AV_CODEC_PROP_LOSSY);
-        match video.parameters.field_order {
-            _ if lossless != sys::AV_CODEC_PROP_LOSSLESS => None,
-            AV_FIELD_TT | AV_FIELD_TB => Some(true),
-            AV_FIELD_BB | AV_FIELD_BT => Some(false),
-            _ => None,
+    fn progressive_rate(&self) -> Rational {
+        match self.transform.scanning {
+            Scanning::Unknown | Scanning::Progressive => self.source.frame_rate,
+            Scanning::Fields(scan) => Timeline::new(&self.source, scan).frame_rate(),
+            Scanning::Format1 => format_1::frame_rate(&self.source, self.repeats_fields),
         }
     }
 }

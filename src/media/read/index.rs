@@ -2,14 +2,16 @@
 
 use std::sync::Arc;
 
-use super::deinterlace::{self, CYCLE, Span};
+use super::fields::format_1::{self, CYCLE};
+use super::fields::{self, Timeline};
 use super::input::Input;
 use super::packets::{Entry, Packets};
 use super::position::{Anchor, Decoded, MOST_REORDERING, Position, checksum};
 use super::source::Source;
+use super::timed_frame::Span;
 use super::video_decoder::VideoDecoder;
 use crate::error::Result;
-use crate::media::{Deinterlace, Stop, av, check_stop};
+use crate::media::{Scanning, Stop, av, check_stop, filter_names};
 
 /// How many frames are decoded to see whether the packets' times are the frames'.
 const SAMPLE: usize = 48;
@@ -23,6 +25,9 @@ pub(crate) struct Index {
     times: Vec<i64>,
     origin: i64,
     ivtc: bool,
+    scanning: Scanning,
+    /// Otherwise the times are about right, but some frames may lie between them.
+    pub is_exact: bool,
 }
 
 struct IndexedFrame {
@@ -35,8 +40,8 @@ impl Index {
     /// Reads the packets, and decodes them only if their timestamps do not tell the frames' times.
     pub fn scan(input: &Input, stop: Stop) -> Result<Self> {
         let source = &input.source;
-        // Undoing pulldown counts frames in fives, so one that never decodes must not be listed.
-        let ivtc = source.options.deinterlace == Deinterlace::Ivtc;
+        // That counts frames in fives, so one that never decodes must not be listed.
+        let (ivtc, scanning) = (source.options.is_format_1_ivtc(), input.transform.scanning);
         let from_packets = if ivtc || source.picture_set().is_some() { None } else { scan_packets(source, stop)? };
         let (stored, entries) = match from_packets {
             _ if source.picture_set().is_some() => (list_pictures(source), Vec::new()),
@@ -45,14 +50,21 @@ impl Index {
         };
         let mut spans: Vec<Span> = stored.iter().map(|frame| frame.span).collect();
         if ivtc {
-            spans = spans.chunks(CYCLE).flat_map(deinterlace::film_spans).collect();
+            spans = spans.chunks(CYCLE).flat_map(format_1::film_spans).collect();
+        }
+        let mut is_exact = source.options.filter.as_deref().is_none_or(filter_names::is_memoryless);
+        if let (Scanning::Fields(scan), Some(&last)) = (scanning, spans.last()) {
+            let timeline = Timeline::new(source, scan);
+            let times = timeline.expected(&spans.iter().map(|span| span.time).collect::<Vec<_>>());
+            spans = times.into_iter().map(|time| Span { time, ..last }).collect();
+            is_exact &= timeline.is_constant();
         }
         let times = spans.iter().enumerate().filter_map(|(index, span)| {
             let duration = spans.get(index + 1).map_or(span.duration, |next| next.time - span.time);
             source.window.cut(span.time, duration).map(|(time, _)| time - input.origin())
         });
         let times = times.filter(|&time| time >= input.video().first_time).collect();
-        Ok(Self { stored, entries, times, origin: input.origin(), ivtc })
+        Ok(Self { stored, entries, times, origin: input.origin(), ivtc, scanning, is_exact })
     }
 
     /// Rising. A frame that turns out to be damaged is listed, but never decoded.
@@ -66,7 +78,11 @@ impl Index {
         let anchor = if self.ivtc {
             (showing / CYCLE).checked_sub(1).map(|cycle| cycle * CYCLE)
         } else {
-            showing.checked_sub(deinterlace::CONTEXT)
+            showing.checked_sub(if let Scanning::Fields(_) = self.scanning {
+                fields::CONTEXT
+            } else {
+                format_1::CONTEXT
+            })
         };
         let Some(stored) = anchor.map(|index| &self.stored[index]) else {
             return Position { time, anchor: None, entries: Vec::new() };

@@ -6,24 +6,27 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use super::decoder::{Decoder, FrameSource, FrameTransform};
-use super::deinterlace::Cadence;
 use super::output_traits::OutputTraits;
 use super::position::Position;
 use super::probe::{self, Probed};
 use super::source::Source;
+use super::survey;
 use super::video_decoder::alpha_decoder;
-use crate::error::{Result, ensure};
+use crate::error::Result;
 use crate::events;
-use crate::frame::{Channels, Format, Matrix, Rational};
+use crate::frame::{Channels, Format, Light, Matrix, Pixels, Rational, Region};
 use crate::media::av::sys::{AV_CODEC_ID_VP8, AV_CODEC_ID_VP9, AVCOL_SPC_BT470BG};
 use crate::media::display_metadata::DisplayMetadata;
 use crate::media::picture::{Colour, Metadata, Page};
-use crate::media::{Deinterlace, InputOptions, Stop};
+use crate::media::{InputOptions, Scanning, Stop, filter_names, light};
 
 /// What is known of an input's video once its first frame is decoded.
 #[derive(Clone, Debug)]
 pub(crate) struct Video {
     pub format: Format,
+    /// The width of a pixel over its height.
+    pub aspect: Rational,
+    pub is_hdr: bool,
     /// A millisecond or finer.
     pub time_base: Rational,
     /// Nominal; the frames' own times decide.
@@ -42,6 +45,7 @@ pub(crate) struct Video {
 #[derive(Clone)]
 pub(crate) struct Input {
     pub(in crate::media) source: Arc<Source>,
+    /// As it is after any conversion.
     pub(in crate::media) display: Arc<DisplayMetadata>,
     /// It has just one frame, though it may be a video.
     pub(in crate::media) single: bool,
@@ -49,6 +53,7 @@ pub(crate) struct Input {
     pub(in crate::media) has_captions: bool,
     /// The colours of a video's frames, after any conversion.
     colour: Colour,
+    light: Option<Light>,
     pub(super) transform: FrameTransform,
     video: Video,
     /// The decoder that probed it, for whoever asks first.
@@ -63,21 +68,29 @@ impl Input {
 
     /// `-` is standard input. A name with `%d` or `%04d` that is no file is a numbered sequence.
     pub fn open_for(path: &Path, options: &InputOptions, output_traits: OutputTraits) -> Result<Self> {
-        let Probed { source, pictures, mut display, colour, transform, has_captions } =
+        let Probed { source, mut pictures, mut display, mut colour, mut transform, has_captions } =
             match Source::open(path, options, output_traits)? {
                 (source, Some(demuxer)) => probe::video(source, demuxer)?,
                 (source, None) => probe::picture_set(source)?,
             };
+        transform.scanning = survey::scanning(&source, pictures.video_mut())?;
+        if transform.scanning != options.scanning
+            && matches!(transform.scanning, Scanning::Fields(_))
+            && source.is_seekable()
+        {
+            // The time base depends on it.
+            return Self::open_for(
+                path,
+                &InputOptions { scanning: transform.scanning, ..options.clone() },
+                output_traits,
+            );
+        }
+        transform.crop = survey::crop(&source, transform.orientation)?;
         let mut decoder = Decoder::new(&source, pictures, transform);
         let Some(mut first) = decoder.next_frame()? else {
             return Err(probe::no_frames(&source, decoder.pictures.video()));
         };
-        if let Some((_, aspect)) = decoder.transform.shape {
-            display.aspect = if decoder.transform.orientation.transpose { aspect.inverse() } else { aspect };
-        }
-        if options.deinterlace == Deinterlace::Ivtc && source.is_seekable() {
-            check_pulldown(&source, decoder.transform.clone())?;
-        }
+        display.aspect = decoder.aspect;
         let single = !decoder.has_more();
         let still = single && source.first_number().is_none() && (source.is_pictures() || source.format == "gif");
         if still && decoder.pictures.video().is_some_and(|pictures| pictures.damage.packets() > 0) {
@@ -99,9 +112,11 @@ impl Input {
             }
         }
 
-        let frame_rate = frame_rate(&source, decoder.repeats_fields);
+        let frame_rate = decoder.frame_rate();
         let video = Video {
             format,
+            aspect: display.aspect,
+            is_hdr: display.is_hdr(),
             time_base: source.time_base,
             frame_rate,
             first_time: first.time,
@@ -109,6 +124,14 @@ impl Input {
             still,
             seekable: source.is_seekable(),
         };
+        let light = light::to_convert(&display, format, output_traits.tonemap, output_traits.is_bt709);
+        let light = light.map_err(|error| error.within(source.name()))?;
+        if light.is_some() {
+            display.convert_to_bt709();
+        }
+        if output_traits.is_bt709 {
+            colour = Colour::default();
+        }
         warn_of_losses(&source, &display);
         decoder.held = Some(first);
         let transform = decoder.transform.clone();
@@ -118,6 +141,7 @@ impl Input {
             single,
             has_captions,
             colour,
+            light,
             transform,
             video,
             first: Arc::new(Mutex::new(Some(decoder))),
@@ -126,6 +150,28 @@ impl Input {
 
     pub fn video(&self) -> &Video {
         &self.video
+    }
+
+    /// The options that it was opened with, and in place of what they left open, what was found.
+    pub fn settled(&self, options: &InputOptions) -> InputOptions {
+        InputOptions { scanning: self.transform.scanning, crop: self.transform.crop.map(Into::into), ..options.clone() }
+    }
+
+    /// What its colours are, if the device is to convert them for the output.
+    pub fn light(&self) -> Option<Light> {
+        self.light
+    }
+
+    /// The part of the whole upright frame that its frames show: left, top, width and height, as shares of it.
+    pub(in crate::media) fn shown(&self) -> [f64; 4] {
+        let FrameTransform { crop: Some(Region { x, y, size }), shape: Some((stored, _)), orientation, .. } =
+            self.transform
+        else {
+            return [0.0, 0.0, 1.0, 1.0];
+        };
+        let whole = orientation.size(stored);
+        [(x, whole.width), (y, whole.height), (size.width, whole.width), (size.height, whole.height)]
+            .map(|(part, whole)| f64::from(part) / f64::from(whole))
     }
 
     /// The source's time that is zero in the output.
@@ -155,6 +201,12 @@ impl Input {
         let mut page =
             picture_set.page(if own { picture_set.index_at(time + self.origin(), source.timeline()) } else { 0 })?;
         page.metadata.colour = page.metadata.colour.kept(source.output_traits.holds);
+        if source.output_traits.is_bt709 {
+            (page.metadata.colour, page.metadata.hdr_chunks) = Default::default();
+        }
+        if self.transform.crop.is_some() || source.options.filter.is_some() || source.options.aspect.is_some() {
+            page.reshape(self.video.format.size, self.video.aspect);
+        }
         Ok(page)
     }
 
@@ -166,10 +218,18 @@ impl Input {
         }
     }
 
+    /// It must be seekable.
+    pub fn first_picture(&self) -> Result<Pixels> {
+        let frame = self.decoder()?.next_frame()?;
+        frame.map(|frame| frame.pixels).ok_or_else(|| self.source.fault("holds no frames"))
+    }
+
     /// Gives just what [`Self::decoder`] gives, from the frame at `position.time` to the end.
     pub fn decoder_at(&self, position: &Position, stop: Stop) -> Result<Decoder> {
         drop(self.take_first());
+        let remembers = self.source.options.filter.as_ref().is_some_and(|graph| !filter_names::is_memoryless(graph));
         let pictures = match self.source.picture_set() {
+            _ if remembers => FrameSource::open(&self.source)?,
             Some(_) => FrameSource::open_at(&self.source, position.anchor_time())?,
             None => position.reach(&self.source, stop)?.into(),
         };
@@ -181,33 +241,6 @@ impl Input {
     fn take_first(&self) -> Option<Decoder> {
         self.first.lock().take()
     }
-}
-
-/// Decodes until it is clear that there is pulldown to undo. A disc's opening titles often have none.
-fn check_pulldown(source: &Arc<Source>, transform: FrameTransform) -> Result<()> {
-    let mut decoder = Decoder::new(source, FrameSource::open(source)?, transform);
-    decoder.watches_cadence = false;
-    loop {
-        let is_over = decoder.next_frame()?.is_none();
-        let Cadence { with_repeat, without, doubtful, .. } = decoder.deinterlacer.cadence;
-        let has_pulldown = with_repeat * 4 >= without && with_repeat * 50 >= doubtful;
-        if is_over || has_pulldown && with_repeat >= 3 {
-            ensure!(
-                has_pulldown,
-                Usage,
-                "{}: has no 3:2 pulldown, so --deinterlace ivtc would drop one real frame in five; leave it out",
-                source.name()
-            );
-            return Ok(());
-        }
-    }
-}
-
-fn frame_rate(source: &Source, repeats_fields: bool) -> Rational {
-    let rate = source.frame_rate;
-    let is_film = source.options.deinterlace == Deinterlace::Ivtc || repeats_fields && rate.value() > 29.0;
-    let already_film = repeats_fields && rate.value() < 25.0;
-    if is_film && !already_film { Rational::new(rate.num * 4, rate.den * 5) } else { rate }
 }
 
 fn estimate_frames(source: &Source, rate: Rational) -> Option<u64> {
@@ -225,9 +258,6 @@ fn estimate_frames(source: &Source, rate: Rational) -> Option<u64> {
 
 fn warn_of_losses(source: &Source, display: &DisplayMetadata) {
     let name = source.name();
-    if display.is_hdr() {
-        events::warn!("{name}: is HDR, and the networks, which were trained on SDR, may shift its colours");
-    }
     for what in &display.dropped {
         events::warn!("{name}: its {what} cannot be carried over to the new frames");
     }

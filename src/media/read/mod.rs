@@ -1,20 +1,22 @@
 //! From a file to frames. Each stage pulls from the one before:
 //!
 //! `source` describes the container, `packets` picks out the video, `video_decoder` decodes and times it,
-//! `deinterlace` makes it progressive, and `decoder` cuts it and turns it upright. For picture files, a `picture_set`
+//! `fields` makes it progressive, and `decoder` turns it upright, crops, filters and cuts it. What is to be done about
+//! fields and bars, a `survey` decides first. For picture files, a `picture_set`
 //! and its `picture_reader` take the place of the packets and their decoder.
 
 mod a53;
+mod bars;
 mod captions;
 mod clock;
 mod damage;
 mod decoder;
-mod deinterlace;
 mod discontinuity;
+mod fields;
+mod filter;
 mod headers;
 mod index;
 mod input;
-mod letterbox;
 mod open;
 mod orient;
 mod output_traits;
@@ -26,11 +28,14 @@ mod pipe_queue;
 mod position;
 mod prescan;
 mod probe;
+mod samples;
 mod sequence;
 mod source;
 mod streams;
+mod survey;
 #[cfg(test)]
 mod tests;
+mod timed_frame;
 mod truncation;
 mod video_decoder;
 mod window;

@@ -38,17 +38,20 @@ pub fn locate(path: &Path, options: &InputOptions, output_traits: OutputTraits) 
         Err(cause) => return Err(Error::unreadable(ErrorKind::Input, name, cause)),
     };
     if !is_pipe {
-        return Ok((Location::File, Some(open_demuxer(path, open_bytes(path)?, options)?)));
+        return Ok((Location::File, Some(open_demuxer(path, open_bytes(path, options)?, options)?)));
     }
-    Ok(match PictureSet::from_pipe(&name, open_bytes(path)?, output_traits)? {
+    Ok(match PictureSet::from_pipe(&name, open_bytes(path, options)?, output_traits)? {
         Ok(picture_set) => (Location::PictureSet(picture_set.into()), None),
         Err(pipe) => (Location::Pipe, Some(open_demuxer(path, pipe, options)?)),
     })
 }
 
-pub fn open_bytes(path: &Path) -> Result<ByteStream> {
-    let url = if path == Path::new(PIPE) { b"pipe:0".to_vec() } else { av::file_url(path) };
-    ByteStream::open(&url).map_err(|fault| Error::unreadable(ErrorKind::Input, names::shown(path), fault))
+pub fn open_bytes(path: &Path, options: &InputOptions) -> Result<ByteStream> {
+    let first = if path == Path::new(PIPE) { b"pipe:0".to_vec() } else { av::file_url(path) };
+    let urls: Vec<_> =
+        [first].into_iter().chain(options.later_parts(path).iter().map(|part| av::file_url(part))).collect();
+    let opened = if let [only] = &urls[..] { ByteStream::open(only) } else { ByteStream::joined(&urls) };
+    opened.map_err(|fault| Error::unreadable(ErrorKind::Input, names::shown(path), fault))
 }
 
 pub fn open_demuxer(path: &Path, bytes: ByteStream, options: &InputOptions) -> Result<Demuxer> {

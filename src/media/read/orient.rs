@@ -47,10 +47,12 @@ impl Orientation {
         Pixels::from_planes(format, (0..format.planes()).map(plane).collect())
     }
 
+    pub fn size(self, stored: Size) -> Size {
+        if self.transpose { Size::new(stored.height, stored.width) } else { stored }
+    }
+
     fn format(self, mut format: Format) -> Format {
-        if self.transpose {
-            format.size = Size::new(format.size.height, format.size.width);
-        }
+        format.size = self.size(format.size);
         if let Channels::Yuv { subsampling, siting, .. } = &mut format.channels {
             if self.transpose {
                 subsampling.reverse();

@@ -5,6 +5,7 @@ use std::path::Path;
 use crate::media::av::PixelFormat;
 use crate::media::names::{self, Pattern};
 use crate::media::picture::ColourSupport;
+use crate::media::{OutputColour, OutputOptions};
 
 /// The colours that an output can describe; others are converted to sRGB as they are read.
 #[derive(Clone, Copy)]
@@ -13,6 +14,9 @@ pub(crate) struct OutputTraits {
     /// Each page or numbered picture can keep its own size, format and metadata.
     pub(super) takes_pages: bool,
     pub(super) is_one_picture: bool,
+    /// The device converts whatever has a video's tags: HDR, and any other primaries than BT.709's.
+    pub(super) tonemap: bool,
+    pub(super) is_bt709: bool,
 }
 
 /// The traits of a video output.
@@ -22,13 +26,15 @@ impl Default for OutputTraits {
             holds: ColourSupport { video_tags: true, ..ColourSupport::default() },
             takes_pages: false,
             is_one_picture: false,
+            tonemap: false,
+            is_bt709: false,
         }
     }
 }
 
 impl OutputTraits {
-    pub fn of(output: &Path, pix_fmt: Option<&str>, interpolates: bool) -> Self {
-        let grey = pix_fmt.and_then(PixelFormat::named).map(PixelFormat::is_grey);
+    pub fn of(output: &Path, options: &OutputOptions, interpolates: bool) -> Self {
+        let grey = options.pix_fmt.as_deref().and_then(PixelFormat::named).map(PixelFormat::is_grey);
         let (rgb_profile, grey_profile) = (grey != Some(true), grey != Some(false));
         let extension = names::extension(output);
         let holds = match &*extension {
@@ -45,6 +51,10 @@ impl OutputTraits {
             _ => Self::default().holds,
         };
         let takes_pages = !interpolates && (Pattern::of(output).is_some() || ["tif", "tiff"].contains(&&*extension));
-        Self { holds, takes_pages, is_one_picture: names::names_picture(output) && Pattern::of(output).is_none() }
+        let is_one_picture = names::names_picture(output) && Pattern::of(output).is_none();
+        let (tonemap, is_bt709) =
+            (options.tonemap, options.colour == OutputColour::Bt709 || options.tonemap && !holds.video_tags);
+        let holds = if is_bt709 { Self::default().holds } else { holds };
+        Self { holds, takes_pages, is_one_picture, tonemap, is_bt709 }
     }
 }

@@ -8,7 +8,7 @@ use super::discontinuity::DiscontinuityFixer;
 use super::source::Source;
 use super::truncation::TruncationCheck;
 use crate::error::Result;
-use crate::media::av::{Demuxer, Packet};
+use crate::media::av::{self, Demuxer, Packet};
 use crate::media::{Stop, check_stop};
 
 /// How far before a packet a seek by bytes aims, so that the parser is in step when it gets there.
@@ -102,6 +102,18 @@ impl Packets {
             check_stop(stop)?;
         }
         Ok(packets)
+    }
+
+    /// Goes on from the first keyframe after a seek. The packets' numbers mean nothing from then on.
+    pub fn jump(&mut self, seek: impl FnOnce(&mut Demuxer) -> av::Result<()>) {
+        // If it fails, reading goes on where it was.
+        let _ = seek(&mut self.demuxer);
+        (self.held, self.skip_until) = (None, Some(i64::MIN));
+    }
+
+    /// How many have been read, and how many there are.
+    pub fn bytes(&self) -> [i64; 2] {
+        [self.demuxer.offset(), self.demuxer.size()]
     }
 
     fn seek(&mut self, entry: &Entry) -> Option<Packet> {

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 
 use super::damage::DamagedRange;
-use super::deinterlace::TimedFrame;
 use super::orient::Orientation;
 use super::picture_set::{self, PictureSet};
 use super::source::Source;
+use super::timed_frame::TimedFrame;
 use crate::error::{Result, error};
 use crate::frame::Pixels;
 use crate::media::picture::{self, Colour, ColourSupport, Conversion, Failure, File, Page};

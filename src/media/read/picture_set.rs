@@ -3,9 +3,9 @@
 use std::io::ErrorKind::NotFound;
 use std::path::Path;
 
-use super::deinterlace::Span;
 use super::output_traits::OutputTraits;
 use super::sequence::Sequence;
+use super::timed_frame::Span;
 use crate::error::{Error, ErrorKind, Result, ensure, error};
 use crate::frame::{Format, Pixels, Rational};
 use crate::media::av::ByteStream;

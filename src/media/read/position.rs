@@ -58,7 +58,7 @@ impl Position {
             let Some(picture) = anchor.find(&mut pictures, stop)? else { continue };
             let checksum = Some(checksum(source, &picture)?);
             if checksum == expected {
-                pictures.held = Some(picture);
+                pictures.held.push_back(picture);
                 return Ok(pictures);
             }
             if anchor.decoded.is_none() {

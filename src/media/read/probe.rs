@@ -51,7 +51,7 @@ pub fn video(source: Source, demuxer: Demuxer) -> Result<Probed> {
         colour = Colour::default();
         display.describe_as(&colour);
     }
-    pictures.held = Some(picture);
+    pictures.held.push_back(picture);
     Ok(Probed { source, pictures: pictures.into(), display, colour, transform, has_captions })
 }
 
@@ -82,7 +82,7 @@ fn lead_in(source: Source, demuxer: Demuxer) -> Result<(Arc<Source>, VideoDecode
             source.lead_in = Some(source.time_base.rescale(time, source.video().time_base));
             let source = Arc::new(source);
             let mut pictures = VideoDecoder::open(&source)?;
-            pictures.held = pictures.next()?;
+            pictures.held = pictures.next()?.into_iter().collect();
             let stamps = pictures.clock.stamps;
             if stamps.presentation.or(stamps.decoding).is_some_and(|time| time < start) {
                 return Ok((source, pictures));

@@ -16,10 +16,13 @@ use crate::frame::Rational;
 use crate::media::av::sys::{self, AV_CODEC_ID_NONE, AVMEDIA_TYPE_VIDEO};
 use crate::media::av::{self, Chapter, Demuxer, Packet, Parameters, Stream, Tags};
 use crate::media::names::{self, PIPE};
-use crate::media::{Deinterlace, InputOptions};
+use crate::media::{InputOptions, Scanning};
 
 /// After so many failed reads in a row, nothing more will come.
 const MOST_FAILURES: u32 = 100;
+
+/// In ticks a second. An output could not keep a finer one.
+const FINEST_FIELD_CLOCK: i64 = 1_200_000;
 
 /// How a sound track changes between its start and its end.
 #[derive(Clone, Copy, Default)]
@@ -91,10 +94,15 @@ impl Source {
         let own_rate = || demuxer.as_ref().map(|demuxer| nominal_rate(demuxer, video)).or(video.average_rate);
         let frame_rate = forced_rate.or_else(own_rate).unwrap_or(DEFAULT_RATE);
         let coarse = forced_rate.map_or(video.time_base, Rational::inverse);
-        // Undoing pulldown puts frames a quarter of a cycle apart.
-        let quarters = if options.deinterlace == Deinterlace::Ivtc { 4 } else { 1 };
+        // Format 1 of the work folder puts film frames a quarter of a cycle apart.
+        let quarters = if options.is_format_1_ivtc() { 4 } else { 1 };
         let finer = (coarse.value() * 1000.0 / coarse.num as f64).ceil() as i64;
-        let time_base = Rational::new(1, coarse.den * finer.max(1) * quarters);
+        let mut time_base = Rational::new(1, coarse.den * finer.max(1) * quarters);
+        // Fields and film frames then last a whole number of ticks.
+        if let Scanning::Fields(scan) = options.scanning {
+            let ticks = num_integer::lcm(time_base.den, 4 * scan.video_rate(frame_rate).num);
+            time_base = if ticks <= FINEST_FIELD_CLOCK { Rational::new(1, ticks) } else { time_base };
+        }
 
         let foreign = foreign_streams(&demuxer.as_ref().map(Demuxer::programmes).unwrap_or_default(), &streams, video);
         let zero = zero(streams.iter().filter(|stream| !foreign.contains(&stream.index)), flags, video, time_base);
@@ -134,7 +142,7 @@ impl Source {
     /// Another demuxer, at the beginning.
     pub fn reopen(&self) -> Result<Demuxer> {
         ensure!(self.is_seekable(), Usage, "{}: a pipe can be read only once", self.name());
-        let demuxer = open_demuxer(&self.path, open_bytes(&self.path)?, &self.options)?;
+        let demuxer = open_demuxer(&self.path, open_bytes(&self.path, &self.options)?, &self.options)?;
         let same = |(old, new): (&Stream, Stream)| {
             new.lacks_audio_format()
                 || new.codec() == AV_CODEC_ID_NONE

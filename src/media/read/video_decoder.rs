@@ -1,21 +1,23 @@
 //! Running the video decoder.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 
 use super::a53;
 use super::clock::{Clock, Stamps};
 use super::damage::DamageLocator;
-use super::deinterlace::Span;
 use super::open::check_size;
 use super::packets::{Entry, Packets};
 use super::source::Source;
+use super::timed_frame::{Span, TimedFrame};
 use crate::error::{Result, bail, error};
 use crate::frame::MAX_SIDE;
-use crate::media::Stop;
-use crate::media::av::sys::{AV_CODEC_ID_VP8, AV_CODEC_ID_VP9, AV_FRAME_DATA_A53_CC};
-use crate::media::av::{self, Codec, DecoderSettings, Device};
+use crate::media::av::sys::*;
+use crate::media::av::{self, Codec, DecoderSettings, Demuxer, Device};
+use crate::media::{Stop, planes};
 
 /// A frame as the decoder gives it, with its time in [`Source::time_base`].
+#[derive(Clone)]
 pub struct DecodedFrame {
     pub frame: av::Frame,
     pub time: i64,
@@ -42,8 +44,8 @@ pub struct VideoDecoder {
     pub packets: Packets,
     decoder: av::Decoder,
     pub clock: Clock,
-    /// Given again by the next call.
-    pub held: Option<DecodedFrame>,
+    /// Given again by the next calls.
+    pub held: VecDeque<DecodedFrame>,
     /// Packets before the first keyframe refer to frames that are not there; that is no damage.
     keyframe_seen: bool,
     draining: bool,
@@ -62,7 +64,7 @@ impl VideoDecoder {
             packets,
             decoder,
             clock: Clock::new(source.time_base.den, start),
-            held: None,
+            held: VecDeque::new(),
             keyframe_seen: false,
             draining: false,
             damage: DamageLocator::new(source.window.frame, source.lead_in.is_none().then_some(start)),
@@ -86,7 +88,7 @@ impl VideoDecoder {
     }
 
     pub fn next(&mut self) -> Result<Option<DecodedFrame>> {
-        if let Some(picture) = self.held.take() {
+        if let Some(picture) = self.held.pop_front() {
             return Ok(Some(picture));
         }
         // A decoder that keeps failing at the end would otherwise be asked for ever.
@@ -111,6 +113,34 @@ impl VideoDecoder {
         }
         self.damage.finish();
         Ok(None)
+    }
+
+    /// For taking samples: its times and its damage mean nothing afterwards.
+    pub fn jump(&mut self, seek: impl FnOnce(&mut Demuxer) -> av::Result<()>) {
+        self.packets.jump(seek);
+        self.decoder.restart();
+        self.draining = false;
+    }
+
+    /// If it is `opaque`, its alpha is left out.
+    pub fn timed(&self, picture: DecodedFrame, opaque: bool) -> Result<TimedFrame> {
+        let (span, aspect) = (picture.span(), self.source.pixel_aspect(&picture.frame));
+        let top_field_first = picture.frame.top_field_first().or(self.container_field_order());
+        let pixels = planes::read(picture.frame, opaque);
+        let pixels = pixels.map_err(|fault| self.source.fault(format_args!("cannot be decoded: {fault}")))?;
+        Ok(TimedFrame { pixels, span, top_field_first, aspect })
+    }
+
+    /// Capture codecs leave it to the container to say that they are interlaced.
+    fn container_field_order(&self) -> Option<bool> {
+        let video = self.source.video();
+        let lossless = av::codec_properties(video.codec()) & (AV_CODEC_PROP_LOSSLESS | AV_CODEC_PROP_LOSSY);
+        match video.parameters.field_order {
+            _ if lossless != AV_CODEC_PROP_LOSSLESS => None,
+            AV_FIELD_TT | AV_FIELD_TB => Some(true),
+            AV_FIELD_BB | AV_FIELD_BT => Some(false),
+            _ => None,
+        }
     }
 
     fn feed(&mut self) -> Result<()> {

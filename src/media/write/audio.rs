@@ -10,7 +10,7 @@ use crate::media::av::{
 /// Bits a second for each channel of lossy sound, which is past where listeners tell it apart.
 const CHANNEL_BITS: i64 = 96_000;
 
-/// Decodes and encodes one stream. Times, in and out, are in nanoseconds.
+/// Decodes and encodes one stream. Times, in and out, are in nanoseconds, and those that come out are slowed.
 pub struct AudioConverter {
     decoder: Decoder,
     encoder: Encoder,
@@ -24,7 +24,7 @@ pub struct AudioConverter {
 }
 
 impl AudioConverter {
-    pub fn new(stream: &Stream, codec: Codec) -> av::Result<Self> {
+    pub fn new(stream: &Stream, codec: Codec, slow: Option<Rational>) -> av::Result<Self> {
         let decoder = Codec::decoder(stream.codec()).ok_or_else(|| Fault::new("this FFmpeg cannot decode it"))?;
         let decoder =
             Decoder::open(decoder, stream, DecoderSettings { time_base: Some(NANOSECOND), ..Default::default() })?;
@@ -32,7 +32,11 @@ impl AudioConverter {
         let channels = stream.parameters.ch_layout.nb_channels;
         let encoder = open_encoder(stream, &decoder, codec, None)
             .or_else(|_| open_encoder(stream, &decoder, codec, Some(channels)))?;
-        let chain = format!("aresample=async=1:min_hard_comp=0.02,aformat={}", encoder.describe_sound());
+        let chain = format!(
+            "aresample=async=1:min_hard_comp=0.02,{}aformat={}",
+            slow.map(stretch).unwrap_or_default(),
+            encoder.describe_sound()
+        );
         let framer = Graph::audio(&encoder.silence(1)?.describe_sound(), &chain, encoder.frame_size)?;
         Ok(Self { decoder, encoder, resampler: None, framer, reached: None, damaged_packets: 0 })
     }
@@ -136,6 +140,14 @@ impl AudioConverter {
         }
         Ok(())
     }
+}
+
+/// Filters that make sound last so many times as long at its own pitch. Each `atempo` can double it at most, and
+/// keeps the time at which it began.
+fn stretch(slow: Rational) -> String {
+    let steps = slow.value().log2().ceil().max(1.0);
+    let step = format!("atempo={},", slow.value().powf(-1.0 / steps).max(0.5));
+    format!("asetpts=PTS*{slow},{}", step.repeat(steps as usize))
 }
 
 fn open_encoder(stream: &Stream, decoder: &Decoder, codec: Codec, usual: Option<i32>) -> av::Result<Encoder> {

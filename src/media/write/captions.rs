@@ -6,10 +6,11 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::NANOSECOND;
 use super::target::Target;
+use super::{NANOSECOND, slowed};
 use crate::error::Result;
 use crate::events;
+use crate::frame::Rational;
 use crate::media::av::sys::{AV_CODEC_ID_H264, AV_CODEC_ID_HEVC, AV_CODEC_ID_MPEG2VIDEO, AVCodecID};
 use crate::media::av::{self, Fault, Packet};
 use crate::media::read::{Captions, Source};
@@ -26,6 +27,7 @@ pub struct Embedder {
     captions: Captions,
     /// The input's time that is zero in the output, in nanoseconds like all times here.
     origin: i64,
+    slow: Option<Rational>,
     /// By time.
     waiting: BTreeMap<i64, Packet>,
     read_until: i64,
@@ -44,7 +46,7 @@ impl Embedder {
             return Ok(None);
         }
         let is_due = if target.has_captions() { can_embed(codec) } else { !source.is_seekable() };
-        if !is_due || target.options.no_subtitles {
+        if !is_due || target.options.no_subtitles || !target.options.subtitles.is_empty() {
             source.caption_queue.iter().for_each(|pipe_queue| pipe_queue.close());
             return Ok(None);
         }
@@ -53,6 +55,7 @@ impl Embedder {
             codec,
             captions: Captions::open(source)?,
             origin: source.time_base.rescale(target.input.origin(), NANOSECOND),
+            slow: target.options.slow,
             waiting: BTreeMap::new(),
             read_until: i64::MIN,
             has_warned: false,
@@ -66,7 +69,7 @@ impl Embedder {
             && let Some(captions) = self.captions.next(&self.source)?
         {
             check_stop(stop)?;
-            self.read_until = self.source.time_base.rescale(captions.pts, NANOSECOND) - self.origin;
+            self.read_until = slowed(self.source.time_base.rescale(captions.pts, NANOSECOND) - self.origin, self.slow);
             if self.read_until >= 0 && captions.bytes() != Captions::PADDING {
                 self.waiting.insert(self.read_until, captions);
             }

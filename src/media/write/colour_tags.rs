@@ -4,8 +4,8 @@ use super::container::Container;
 use crate::frame::{Channels, Format, Matrix, Rational, Siting, Size};
 use crate::media::av::sys::*;
 use crate::media::av::{self, Codec, PixelFormat};
-use crate::media::colour;
 use crate::media::display_metadata::DisplayMetadata;
+use crate::media::{OutputColour, OutputOptions, colour};
 
 /// Codecs whose own headers say which matrix and range they are in.
 const SELF_DESCRIBING: [AVCodecID; 4] = [AV_CODEC_ID_H264, AV_CODEC_ID_HEVC, AV_CODEC_ID_VP9, AV_CODEC_ID_AV1];
@@ -18,15 +18,22 @@ pub fn holds_tags(codec: Codec, container: &Container) -> bool {
     container.is_matroska() || container.is_quicktime() || SELF_DESCRIBING.contains(&codec.id()) || has_matrix
 }
 
-/// The input's matrix and range where the output can say so, and otherwise what players assume.
-pub fn format(source: Format, codec: Codec, layout: PixelFormat, container: &Container, size: Size) -> Format {
+/// The `wanted` matrix and the input's range where the output can say so, and otherwise what players assume.
+pub fn format(
+    source: Format,
+    wanted: Option<Matrix>,
+    codec: Codec,
+    layout: PixelFormat,
+    container: &Container,
+    size: Size,
+) -> Format {
     let rgb = Format { alpha: layout.has_alpha(), ..Format::rgb(size, layout.depth()) };
     if layout.is_rgb() || layout.is_grey() {
         return Format { channels: if layout.is_rgb() { Channels::Rgb } else { Channels::Grey }, ..rgb };
     }
     let always_601 = ALWAYS_601.contains(&codec.id()) || container.is_avif();
     let own = if let Channels::Yuv { matrix, .. } = source.channels { Some(matrix) } else { None };
-    let matrix = match own {
+    let matrix = match wanted.or(own) {
         _ if always_601 => Matrix::Bt601,
         // BT.2020 goes with its own primaries, and whoever takes it must be told of those anyway.
         Some(matrix) if holds_tags(codec, container) || matrix == Matrix::Bt2020 => matrix,
@@ -41,6 +48,20 @@ pub fn format(source: Format, codec: Codec, layout: PixelFormat, container: &Con
         || own.is_some() && source.full_range && holds_range;
     let siting = if always_601 { [Siting::Centre; 2] } else { colour::LEFT };
     Format { channels: Channels::Yuv { matrix, subsampling: layout.subsampling(), siting }, full_range, ..rgb }
+}
+
+/// The matrix to convert to, if any. Televisions take HD for BT.709, whatever its tags say.
+pub fn wanted_matrix(source: Format, display: &DisplayMetadata, size: Size, options: &OutputOptions) -> Option<Matrix> {
+    let is_hd = |size| colour::guess_matrix(size) == Matrix::Bt709;
+    let is_wanted = match (options.colour, source.channels) {
+        (OutputColour::Bt709, _) => true,
+        (_, Channels::Yuv { matrix: Matrix::Bt2020, .. }) => options.tonemap && display.primaries == AVCOL_PRI_BT709,
+        (OutputColour::Auto, Channels::Yuv { matrix: Matrix::Bt601 | Matrix::Fcc, .. }) => {
+            is_hd(size) && !is_hd(source.size)
+        }
+        _ => false,
+    };
+    is_wanted.then_some(Matrix::Bt709)
 }
 
 /// The input's tags, and for any that it lacks, what players assumed at its old size.
@@ -59,14 +80,7 @@ pub fn for_output(input: &DisplayMetadata, source: Format, format: Format, conta
     if container.is_pictures() {
         return display;
     }
-    if display.primaries == AVCOL_PRI_UNSPECIFIED {
-        display.primaries = match (source.channels, source.size.height) {
-            (Channels::Yuv { matrix: Matrix::Bt2020, .. }, _) => AVCOL_PRI_BT2020,
-            (Channels::Yuv { matrix: Matrix::Bt601, .. }, 576) => AVCOL_PRI_BT470BG,
-            (Channels::Yuv { matrix: Matrix::Bt601, .. }, 480 | 486) => AVCOL_PRI_SMPTE170M,
-            _ => AVCOL_PRI_BT709,
-        };
-    }
+    display.primaries = display.assumed_primaries(source);
     if display.transfer == AVCOL_TRC_UNSPECIFIED {
         display.transfer = if source.channels == Channels::Rgb { AVCOL_TRC_IEC61966_2_1 } else { AVCOL_TRC_BT709 };
     }

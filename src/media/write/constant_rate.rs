@@ -71,5 +71,5 @@ pub fn fits(target: &Target) -> bool {
     let Ok(index) = Index::scan(&target.input, &|| false) else { return true };
     let slot = |time: i64| video.time_base.rescale(time - video.first_time, video.frame_rate.inverse());
     let longest = if target.container.format == "avi" { i64::MAX } else { 1 };
-    index.times().windows(2).all(|pair| (1..=longest).contains(&(slot(pair[1]) - slot(pair[0]))))
+    index.is_exact && index.times().windows(2).all(|pair| (1..=longest).contains(&(slot(pair[1]) - slot(pair[0]))))
 }

@@ -4,14 +4,14 @@ use super::colour_tags::{self, holds_tags};
 use super::container::Container;
 use super::encoder_choice::{default_encoders, named_encoder};
 use super::pixel_formats::{fits, layouts, losses, misfit, named_layout, needs_whole_chroma, no_choice, round_up};
-use super::{overrides, settings};
+use super::{overrides, purpose, settings};
 use crate::error::Result;
 use crate::events;
-use crate::frame::{Format, Size};
+use crate::frame::{Format, Rational, Size};
 use crate::media::av::sys::{AVCOL_RANGE_JPEG, AVCOL_RANGE_MPEG, AVCodecID};
 use crate::media::av::{Codec, ColourTags, PixelFormat};
 use crate::media::display_metadata::DisplayMetadata;
-use crate::media::{OutputOptions, colour};
+use crate::media::{Input, OutputOptions, Preset, colour};
 
 /// The pictures that an output is made from.
 #[derive(Clone, Copy)]
@@ -19,6 +19,14 @@ pub struct Original<'a> {
     pub format: Format,
     pub display: &'a DisplayMetadata,
     pub codec: AVCodecID,
+    /// The output's.
+    pub frame_rate: Rational,
+}
+
+impl<'a> Original<'a> {
+    pub fn of(input: &'a Input, frame_rate: Rational) -> Self {
+        Self { format: input.video().format, display: &input.display, codec: input.source.video().codec(), frame_rate }
+    }
 }
 
 /// How the frames are encoded.
@@ -40,29 +48,41 @@ pub struct Encoding {
 impl Encoding {
     pub fn choose(original: Original, container: &Container, size: Size, options: &OutputOptions) -> Result<Self> {
         let asked = options.pix_fmt.as_deref().map(named_layout).transpose()?;
-        let defaults = default_encoders(original.codec, original.display.is_hdr(), container);
+        let Original { format: source, display, frame_rate, .. } = original;
+        let (size, purpose) = (options.canvas.unwrap_or(size), purpose::of(container, options));
+        let defaults = default_encoders(original.codec, display.is_hdr(), container);
+        let depth = asked.map_or(source.depth, PixelFormat::depth);
+        let preferred = purpose::encoder(purpose, depth, display.is_hdr(), size);
         let codecs = match &options.codec {
             Some(name) => vec![named_encoder(name, container)?],
-            None => defaults.clone(),
+            None => match preferred.map(|name| named_encoder(name, container)) {
+                Some(Ok(codec)) if asked.is_none() => vec![codec],
+                first => first.into_iter().flatten().chain(defaults.clone()).collect(),
+            },
         };
         let choices = codecs.iter().filter_map(|&codec| {
             let layouts = layouts(codec, container).into_iter();
             let layout = match asked {
                 Some(asked) => layouts.chain(codec.pixel_formats()).find(|layout| *layout == asked),
-                None => layouts.min_by_key(|&layout| misfit(layout, original.format, codec, container, size)),
+                None => layouts.min_by_key(|&layout| {
+                    misfit(layout, purpose::format(purpose, source, codec), codec, container, size)
+                }),
             };
             Some((codec, layout?))
         });
-        let losses = |(_, layout): &(Codec, PixelFormat)| losses(*layout, original.format);
+        let losses = |(_, layout): &(Codec, PixelFormat)| losses(*layout, source);
         let Some((codec, layout)) = choices.min_by_key(losses) else {
             return Err(no_choice(&codecs, asked, container));
         };
 
         let size = if fits(layout, codec, size) { size } else { round_up(size, layout) };
-        let format = colour_tags::format(original.format, codec, layout, container, size);
-        let display = colour_tags::for_output(original.display, original.format, format, container);
+        let matrix = colour_tags::wanted_matrix(source, display, size, options);
+        let format = colour_tags::format(source, matrix, codec, layout, container, size);
+        let mut display = colour_tags::for_output(display, source, format, container);
+        display.aspect = options.aspect.unwrap_or(display.aspect);
         overrides::check_names(codec, &options.encoder_options)?;
-        let settings = settings::for_encoder(codec, format, &display, original.format, container, options)?;
+        let limits = purpose::limits(purpose, codec, size, frame_rate, options)?;
+        let settings = settings::for_encoder(codec, format, &display, source, container, &limits, options)?;
         let is_usual = defaults.iter().any(|usual| usual.id() == codec.id());
         Ok(Self { codec, layout, format, display, settings, overrides: options.encoder_options.clone(), is_usual })
     }
@@ -84,10 +104,11 @@ impl Encoding {
                 "{name}: the alpha channel is dropped and {behind} shows through, because {holder} has none; {other} keeps it"
             );
         }
-        if self.format.depth < source.depth && options.pix_fmt.is_none() {
+        if self.format.depth < source.depth && options.pix_fmt.is_none() && options.preset != Some(Preset::Web) {
             let (from, to) = (source.depth, self.format.depth);
             events::warn!("{name}: {from} bits are dithered to {to}, the most that {holder} holds; {other} keeps them");
         }
+        let size = options.canvas.unwrap_or(size);
         if self.format.size != size {
             events::warn!(
                 "{name}: is made {}, because {codec} cannot encode {size} as {}",

@@ -4,12 +4,12 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use super::audio::AudioConverter;
+use super::placement;
 use super::subtitles::SubtitleConverter;
 use super::target::Target;
 use super::track::Track;
-use super::track_plan;
 use super::track_reader::{Next, TrackReader};
-use super::{MILLISECOND, NANOSECOND};
+use super::{MILLISECOND, NANOSECOND, slowed};
 use crate::error::{Result, error};
 use crate::events;
 use crate::frame::Rational;
@@ -40,6 +40,8 @@ struct TrackState {
     /// The input's time that is zero in the output.
     origin: i64,
     end: Option<i64>,
+    /// What its finished packets' times are multiplied by. Converted sound has that done already.
+    slow: Option<Rational>,
     /// Whether sound from before zero is kept; unknown until the first packet.
     keeps_run_up: Option<bool>,
     /// The time of a packet that has none.
@@ -148,14 +150,20 @@ impl TrackState {
         let stream = source.streams.get(track.index).cloned().unwrap_or_else(|| Captions::stream(source));
         let converter = match track.convert {
             Some(codec) if stream.is_audio() => {
-                let mut converter = AudioConverter::new(&stream, codec)?;
+                let mut converter = AudioConverter::new(&stream, codec, target.options.slow)?;
                 if target.container.has_fixed_rate() {
                     converter.start_at_zero();
                 }
                 Some(Converter::Audio(converter))
             }
             Some(codec) => {
-                Some(Converter::Subtitles(SubtitleConverter::new(&track_plan::on_canvas(&stream, source), codec)?))
+                let stream = placement::on_canvas(&stream, source);
+                Some(Converter::Subtitles(SubtitleConverter::new(
+                    &stream,
+                    codec,
+                    target.placement(),
+                    target.options.slow,
+                )?))
             }
             None => None,
         };
@@ -164,6 +172,7 @@ impl TrackState {
         let watched = (is_unscanned && converter.is_none() && target.container.format != "mpegts").then_some((None, 0));
         Ok(Self {
             track: number,
+            slow: target.options.slow.filter(|_| !stream.is_audio()),
             stream,
             origin,
             end: source.window.end.map(|end| source.time_base.rescale(end, NANOSECOND) - origin),
@@ -221,9 +230,12 @@ impl TrackState {
         for mut packet in packets {
             if av::timestamp(packet.pts).is_none() {
                 // An encoder's last word on its header has no time.
-                (packet.pts, packet.dts) = (self.expected, self.expected);
+                let last = self.ready.back().map_or(self.expected, |last| self.expected.max(last.pts));
+                (packet.pts, packet.dts) = (last, last);
             }
             if !self.stream.is_subtitle() || self.trim_cue(&mut packet) {
+                [packet.pts, packet.dts, packet.duration] =
+                    [packet.pts, packet.dts, packet.duration].map(|time| slowed(time, self.slow));
                 self.ready.push_back(packet);
             }
         }

@@ -5,6 +5,7 @@
 
 mod animation;
 mod audio;
+mod burn;
 mod captions;
 mod chunk;
 mod colour_tags;
@@ -20,8 +21,11 @@ mod output;
 mod overrides;
 mod pictures;
 mod pixel_formats;
+mod placement;
 mod plan;
 mod probe;
+mod purpose;
+mod selection;
 mod settings;
 mod subtitles;
 mod tags;
@@ -34,6 +38,7 @@ mod writer;
 
 pub(crate) use chunk::check_chunk;
 pub(crate) use container::Layout;
+pub(crate) use plan::is_subsampled;
 pub(crate) use target::{Target, Timing};
 pub(crate) use writer::{Writer, join, write_picture};
 
@@ -43,3 +48,7 @@ use crate::frame::Rational;
 const NANOSECOND: Rational = Rational { num: 1, den: SECOND };
 const SECOND: i64 = 1_000_000_000;
 const MILLISECOND: i64 = SECOND / 1000;
+
+fn slowed(time: i64, slow: Option<Rational>) -> i64 {
+    slow.map_or(time, |slow| slow.rescale(time, Rational::new(1, 1)))
+}

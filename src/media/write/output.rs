@@ -75,8 +75,13 @@ impl Output {
         chapters(target, lead).iter().for_each(|chapter| muxer.add_chapter(chapter));
         animation::set_plays(&mut muxer, container, target.input.source.plays().unwrap_or(0));
 
+        let mut options = container.options();
+        // Players can then begin before they have it all.
+        if container.format == "mp4" {
+            options.push(("movflags", "+write_colr+faststart"));
+        }
         let start = || {
-            let mut muxer = muxer.start(&FileTags::of(target).tags, &container.options())?;
+            let mut muxer = muxer.start(&FileTags::of(target).for_muxer(), &options)?;
             for (track, slot) in target.tracks.iter().zip(&slots) {
                 if let Some(mut cover) = track.stream.cover.clone() {
                     (cover.pts, cover.dts) = (0, 0);
@@ -152,7 +157,7 @@ impl Output {
         }
         let complete = || {
             let mut file = File::options().read(true).write(true).open(&path)?;
-            FileTags::of(&self.target).append_free_form(&mut file)?;
+            FileTags::of(&self.target).add_free_form(&mut file)?;
             crate::storage::sync(&file)
         };
         complete().map_err(|cause| container.write_fault(cause))?;
@@ -194,7 +199,7 @@ fn chapters(target: &Target, lead: i64) -> Vec<Chapter> {
         .chapters
         .iter()
         .filter(|chapter| (chapter.end > origin || chapter.start >= origin) && chapter.start < end);
-    let moved = |time: i64| if time <= origin { 0 } else { time.min(end) - origin + lead / 1000 };
+    let moved = |time: i64| if time <= origin { 0 } else { target.slowed(time.min(end) - origin) + lead / 1000 };
     inside
         .map(|chapter| Chapter {
             start: moved(chapter.start),

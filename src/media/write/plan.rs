@@ -3,30 +3,44 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use super::burn::Burner;
 use super::container::{Container, Content};
 use super::encoding::{Encoding, Original};
 use super::target::{Sizing, Target, Timing};
-use super::{captions, constant_rate, track_plan};
-use crate::error::{Result, bail};
+use super::{captions, constant_rate, selection, track_plan};
+use crate::error::{Result, bail, ensure};
 use crate::events;
-use crate::media::av::Stream;
-use crate::media::read::Captions;
+use crate::frame::Size;
+use crate::media::av::sys::{AVMEDIA_TYPE_AUDIO, AVMEDIA_TYPE_SUBTITLE};
+use crate::media::av::{Codec, Stream};
+use crate::media::read::{Captions, Source};
 use crate::media::{Input, OutputOptions, Stop};
+
+/// Whether an output would be a video with subsampled chroma, given an even size.
+pub(crate) fn is_subsampled(input: &Input, name: &Path, options: &OutputOptions) -> bool {
+    let original = Original::of(input, input.video().frame_rate);
+    let container = Container::new(name, Content::Video).ok().filter(|container| !container.is_pictures());
+    let encoding =
+        container.and_then(|container| Encoding::choose(original, &container, Size::new(64, 64), options).ok());
+    encoding.is_some_and(|encoding| encoding.format.plane_shift(1) != [0, 0])
+}
+
+fn content(input: &Input, is_retimed: bool) -> Content {
+    match input.source.picture_set() {
+        _ if input.video().still => Content::Still,
+        _ if input.single && !is_retimed => Content::OneFrame,
+        Some(picture_set) if picture_set.animation.is_some() => Content::Animation,
+        Some(_) if !is_retimed => Content::Pages(input.video().frames.unwrap_or(0)),
+        _ => Content::Video,
+    }
+}
 
 impl Target {
     /// `name` decides the container, and is what messages mention. Logs what cannot be kept.
     pub fn new(input: &Input, name: &Path, sizing: Sizing, timing: Timing, options: &OutputOptions) -> Result<Self> {
         let (source, video) = (&input.source, input.video());
         let size = sizing(video.format.size)?;
-        let content = match () {
-            _ if video.still => Content::Still,
-            _ if input.single && timing.frame_rate == video.frame_rate => Content::OneFrame,
-            _ if source.picture_set().is_some_and(|picture_set| picture_set.animation.is_some()) => Content::Animation,
-            _ if source.picture_set().is_some() && timing.frame_rate == video.frame_rate => {
-                Content::Pages(video.frames.unwrap_or(0))
-            }
-            _ => Content::Video,
-        };
+        let content = content(input, timing.frame_rate != video.frame_rate || options.slow.is_some());
         let container = Container::new(name, content)?;
         // Viewers play a shorter delay than two hundredths of a second as a tenth.
         let is_from_gif = source.format == "gif" && timing.frame_rate == video.frame_rate;
@@ -34,8 +48,7 @@ impl Target {
             let rate = timing.frame_rate.value();
             bail!(Usage, "{}: a GIF plays at most 50 frames a second, not {rate:.0}; use --fps 50", container.name());
         }
-        let original = Original { format: video.format, display: &input.display, codec: source.video().codec() };
-        let encoding = Encoding::choose(original, &container, size, options)?;
+        let encoding = Encoding::choose(Original::of(input, timing.frame_rate), &container, size, options)?;
         let mut target = Self {
             input: input.clone(),
             container,
@@ -44,7 +57,9 @@ impl Target {
             timing,
             options: options.clone(),
             tracks: Vec::new(),
+            burner: None,
         };
+        target.choose_tracks()?;
         let known: Vec<_> = target.streams().filter(|stream| !source.awaits(stream)).collect();
         target.tracks = track_plan::plan(&target, &known)?;
         let container = &target.container;
@@ -62,6 +77,30 @@ impl Target {
             );
         }
         Ok(target)
+    }
+
+    /// Fails if an option names a track or an encoder that is not there.
+    fn choose_tracks(&mut self) -> Result<()> {
+        let (options, mut source) = (&self.options, self.input.source.clone());
+        if let Some(name) = options.audio_codec.as_deref().filter(|name| *name != track_plan::COPY) {
+            let is_known = Codec::encoder_named(name).is_some_and(Codec::is_audio);
+            ensure!(is_known, Usage, "--audio-codec {name}: this FFmpeg has no such audio encoder");
+        }
+        let check = |source: &Source| {
+            selection::check(source, AVMEDIA_TYPE_AUDIO, "--audio", &options.audio)?;
+            selection::check(source, AVMEDIA_TYPE_SUBTITLE, "--subtitles", &options.subtitles)?;
+            selection::check(source, AVMEDIA_TYPE_SUBTITLE, "--burn", options.burn.as_slice())
+        };
+        // A disc's tracks show only when they begin.
+        if check(&source).is_err() {
+            source = source.prescanned(self.input.origin(), false, &|| false)?.into();
+            check(&source)?;
+        }
+        let burnt =
+            options.burn.as_ref().and_then(|word| selection::named(&source, AVMEDIA_TYPE_SUBTITLE, word).next());
+        let burner = burnt.map(|stream| Burner::new(source.clone(), stream.clone(), self.placement())).transpose()?;
+        self.burner = burner.map(Arc::new);
+        Ok(())
     }
 
     /// Whether the output can be made from chunks.

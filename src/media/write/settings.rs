@@ -39,6 +39,7 @@ pub fn for_encoder(
     display: &DisplayMetadata,
     source: Format,
     container: &Container,
+    limits: &[(&str, &str)],
     options: &OutputOptions,
 ) -> Result<Vec<(String, String)>> {
     let mut settings = Settings::default();
@@ -60,8 +61,7 @@ pub fn for_encoder(
         settings.set("bf", 0);
     }
     let is_lossy = display.lossy || matches!(source.channels, Channels::Yuv { .. });
-    let user_decides = options.encoder_options.iter().any(|(key, _)| RATE_CONTROLS.contains(&&**key));
-    if (options.crf.is_some() || !user_decides)
+    if (options.crf.is_some() || !sets_rate(options))
         && !quality(&mut settings, codec, format, is_lossy, options.crf)
         && options.crf.is_some()
     {
@@ -80,8 +80,14 @@ pub fn for_encoder(
             bail!(Usage, "--crf and -e {key} both set the quality; give one of them");
         }
     }
+    settings.extend(limits);
     options.encoder_options.iter().for_each(|(key, value)| settings.set(key, value));
     Ok(settings.0)
+}
+
+/// Whether an encoder option takes over the quality.
+pub fn sets_rate(options: &OutputOptions) -> bool {
+    options.encoder_options.iter().any(|(key, _)| RATE_CONTROLS.contains(&&**key))
 }
 
 fn speed(settings: &mut Settings, name: &str, format: Format) {

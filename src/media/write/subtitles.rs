@@ -1,7 +1,9 @@
 //! Converting subtitles that the container cannot hold: text to text, and bitmaps to bitmaps.
 
 use super::cue_overlaps::CueOverlaps;
-use super::{MILLISECOND, NANOSECOND, SECOND};
+use super::placement::Placement;
+use super::{MILLISECOND, NANOSECOND, SECOND, slowed};
+use crate::frame::{Rational, Size};
 use crate::media::av::sys::{self, AV_CODEC_ID_DVB_SUBTITLE, AV_CODEC_ID_EIA_608, AV_CODEC_ID_MOV_TEXT, AVCodecID};
 use crate::media::av::{self, Codec, Packet, Parameters, Stream, Subtitle, SubtitleCodecs};
 
@@ -12,6 +14,9 @@ const LAST_CUE: i64 = 5 * SECOND;
 pub struct SubtitleConverter {
     codecs: SubtitleCodecs,
     input_codec: AVCodecID,
+    placement: Option<Placement>,
+    /// For the length that is written inside a cue. Its packet's times stay the input's.
+    slow: Option<Rational>,
     /// A cue that stays until the next, and when it appeared.
     showing: Option<(Subtitle, i64)>,
     overlaps: Option<CueOverlaps>,
@@ -21,11 +26,33 @@ pub struct SubtitleConverter {
 }
 
 impl SubtitleConverter {
-    pub fn new(stream: &Stream, codec: Codec) -> av::Result<Self> {
+    pub fn new(
+        stream: &Stream,
+        codec: Codec,
+        placement: Option<Placement>,
+        slow: Option<Rational>,
+    ) -> av::Result<Self> {
+        let own = Size::new(stream.parameters.width as u32, stream.parameters.height as u32);
+        let placement = placement.filter(|_| av::codec_properties(stream.codec()) & sys::AV_CODEC_PROP_BITMAP_SUB != 0);
         // Closed captions then give the screen each time that it changes, instead of each cue once it is over.
-        let codecs = SubtitleCodecs::open(stream, NANOSECOND, &[("real_time", "1"), ("data_field", "first")], codec)?;
+        let codecs = SubtitleCodecs::open(
+            stream,
+            NANOSECOND,
+            &[("real_time", "1"), ("data_field", "first")],
+            codec,
+            placement.map(|placement| placement.canvas(own)),
+        )?;
         let overlaps = (codec.id() == AV_CODEC_ID_MOV_TEXT).then(CueOverlaps::default);
-        Ok(Self { codecs, input_codec: stream.codec(), showing: None, overlaps, reached: 0, damaged_packets: 0 })
+        Ok(Self {
+            codecs,
+            input_codec: stream.codec(),
+            placement,
+            slow,
+            showing: None,
+            overlaps,
+            reached: 0,
+            damaged_packets: 0,
+        })
     }
 
     pub fn parameters(&self) -> Parameters {
@@ -52,7 +79,10 @@ impl SubtitleConverter {
         };
         self.reached = packet.pts + packet.duration;
         let decoded = self.codecs.decode(&mut packet).inspect_err(|_| self.damaged_packets += 1);
-        let Ok(Some(cue)) = decoded else { return Ok(packets) };
+        let Ok(Some(mut cue)) = decoded else { return Ok(packets) };
+        if let Some(placement) = self.placement {
+            cue.move_bitmaps(|region| placement.moved(region, self.codecs.canvas()));
+        }
         let time = packet.pts + i64::from(cue.delay()) * MILLISECOND;
         if let Some((cue, since)) = self.showing.take().filter(|(_, since)| *since < time) {
             packets.push(self.encode(cue, since, time - since)?);
@@ -68,7 +98,8 @@ impl SubtitleConverter {
     }
 
     fn encode(&mut self, cue: Subtitle, time: i64, length: i64) -> av::Result<Packet> {
-        let mut packet = self.codecs.encode(cue, (length / MILLISECOND).try_into().unwrap_or(u32::MAX))?;
+        let mut packet =
+            self.codecs.encode(cue, (slowed(length, self.slow) / MILLISECOND).try_into().unwrap_or(u32::MAX))?;
         (packet.pts, packet.dts, packet.duration, packet.flags) = (time, time, length, sys::AV_PKT_FLAG_KEY);
         Ok(packet)
     }

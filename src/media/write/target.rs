@@ -4,10 +4,13 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::burn::Burner;
 use super::container::{Container, Layout};
 use super::encoder::Encoder;
 use super::encoding::{Encoding, Original};
-use super::track::{STATISTICS, Track};
+use super::placement::Placement;
+use super::slowed;
+use super::track::{STATISTICS, Track, strip_private};
 use crate::error::{Result, ensure, error};
 use crate::events;
 use crate::frame::{Format, Pixels, Rational, Size};
@@ -17,7 +20,7 @@ use crate::media::av::sys::{
 use crate::media::av::{self, Parameters, Stream};
 use crate::media::display_metadata::{CARRIED, DisplayMetadata};
 use crate::media::picture::{AvifWriter, Metadata};
-use crate::media::{Input, OutputOptions};
+use crate::media::{Input, OutputOptions, Preset};
 
 /// The finest clock that a stream is given, in ticks a second. MP4 counts durations in 32 bits.
 const FINEST_CLOCK: i64 = 1_200_000;
@@ -43,16 +46,23 @@ pub(crate) struct Target {
     pub(super) timing: Timing,
     pub(super) options: OutputOptions,
     pub(super) tracks: Vec<Track>,
+    pub(super) burner: Option<Arc<Burner>>,
 }
 
 impl Target {
-    /// The format of the frames to write.
+    /// The format of the output's frames.
     pub fn format(&self) -> Format {
         self.encoding.format
     }
 
-    /// The format to write a frame in that comes in this one. Only pages have formats of their own.
+    /// The format to give the writer a frame in that comes in this one. Only pages have formats of their own.
     pub fn format_for(&self, source: Format) -> Result<Format> {
+        let format = self.encoded_format_for(source)?;
+        let page = if self.input.has_pages() { source } else { self.input.video().format };
+        Ok(if self.options.canvas.is_some() { Format { size: (self.sizing)(page.size)?, ..format } } else { format })
+    }
+
+    fn encoded_format_for(&self, source: Format) -> Result<Format> {
         let (expected, own) = (self.input.video().format, self.format());
         let choose = |format, size| Ok(self.choose(format, size, self.input.display.lossy)?.format);
         if self.input.has_pages() {
@@ -86,16 +96,35 @@ impl Target {
 
     fn choose(&self, format: Format, size: Size, lossy: bool) -> Result<Encoding> {
         let display = DisplayMetadata { lossy, ..(*self.input.display).clone() };
-        let original = Original { format, display: &display, codec: self.input.source.video().codec() };
+        let original = Original { format, display: &display, ..Original::of(&self.input, self.timing.frame_rate) };
         Encoding::choose(original, &self.container, size, &self.options)
     }
 
     /// For the picture at this time of the output, once it is in this format.
     pub(super) fn metadata(&self, time: i64, format: Format) -> Result<Metadata> {
         let time = self.timing.time_base.rescale(time, self.input.video().time_base);
-        let mut metadata = self.input.page(time)?.resized(format.size);
+        let mut page = self.input.page(time)?;
+        if self.options.canvas.is_some() {
+            page.reshape(format.size, Rational::new(1, 1));
+            page.metadata.density = None;
+        }
+        let mut metadata = page.resized(format.size);
+        if self.options.preset == Some(Preset::Web) {
+            metadata = metadata.anonymous();
+        }
         metadata.colour.drop_unfit_profile(format.colour_planes() == 1);
         Ok(metadata)
+    }
+
+    /// A length of the input's time, or a time from the origin, as the output has it.
+    pub(super) fn slowed(&self, time: i64) -> i64 {
+        slowed(time, self.options.slow)
+    }
+
+    /// Where the output's frames lie in the input's, if they do not show just those.
+    pub(super) fn placement(&self) -> Option<Placement> {
+        let picture = (self.sizing)(self.input.video().format.size).ok()?;
+        Placement::new(self.input.shown(), picture, self.options.canvas)
     }
 
     pub fn layout(&self) -> Layout {
@@ -165,8 +194,9 @@ impl Target {
         stream.disposition = source.video().disposition;
         stream.tags = source.video().tags.clone();
         stream.tags.remove(&STATISTICS);
+        strip_private(&mut stream.tags, &self.options);
         stream.tags.remove(&["alpha_mode", "rotate", "vendor_id"]);
-        if source.window.start.is_some() {
+        if source.window.start.is_some() || self.options.slow.is_some() {
             stream.tags.remove(&["timecode"]);
         }
         let is_shape = |(kind, _): &&(_, Vec<u8>)| *kind == AV_PKT_DATA_SPHERICAL;

@@ -1,6 +1,7 @@
 //! The streams of an output besides its video.
 
-use crate::media::av::{Codec, Stream};
+use crate::media::av::{Codec, Stream, Tags};
+use crate::media::{OutputOptions, Preset};
 
 /// Tags that describe a stream's bytes, and are wrong once those change.
 pub const STATISTICS: [&str; 8] = [
@@ -13,6 +14,14 @@ pub const STATISTICS: [&str; 8] = [
     "_STATISTICS_WRITING_APP",
     "_STATISTICS_WRITING_DATE_UTC",
 ];
+
+/// Cameras have many names for the place, the time and their maker, so only what is known to be harmless is kept.
+const PUBLIC: [&str; 4] = ["title", "language", "filename", "mimetype"];
+
+pub fn strip_private(tags: &mut Tags, options: &OutputOptions) {
+    let is_public = |key: &[u8]| PUBLIC.iter().any(|name| key.eq_ignore_ascii_case(name.as_bytes()));
+    tags.0.retain(|(key, _)| options.preset != Some(Preset::Web) || is_public(key));
+}
 
 /// A stream of the output, other than the video that is made.
 #[derive(Clone)]

@@ -2,17 +2,24 @@
 
 use super::audio::AudioConverter;
 use super::container::Container;
+use super::placement::on_canvas;
 use super::subtitles::SubtitleConverter;
 use super::target::Target;
-use super::track::{STATISTICS, Track};
+use super::track::{STATISTICS, Track, strip_private};
+use super::{purpose, selection};
 use crate::error::{Result, bail};
 use crate::events;
 use crate::frame::Rational;
+use crate::media::Preset;
 use crate::media::av::sys::{self, *};
 use crate::media::av::{self, Codec, Parameters, Stream};
 use crate::media::read::{Captions, Source};
 
+/// What `--audio-codec` takes for no conversion.
+pub const COPY: &str = "copy";
+
 struct Planner<'a> {
+    target: &'a Target,
     source: &'a Source,
     container: &'a Container,
     video: Stream,
@@ -26,8 +33,20 @@ const HAS_GAPS: &str = "begins late or pauses, and needs silence there";
 pub fn plan(target: &Target, streams: &[Stream]) -> Result<Vec<Track>> {
     let (source, container, options) = (&target.input.source, &target.container, &target.options);
     let planner = Planner::new(target);
-    let unwanted =
-        |stream: &Stream| stream.is_audio() && options.no_audio || stream.is_subtitle() && options.no_subtitles;
+    let is_listed = |stream: &Stream, words: &[String]| {
+        words
+            .iter()
+            .flat_map(|word| selection::named(source, stream.kind(), word))
+            .any(|named| named.index == stream.index)
+    };
+    let is_burnt = |stream: &Stream| target.burner.as_ref().is_some_and(|burner| burner.stream.index == stream.index);
+    let unwanted = |stream: &Stream| match stream.kind() {
+        AVMEDIA_TYPE_AUDIO => options.no_audio || !options.audio.is_empty() && !is_listed(stream, &options.audio),
+        AVMEDIA_TYPE_SUBTITLE if options.subtitles.is_empty() => options.no_subtitles || is_burnt(stream),
+        AVMEDIA_TYPE_SUBTITLE => !is_listed(stream, &options.subtitles),
+        // Pictures and data can tell of the place too.
+        _ => options.preset == Some(Preset::Web),
+    };
     // Muxers make timecode and chapter tracks anew from the tags and chapters.
     let is_remade = |stream: &Stream| {
         let tag = stream.parameters.codec_tag.to_le_bytes();
@@ -105,7 +124,25 @@ pub fn describe(stream: &Stream) -> String {
 impl<'a> Planner<'a> {
     fn new(target: &'a Target) -> Self {
         let video = target.video_stream(target.bare_parameters());
-        Self { source: &target.input.source, container: &target.container, video }
+        Self { target, source: &target.input.source, container: &target.container, video }
+    }
+
+    /// What the options ask for that a copy of the stream would not give.
+    fn demand(&self, stream: &Stream) -> Option<&'static str> {
+        let Target { options, container, .. } = self.target;
+        let is_slowed = options.slow.is_some() && (stream.is_audio() || stream.codec() == AV_CODEC_ID_DVD_SUBTITLE);
+        match options.audio_codec.as_deref() {
+            _ if is_slowed => Some("is slowed"),
+            _ if stream.is_bitmap() => self.target.placement().map(|_| "is moved with the picture"),
+            _ if !stream.is_audio() => None,
+            Some(COPY) => None,
+            Some(name) => Codec::encoder_named(name)
+                .is_none_or(|codec| codec.id() != stream.codec())
+                .then_some("is in another codec"),
+            None => {
+                (!purpose::plays(purpose::of(container, options), stream)).then_some("is not one that all players take")
+            }
+        }
     }
 
     /// What keeps sound from being copied, though the container holds its codec.
@@ -126,12 +163,15 @@ impl<'a> Planner<'a> {
         let copy = self.copy(stream);
         let (obstacle, is_held) =
             (self.obstacle(stream), || stream.index != Captions::INDEX && container.holds(&copy, &self.video));
+        let demand = self.demand(stream);
         let copied = |stream| Track { index: copy.index, stream, convert: None };
         Ok(match stream.kind() {
             _ if container.is_bare() => None,
             _ if stream.cover.is_some() => self.cover(&copy).map(copied),
             AVMEDIA_TYPE_ATTACHMENT if container.format == "matroska" => Some(copied(attachment(&copy))),
-            AVMEDIA_TYPE_VIDEO | AVMEDIA_TYPE_AUDIO | AVMEDIA_TYPE_SUBTITLE if obstacle.is_none() && is_held() => {
+            AVMEDIA_TYPE_VIDEO | AVMEDIA_TYPE_AUDIO | AVMEDIA_TYPE_SUBTITLE
+                if obstacle.or(demand).is_none() && is_held() =>
+            {
                 Some(copied(copy.clone()))
             }
             // No container but a broadcast's holds teletext, and its pages are rarely subtitles alone.
@@ -144,6 +184,9 @@ impl<'a> Planner<'a> {
                         log::info!("{name}: {what} become a {codec} subtitle track")
                     }
                     Some(obstacle) => events::warn!("{name}: {what} {obstacle}, so it is converted to {codec}"),
+                    None if demand.is_some() => {
+                        log::info!("{name}: {what} {}, so it is converted to {codec}", demand.unwrap_or_default())
+                    }
                     None => {
                         events::warn!("{name}: {} cannot hold {what}, so it is converted to {codec}", container.kind())
                     }
@@ -156,13 +199,16 @@ impl<'a> Planner<'a> {
 
     fn copy(&self, stream: &Stream) -> Stream {
         let mut copy = on_canvas(stream, self.source);
-        let is_cut = self.source.window.start.is_some() || self.source.window.end.is_some();
+        let is_cut = self.source.window.start.is_some()
+            || self.source.window.end.is_some()
+            || self.target.options.slow.is_some();
         copy.tags.remove(if is_cut { &STATISTICS } else { &["DURATION"] });
         // FFmpeg calls an MP4 track's title its name, and many players show its handler's instead.
         stream.tags.get("name").iter().for_each(|name| copy.tags.suggest("title", name));
         if let Some(title) = copy.tags.get("title").filter(|_| self.container.is_quicktime()) {
             copy.tags.suggest("handler_name", &title);
         }
+        strip_private(&mut copy.tags, &self.target.options);
         // Only video's codes tell variants of a codec apart; for the rest the muxer's is the right one.
         let tag =
             if stream.is_video() { self.container.tag_for(stream.codec(), stream.parameters.codec_tag) } else { 0 };
@@ -195,11 +241,12 @@ impl<'a> Planner<'a> {
 
     fn converted(&self, stream: &Stream) -> Result<Track> {
         let (container, copy) = (self.container, &self.copy(stream));
-        let mut cause = None;
+        let (mut cause, slow) = (None, self.target.options.slow);
         for codec in self.encoders(stream) {
             let parameters = match stream.kind() {
-                AVMEDIA_TYPE_AUDIO => AudioConverter::new(stream, codec).map(|converter| converter.parameters()),
-                _ => SubtitleConverter::new(copy, codec).map(|converter| converter.parameters()),
+                AVMEDIA_TYPE_AUDIO => AudioConverter::new(stream, codec, slow).map(|converter| converter.parameters()),
+                _ => SubtitleConverter::new(copy, codec, self.target.placement(), slow)
+                    .map(|converter| converter.parameters()),
             };
             let Ok(parameters) = parameters.inspect_err(|fault| cause = Some(format!(" ({fault})"))) else { continue };
             let time_base = if stream.is_audio() {
@@ -228,9 +275,13 @@ impl<'a> Planner<'a> {
     /// The best first: lossless sound stays lossless, and its sample rate stays if it can.
     fn encoders(&self, stream: &Stream) -> Vec<Codec> {
         let properties = av::codec_properties(stream.codec());
+        let Target { options, container, .. } = self.target;
+        let named = options.audio_codec.as_deref().filter(|name| *name != COPY);
         let names: &[&str] = match stream.kind() {
-            AVMEDIA_TYPE_SUBTITLE if properties & sys::AV_CODEC_PROP_BITMAP_SUB != 0 => &["dvdsub", "dvbsub"],
+            AVMEDIA_TYPE_SUBTITLE if stream.is_bitmap() => &["dvdsub", "dvbsub"],
             AVMEDIA_TYPE_SUBTITLE => &["subrip", "mov_text", "webvtt"],
+            _ if named.is_some() => named.as_slice(),
+            _ if options.audio_codec.is_none() && purpose::of(container, options).is_for_players() => &["aac"],
             _ if self.container.is(&["avi"]) && stream.codec_name().starts_with("pcm_") => {
                 if stream.parameters.bits_per_coded_sample > 16 { &["pcm_s24le"] } else { &["pcm_s16le"] }
             }
@@ -256,24 +307,5 @@ fn attachment(stream: &Stream) -> Stream {
     let mut stream = stream.clone();
     stream.tags.suggest("filename", &format!("attachment-{}", stream.index));
     stream.tags.suggest("mimetype", "application/octet-stream");
-    stream
-}
-
-/// Bitmap subtitles are placed in the video's pixels unless they name a canvas, so they get the old size as one.
-pub fn on_canvas(stream: &Stream, source: &Source) -> Stream {
-    let mut stream = stream.clone();
-    if av::codec_properties(stream.codec()) & sys::AV_CODEC_PROP_BITMAP_SUB == 0 {
-        return stream;
-    }
-    let (subtitles, video) = (&mut stream.parameters, &source.video().parameters);
-    if subtitles.width <= 0 || subtitles.height <= 0 {
-        subtitles.set_width(video.width);
-        subtitles.set_height(video.height);
-    }
-    let has_size = subtitles.header().split(|&byte| byte == b'\n').any(|line| line.starts_with(b"size:"));
-    if subtitles.codec_id == AV_CODEC_ID_DVD_SUBTITLE && !has_size {
-        let size = format!("size: {}x{}\n", subtitles.width, subtitles.height);
-        subtitles.set_header(&[size.as_bytes(), subtitles.header()].concat());
-    }
     stream
 }

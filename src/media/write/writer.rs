@@ -11,12 +11,13 @@ use super::files::{Files, Numbering};
 use super::output::Output;
 use super::pictures::PictureEncoder;
 use super::target::Target;
+use super::{NANOSECOND, slowed};
 use crate::error::{Result, bail, ensure};
 use crate::frame::{Pixels, Rational};
 use crate::media::av::sys::AV_CODEC_ID_NONE;
 use crate::media::av::{Graph, Packet, Parameters};
 use crate::media::display_metadata::DisplayMetadata;
-use crate::media::{OutputOptions, Stop, check_stop, planes};
+use crate::media::{OutputOptions, Stop, check_stop, letterbox, planes};
 
 /// A writer is stopped by giving it no more frames.
 const NEVER: Stop = &|| false;
@@ -79,6 +80,7 @@ impl Encoders {
 
 /// Encodes frames into an output or a chunk.
 pub(crate) struct Writer {
+    target: Target,
     encoder: Encoders,
     sink: Sink,
     constant_rate: Option<ConstantRate>,
@@ -89,6 +91,7 @@ impl Writer {
     pub fn create(target: &Target, path: &Path) -> Result<Self> {
         let (encoder, parameters) = Encoders::open(target)?;
         Ok(Self {
+            target: target.clone(),
             sink: Sink::whole(target, path, parameters, NEVER)?,
             encoder,
             constant_rate: ConstantRate::new(target),
@@ -106,6 +109,7 @@ impl Writer {
         );
         let (encoder, parameters) = Encoders::open(target)?;
         Ok(Self {
+            target: target.clone(),
             sink: Sink::Chunk(ChunkWriter::create(path, &Header::new(target, &parameters))?),
             encoder,
             constant_rate: None,
@@ -114,12 +118,24 @@ impl Writer {
 
     /// Times must rise. An encoder may keep a clone of the pixels for a few frames.
     pub fn write(&mut self, pixels: &Pixels, time: i64, duration: i64) -> Result<()> {
+        let pixels = &self.completed(pixels.clone(), time)?;
         match &mut self.constant_rate {
             Some(constant_rate) => constant_rate
                 .place(pixels, time, duration)
                 .try_for_each(|(time, duration)| self.encode(pixels, time, duration)),
             None => self.encode(pixels, time, duration),
         }
+    }
+
+    /// On its canvas, and with its subtitles.
+    fn completed(&self, mut pixels: Pixels, time: i64) -> Result<Pixels> {
+        let Target { input, options, timing, burner, encoding, .. } = &self.target;
+        if options.canvas.is_some() {
+            pixels = letterbox::centred(pixels, encoding.format.size);
+        }
+        let Some(burner) = burner else { return Ok(pixels) };
+        let time = slowed(timing.time_base.rescale(time, NANOSECOND), options.slow.map(Rational::inverse));
+        burner.draw(pixels, time + input.source.time_base.rescale(input.origin(), NANOSECOND))
     }
 
     fn encode(&mut self, pixels: &Pixels, time: i64, duration: i64) -> Result<()> {
@@ -191,7 +207,8 @@ pub(crate) fn write_picture(pixels: &Pixels, name: &Path, path: &Path) -> Result
         "{}: is not a picture's name; use .png",
         name.display()
     );
-    let original = Original { format: pixels.format, display: &DisplayMetadata::default(), codec: AV_CODEC_ID_NONE };
+    let (display, frame_rate) = (&DisplayMetadata::default(), Rational::new(1, 1));
+    let original = Original { format: pixels.format, display, codec: AV_CODEC_ID_NONE, frame_rate };
     let encoding = Encoding::choose(original, &container, pixels.format.size, &OutputOptions::default())?;
     let convert = || {
         let frame = planes::pack(pixels, planes::plain_format(pixels.format)?)?;
@@ -203,7 +220,7 @@ pub(crate) fn write_picture(pixels: &Pixels, name: &Path, path: &Path) -> Result
     } else {
         convert().map_err(|fault| container.fault(fault))?
     };
-    let mut encoder = Encoder::open(&encoding, &container, Rational::new(1, 1))?;
+    let mut encoder = Encoder::open(&encoding, &container, frame_rate)?;
     let mut file = Files::create(&container, path, Numbering::default())?;
     [encoder.encode(&pixels, 0, 1)?, encoder.finish()?].concat().iter().try_for_each(|packet| file.write(packet))?;
     file.finish()

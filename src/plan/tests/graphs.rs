@@ -217,10 +217,10 @@ fn random_operator(net: &mut Builder, kind: u64, x: Value, other: Value) -> Valu
     let channels = net.shape(x).channels;
     match kind {
         0 => {
-            use Unary::{Abs, Erf, Exp, Neg, Sigmoid, Softplus, Sqrt, Swish, Tanh};
-            let function = net.pick(&[Abs, Erf, Exp, Neg, Sigmoid, Softplus, Sqrt, Swish, Tanh]);
+            use Unary::{Abs, Erf, Exp, Log, Neg, Sigmoid, Softplus, Sqrt, Swish, Tanh};
+            let function = net.pick(&[Abs, Erf, Exp, Neg, Sigmoid, Softplus, Sqrt, Swish, Tanh, Log]);
             let x = match function {
-                Sqrt => net.graph.with_constant("positive", Binary::Max, x, &[0.3]),
+                Sqrt | Log => net.graph.with_constant("positive", Binary::Max, x, &[0.3]),
                 Exp => net.graph.with_constant("small", Binary::Min, x, &[0.3]),
                 Unary::Identity | Neg | Abs | Erf | Tanh | Sigmoid | Swish | Softplus => x,
             };

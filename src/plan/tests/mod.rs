@@ -50,7 +50,7 @@ pub(crate) fn tensor(pixels: &Pixels) -> Tensor {
 }
 
 pub(crate) fn conversion(source: Format, target: Format) -> Recipe {
-    Recipe { source, target, stages: Vec::new(), interpolator: None, half_flow: false }
+    Recipe::new(source, target, Vec::new())
 }
 
 /// From 16-bit RGB to 16-bit RGB at the model's own scale.

@@ -63,9 +63,10 @@ fn luma(scratch: &Scratch, name: &str, mode: &str) -> Vec<u8> {
 fn only_interlaced_frames_are_deinterlaced_unless_that_is_forced() {
     let scratch = Scratch::new();
     let mut bwdif = scratch.ffmpeg("-i");
-    bwdif.arg(case("interlaced.vob")).args("-vf bwdif=send_frame -c:v ffv1 bwdif.mkv".split(' ')).succeeds();
+    bwdif.arg(case("interlaced.vob")).args("-vf bwdif=send_field -c:v ffv1 bwdif.mkv".split(' ')).succeeds();
     let (smooth, combed) = (scratch.decode("bwdif.mkv", "gray"), scratch.decode(case("interlaced.vob"), "gray"));
-    assert!(psnr(&smooth, &combed) < 35.0);
+    let first_fields: Vec<u8> = smooth.chunks(smooth.len() / 24).step_by(2).flatten().copied().collect();
+    assert!(psnr(&first_fields, &combed) < 35.0);
     assert!(psnr(&luma(&scratch, "interlaced.vob", "auto"), &smooth) > 45.0);
     assert!(psnr(&luma(&scratch, "interlaced.vob", "off"), &combed) > 45.0);
 

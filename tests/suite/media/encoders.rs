@@ -10,8 +10,9 @@ fn coding(facts: &Facts) -> String {
 #[test]
 fn defaults_hold_the_depth_and_alpha_where_the_container_can() {
     assert_eq!(coding(&loses_nothing("alpha.mov", "out.mov", "").1), "prores yuva444p12le");
-    let (outcome, after) = loses_nothing("hdr10.mkv", "out.mp4", "");
-    outcome.says("trained on SDR");
+    let (_, after) = loses_nothing("hdr10.mkv", "out.mp4", "");
+    // Televisions play no more than 10 bits.
+    assert_eq!(coding(&loses_only(&["depth"], "twelve_bit.mkv", "out.mp4", "").1), "hevc yuv420p10le");
     assert_eq!((&*coding(&after), &after.video()["codec_tag_string"]), ("hevc yuv420p10le", &"hvc1".into()));
     loses_only(&["alpha"], "alpha.mov", "out.mp4", "").0.says("alpha channel is dropped");
 }

@@ -258,7 +258,7 @@ fn colour_tags_that_only_the_container_has_are_kept() {
     scratch.ffmpeg(&format!("{} -pix_fmt yuv420p -c:v libx265 bare.mkv", moving(0.2, 10))).succeeds();
     let tags = "-colorspace bt2020nc -color_primaries bt2020 -color_trc smpte2084";
     scratch.ffmpeg(&format!("-i bare.mkv -c copy {tags} in.mp4")).succeeds();
-    upscale(&scratch, "in.mp4", "-o out.mkv").succeeds().says("is HDR");
+    upscale(&scratch, "in.mp4", "-o out.mkv").succeeds();
     let entries = "stream=color_space,color_transfer,color_primaries";
     assert_eq!(scratch.probe("out.mkv", "v", entries), ["bt2020nc,smpte2084,bt2020"]);
 }

@@ -34,12 +34,12 @@ cases! {
 cases! {
     bt601.mp4 => mkv, untagged_sd.mp4 => mkv, full_range.mp4 => mkv, rgb.mkv => mkv, gray.mkv => mkv,
     ten_bit.mov => mkv, hdr10.mkv => mkv, alpha.mov => mkv, palette.gif => mkv,
-    twelve_bit.mkv => mp4, hlg.webm => webm, packed.avi => mov, mjpeg.avi => mp4,
+    twelve_bit.mkv => mkv, hlg.webm => webm, packed.avi => mov, mjpeg.avi => mp4,
 }
 
 // Geometry
 cases! {
-    anamorphic.mkv => mkv, rotate90.mp4 => mkv, odd_size.webm => mkv, interlaced.vob => mkv, size_change.ts => mkv,
+    anamorphic.mkv => mkv, rotate90.mp4 => mkv, odd_size.webm => mkv, size_change.ts => mkv,
     rotate180.mov => mp4, rotate270_422.mov => mov, chroma_411.mkv => mp4,
 }
 

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use crate::error::{Error, ErrorKind, Result, ensure, error};
 use crate::job::chunks::WorkFolder;
 use crate::job::distributed::steps::PlannedJob;
-use crate::job::files::paths::{cannot, files_named, is_work_folder};
+use crate::job::files::paths::{cannot, input_files, is_work_folder};
 use crate::media;
 
 /// A folder, with its links resolved.
@@ -43,7 +43,7 @@ impl Root {
         self.admit(job.output.parent().unwrap_or(&job.output))?;
         self.admit(&job.output)?;
         self.admit(&job.input)?;
-        files_named(&job.input).iter().try_for_each(|file| self.admit(file))?;
+        input_files(&job.input).iter().try_for_each(|file| self.admit(file))?;
         check_job(&job)?;
         Ok(Some(job))
     }

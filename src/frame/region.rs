@@ -1,16 +1,15 @@
-//! Rectangles of a frame: finding the one worth looking at, and cutting it out.
+//! Rectangles of a frame, and cutting them out.
 
 use std::fmt;
 use std::str::FromStr;
 
+use super::format::Format;
+use super::pixels::Pixels;
+use super::size::Size;
 use crate::error::{Result, ensure};
-use crate::frame::{Format, Pixels, Size};
 
 /// Every chroma subsampling divides this, so cuts at its multiples keep chroma in its place.
 const ALIGNMENT: u32 = 4;
-
-/// Detail is summed over squares of this side.
-const CELL: usize = 16;
 
 /// A rectangle that is never empty, written `WxH+X+Y`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -21,25 +20,13 @@ pub(crate) struct Region {
 }
 
 impl Region {
-    /// The part of the frame of this size, or as near as fits, where neighbouring pixels differ most.
-    pub(super) fn most_detailed(frame: &Pixels, size: Size) -> Self {
-        let whole = frame.format.size;
-        let size = Size::new(size.width.min(whole.width), size.height.min(whole.height));
-        let detail = detail_by_cell(frame);
-        let [columns, rows] = [size.width, size.height].map(|side| (side as usize).div_ceil(CELL));
-        let score = |region: &Self| -> u64 {
-            let rows = detail.iter().skip(region.y as usize / CELL).take(rows);
-            rows.flat_map(|row| row.iter().skip(region.x as usize / CELL).take(columns)).sum()
-        };
-        // Steps that grow with the region keep the search linear in the frame's area.
-        let starts = |room: u32, cells: usize| (0..=room).step_by(cells.div_ceil(8) * CELL);
-        let candidates = starts(whole.height - size.height, rows)
-            .flat_map(|y| starts(whole.width - size.width, columns).map(move |x| Self { x, y, size }));
-        candidates.max_by_key(score).unwrap_or(Self { x: 0, y: 0, size })
+    pub fn whole(size: Size) -> Self {
+        Self { x: 0, y: 0, size }
     }
 
-    pub(super) fn checked(self, frame: Size) -> Result<Self> {
-        let fits = |start: u32, length: u32, side: u32| start.checked_add(length).is_some_and(|end| end <= side);
+    pub fn checked(self, frame: Size) -> Result<Self> {
+        let fits =
+            |start: u32, length: u32, side: u32| length > 0 && start.checked_add(length).is_some_and(|end| end <= side);
         ensure!(
             fits(self.x, self.size.width, frame.width) && fits(self.y, self.size.height, frame.height),
             Usage,
@@ -49,7 +36,7 @@ impl Region {
     }
 
     /// Grown by at least `margin` on each side where the frame has room, to a place where any format can be cut.
-    pub(super) fn with_margin(self, margin: u32, frame: Size) -> Self {
+    pub fn with_margin(self, margin: u32, frame: Size) -> Self {
         let grow = |start: u32, length: u32, side: u32| {
             let new_start = start.saturating_sub(margin) / ALIGNMENT * ALIGNMENT;
             (new_start, (start + length + margin).min(side) - new_start)
@@ -60,39 +47,44 @@ impl Region {
     }
 
     /// The same part of the picture after a resize. What was inside the frame stays inside.
-    pub(super) fn scaled(self, from: Size, to: Size) -> Self {
+    pub fn scaled(self, from: Size, to: Size) -> Self {
         let across = |pixels: u32| (u64::from(pixels) * u64::from(to.width) / u64::from(from.width)) as u32;
         let down = |pixels: u32| (u64::from(pixels) * u64::from(to.height) / u64::from(from.height)) as u32;
         let size = Size::new(across(self.size.width).max(1), down(self.size.height).max(1));
         Self { x: across(self.x), y: down(self.y), size }
     }
 
-    /// The region must lie inside the frame and, if that has subsampled chroma, come from [`Self::with_margin`].
-    pub(super) fn cut(self, frame: &Pixels) -> Pixels {
-        let format = Format { size: self.size, ..frame.format };
+    /// The region must lie inside the frame. Where it starts between chroma samples, they are interpolated.
+    pub fn cut(self, frame: &Pixels) -> Pixels {
+        let (format, bytes) = (Format { size: self.size, ..frame.format }, frame.format.sample_bytes());
         let planes = (0..format.planes()).map(|plane| {
-            let [shift_x, shift_y] = format.plane_shift(plane);
-            let left = (self.x >> shift_x) as usize * format.sample_bytes();
-            let rows = frame.rows(plane).skip((self.y >> shift_y) as usize);
-            let rows = rows.take(format.plane_size(plane).height as usize);
-            rows.flat_map(|row| &row[left..][..format.row_bytes(plane)]).copied().collect()
+            let ([across, down], size) = (format.plane_shift(plane).map(|shift| 1 << shift), format.plane_size(plane));
+            let (rows, left, top): (Vec<_>, _, _) = (frame.rows(plane).collect(), self.x / across, self.y / down);
+            let [right, below] = [self.x % across, self.y % down];
+            if right + below == 0 {
+                let rows = rows[top as usize..][..size.height as usize].iter();
+                return rows
+                    .map(|row| &row[left as usize * bytes..][..format.row_bytes(plane)])
+                    .collect::<Vec<_>>()
+                    .concat();
+            }
+            let at = |x: u32, y: u32| {
+                let row = rows[(y as usize).min(rows.len() - 1)];
+                let sample = &row[(x as usize * bytes).min(row.len() - bytes)..][..bytes];
+                u32::from(u16::from_le_bytes([sample[0], sample.get(1).copied().unwrap_or(0)]))
+            };
+            let sample = |(x, y): (u32, u32)| {
+                let row = |y| at(x, y) * (across - right) + at(x + 1, y) * right;
+                let sum = row(y) * (down - below) + row(y + 1) * below;
+                ((sum + across * down / 2) / (across * down)).to_le_bytes().into_iter().take(bytes)
+            };
+            (top..top + size.height)
+                .flat_map(|y| (left..left + size.width).map(move |x| (x, y)))
+                .flat_map(sample)
+                .collect()
         });
         Pixels::from_planes(format, planes.collect())
     }
-}
-
-/// For each cell of the first plane, the sum of the differences between horizontal neighbours.
-fn detail_by_cell(frame: &Pixels) -> Vec<Vec<u64>> {
-    let size = frame.format.size;
-    let mut cells = vec![vec![0; (size.width as usize).div_ceil(CELL)]; (size.height as usize).div_ceil(CELL)];
-    let value = |sample: &[u8]| u16::from_le_bytes([sample[0], sample.get(1).copied().unwrap_or(0)]);
-    for (y, row) in frame.rows(0).enumerate() {
-        let samples = row.chunks_exact(frame.format.sample_bytes()).map(value);
-        for (x, (left, right)) in samples.clone().zip(samples.skip(1)).enumerate() {
-            cells[y / CELL][x / CELL] += u64::from(left.abs_diff(right));
-        }
-    }
-    cells
 }
 
 impl FromStr for Region {
@@ -135,11 +127,10 @@ mod tests {
     }
 
     #[test]
-    fn the_busiest_part_is_chosen() {
-        let stripes = |x, y| if (96..128).contains(&x) && (32..64).contains(&y) { x as u16 % 2 * 512 } else { 0 };
-        let frame = frame(Size::new(201, 99), stripes);
-        assert_eq!(Region::most_detailed(&frame, Size::new(32, 32)), region("32x32+96+32"));
-        assert_eq!(Region::most_detailed(&frame, Size::new(500, 500)), region("201x99+0+0"));
+    fn chroma_is_interpolated_for_a_cut_between_its_samples() {
+        let cut = region("6x4+3+1").cut(&frame(Size::new(21, 15), |x, y| (y * 32 + x * 2) as u16));
+        let corner = |plane| cut.rows(plane).next().unwrap()[..2].to_vec();
+        assert_eq!([corner(0), corner(1)], [38u16.to_le_bytes(), (16 + 3u16).to_le_bytes()]);
     }
 
     #[test]

@@ -1,6 +1,6 @@
-//! Keeping the shape of frames whose display aspect is not the first frame's, by adding black bars.
+//! Giving frames another shape, with black bars or by cutting them.
 
-use crate::frame::{Channels, Format, MAX_SIDE, Pixels, Size};
+use crate::frame::{Channels, Format, MAX_SIDE, Pixels, Region, Size};
 
 /// A smaller difference in aspect comes of rounding, and is stretched away.
 const TOLERANCE: f64 = 0.02;
@@ -18,7 +18,24 @@ pub fn pad(pixels: Pixels, ratio: f64) -> Pixels {
         (((wanted.min(MAX_SIDE.into()) - side) / f64::from(2 << shift)).round().max(0.0) as u32) << shift
     };
     let (left, top) = (bar(width, height * ratio, across), bar(height, width / ratio, down));
-    let format = Format { size: Size::new(old.size.width + 2 * left, old.size.height + 2 * top), ..old };
+    centred(pixels, Size::new(old.size.width + 2 * left, old.size.height + 2 * top))
+}
+
+/// The middle of a frame, or the frame in the middle of bars.
+pub fn centred(mut pixels: Pixels, size: Size) -> Pixels {
+    let (own, [across, down]) = (pixels.format.size, pixels.format.plane_shift(1));
+    let margins = |outer: Size, inner: Size| {
+        (((outer.width - inner.width) / 2) >> across << across, ((outer.height - inner.height) / 2) >> down << down)
+    };
+    let kept = Size::new(own.width.min(size.width), own.height.min(size.height));
+    if kept != own {
+        let (x, y) = margins(own, kept);
+        pixels = Region { x, y, size: kept }.cut(&pixels);
+    }
+    if kept == size {
+        return pixels;
+    }
+    let ((left, top), format) = (margins(size, kept), Format { size, ..pixels.format });
     let plane = |index| {
         let [across, down] = format.plane_shift(index);
         let sample = &black(format, index).to_le_bytes()[..format.sample_bytes()];

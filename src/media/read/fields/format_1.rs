@@ -1,11 +1,12 @@
-//! Deinterlacing, and undoing pulldown.
-//!
-//! What becomes of a frame depends only on the few around it, so decoding can begin anywhere.
+//! Deinterlacing as jobs in format 1 of the work folder began it, so that they can finish: by the frames' flags, with
+//! one frame for each, and pulldown undone by dropping one frame in five.
 
 use std::collections::VecDeque;
 
 use crate::frame::{Format, Pixels, Rational};
 use crate::media::av::{self, Graph};
+use crate::media::read::source::Source;
+use crate::media::read::timed_frame::{Span, TimedFrame};
 use crate::media::{Deinterlace, planes};
 
 /// The frames in a cycle of 3:2 pulldown, of which one is a repeat.
@@ -13,56 +14,7 @@ pub const CYCLE: usize = 5;
 /// How many frames before one can change what becomes of it.
 pub const CONTEXT: usize = 3;
 
-/// A block that differs by less than this from the frame before may be the same picture, encoded again.
-const NOISE: u64 = 2 * (BLOCK * BLOCK) as u64;
 const BLOCK: usize = 32;
-
-/// How many cycles with movement in them did and did not have a repeated frame.
-#[derive(Clone, Copy, Default)]
-pub struct Cadence {
-    pub with_repeat: u64,
-    pub without: u64,
-    /// Those with no repeat whose movement is so slight that it may be noise.
-    pub doubtful: u64,
-    /// How many of the latest had none.
-    pub run_without: u64,
-}
-
-impl Cadence {
-    /// Takes how much each frame of a cycle differs from the one before.
-    fn note(&mut self, mut changes: [u64; CYCLE]) {
-        changes.sort_unstable();
-        // The largest may be a cut.
-        let (least, usual) = (changes[0], changes[CYCLE - 2]);
-        if least < usual / 3 {
-            (self.with_repeat, self.run_without) = (self.with_repeat + 1, 0);
-        } else if least > NOISE {
-            (self.without, self.run_without) = (self.without + 1, self.run_without + 1);
-        } else if least > 0 {
-            self.doubtful += 1;
-        }
-    }
-}
-
-/// A decoded frame with its time, before or after deinterlacing.
-#[derive(Clone)]
-pub struct TimedFrame {
-    pub pixels: Pixels,
-    pub span: Span,
-    /// If it is marked as interlaced, whether the top field comes first.
-    pub top_field_first: Option<bool>,
-    /// The width of a pixel over its height.
-    pub aspect: Rational,
-}
-
-/// When a frame is shown.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Span {
-    pub time: i64,
-    pub duration: i64,
-    /// A flag has the player repeat a field: the frames are stored without the pulldown.
-    pub repeats_field: bool,
-}
 
 /// Takes frames as they are stored and gives progressive ones.
 pub struct Deinterlacer {
@@ -74,7 +26,6 @@ pub struct Deinterlacer {
     /// The last frame of the cycle before.
     before_cycle: Option<Pixels>,
     ready: VecDeque<TimedFrame>,
-    pub cadence: Cadence,
 }
 
 /// Filters that give one frame for each, a little later.
@@ -88,15 +39,7 @@ struct Filter {
 
 impl Deinterlacer {
     pub fn new(mode: Deinterlace) -> Self {
-        Self {
-            mode,
-            filter: None,
-            previous: None,
-            cycle: Vec::new(),
-            before_cycle: None,
-            ready: VecDeque::new(),
-            cadence: Cadence::default(),
-        }
+        Self { mode, filter: None, previous: None, cycle: Vec::new(), before_cycle: None, ready: VecDeque::new() }
     }
 
     pub fn push(&mut self, frame: TimedFrame) -> av::Result<()> {
@@ -182,12 +125,7 @@ impl Deinterlacer {
             let changes: [u64; CYCLE] = std::array::from_fn(|index| {
                 earlier(index).map_or(u64::MAX, |earlier| change(earlier, &self.cycle[index].pixels))
             });
-            if before.is_some() {
-                self.cadence.note(changes);
-            }
             self.cycle.remove((0..CYCLE).min_by_key(|&index| changes[index]).unwrap_or(0));
-        } else {
-            self.cadence.with_repeat += 1;
         }
         self.ready.extend(self.cycle.drain(..).zip(spans).map(|(frame, span)| TimedFrame { span, ..frame }));
     }
@@ -215,6 +153,14 @@ impl Filter {
         self.inside.push_back(keep);
         self.graph.send(Some(frame))
     }
+}
+
+/// `repeats_fields` says whether one of the first frames had the player repeat a field.
+pub fn frame_rate(source: &Source, repeats_fields: bool) -> Rational {
+    let rate = source.frame_rate;
+    let is_film = source.options.deinterlace == Deinterlace::Ivtc || repeats_fields && rate.value() > 29.0;
+    let already_film = repeats_fields && rate.value() < 25.0;
+    if is_film && !already_film { Rational::new(rate.num * 4, rate.den * 5) } else { rate }
 }
 
 /// When the film's frames in one cycle are shown. Each cycle keeps its start, so nothing drifts.

@@ -1,0 +1,185 @@
+//! Drawing a subtitle track into the output's frames, at their own size.
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use super::placement::{Placement, on_canvas};
+use super::track_reader::{Next, TrackReader};
+use super::{MILLISECOND, NANOSECOND};
+use crate::error::{Result, ensure, error};
+use crate::frame::{Channels, Format, Pixels, Rational, Region, Size};
+use crate::media::av::sys::{AV_CODEC_ID_DVB_SUBTITLE, AV_CODEC_ID_DVD_SUBTITLE};
+use crate::media::av::{self, Bitmap, Codec, Frame, Graph, Pace, PixelFormat, Stream, SubtitleCodecs};
+use crate::media::read::Source;
+use crate::media::{colour, planes};
+
+/// Reads its track once, for all of a job's chunks. Times are the input's own, in nanoseconds.
+pub struct Burner {
+    source: Arc<Source>,
+    pub stream: Stream,
+    placement: Placement,
+    state: Mutex<Option<State>>,
+}
+
+enum State {
+    /// libass, with the input's fonts.
+    Text(Graph),
+    /// In order of time, with the layers of the last one that was drawn.
+    Bitmaps(Vec<Cue>, Option<(usize, Vec<Layer>)>),
+}
+
+struct Cue {
+    start: i64,
+    end: i64,
+    canvas: Size,
+    bitmaps: Vec<Bitmap>,
+}
+
+/// A bitmap in the frames' colours, without subsampling, at 16 bits and with alpha.
+struct Layer {
+    region: Region,
+    pixels: Pixels,
+}
+
+impl Burner {
+    pub fn new(source: Arc<Source>, stream: Stream, placement: Option<Placement>) -> Result<Self> {
+        ensure!(
+            source.is_seekable(),
+            Usage,
+            "{}: --burn reads the track ahead, which a pipe does not allow",
+            source.name()
+        );
+        ensure!(
+            Codec::decoder(stream.codec()).is_some(),
+            Usage,
+            "--burn: this FFmpeg cannot decode {}",
+            stream.codec_name()
+        );
+        ensure!(
+            stream.is_bitmap() || Graph::has_filter("subtitles"),
+            Usage,
+            "--burn: this FFmpeg has no libass to draw text"
+        );
+        Ok(Self { source, stream, placement: placement.unwrap_or(Placement::WHOLE), state: Mutex::default() })
+    }
+
+    pub fn draw(&self, pixels: Pixels, time: i64) -> Result<Pixels> {
+        let fault = |fault| error!(Input, "{}: its subtitles cannot be drawn: {fault}", self.source.name());
+        let mut state = self.state.lock();
+        let state = match &mut *state {
+            Some(state) => state,
+            None if self.stream.is_bitmap() => state.insert(State::Bitmaps(self.cues()?, None)),
+            None => state.insert(State::Text(self.text_filter(&pixels).map_err(fault)?)),
+        };
+        match state {
+            State::Text(graph) => {
+                let mut frame = packed(&pixels).map_err(fault)?;
+                // The filter rounds down to milliseconds.
+                frame.set_pts(NANOSECOND.rescale(time + MILLISECOND / 2, Rational::MICROSECOND));
+                graph.apply(frame).and_then(|frame| planes::unpack(frame, pixels.format)).map_err(fault)
+            }
+            State::Bitmaps(cues, drawn) => {
+                let latest = cues.partition_point(|cue| cue.start <= time).checked_sub(1);
+                let Some(index) = latest.filter(|&index| time < cues[index].end) else { return Ok(pixels) };
+                let layers = match drawn.take() {
+                    Some((known, layers)) if known == index => layers,
+                    _ => {
+                        let layer = |bitmap| self.layer(bitmap, cues[index].canvas, pixels.format);
+                        cues[index].bitmaps.iter().map(layer).collect::<av::Result<_>>().map_err(fault)?
+                    }
+                };
+                Ok(blended(&pixels, &drawn.insert((index, layers)).1))
+            }
+        }
+    }
+
+    fn text_filter(&self, like: &Pixels) -> av::Result<Graph> {
+        // The name is unescaped twice: as part of the graph, and as an option's value.
+        let name = av::file_url(&self.source.path).into_iter().flat_map(|byte| [b'\\', b'\\', b'\\', byte]);
+        let number = self.source.streams[..self.stream.index].iter().filter(|stream| stream.is_subtitle()).count();
+        let filter: Vec<u8> = format!("subtitles=si={number}:filename=").bytes().chain(name).collect();
+        let (frame, one) = (packed(like)?, Rational::new(1, 1));
+        let pace = Pace { time_base: Rational::MICROSECOND, frame_rate: one, aspect: one };
+        Graph::timed(&frame, pace, &filter, &format!("format={}", frame.pixel_format()?))
+    }
+
+    fn cues(&self) -> Result<Vec<Cue>> {
+        let (stream, never) = (on_canvas(&self.stream, &self.source), &|| false);
+        let open = |codec| SubtitleCodecs::open(&stream, NANOSECOND, &[], codec, None);
+        let codecs = Codec::encoder(AV_CODEC_ID_DVD_SUBTITLE)
+            .ok_or(av::Fault::new("FFmpeg has no DVD subtitles"))
+            .and_then(open);
+        let mut codecs =
+            codecs.map_err(|fault| self.source.fault(format_args!("its subtitles cannot be read: {fault}")))?;
+        let (mut reader, mut cues) = (TrackReader::open(&self.source, &[stream.index], never)?, Vec::new());
+        while let Next::Packet(mut packet) = reader.next(stream.index, never)? {
+            packet.map_times(|time| stream.time_base.rescale(time, NANOSECOND));
+            packet.duration = stream.time_base.rescale(packet.length(), NANOSECOND);
+            let (Some(time), Ok(Some(cue))) = (packet.time(), codecs.decode(&mut packet)) else { continue };
+            let start = time + i64::from(cue.delay()) * MILLISECOND;
+            let length = cue.length().filter(|_| stream.codec() != AV_CODEC_ID_DVB_SUBTITLE);
+            let end = length.map_or(i64::MAX, |length| start + i64::from(length) * MILLISECOND);
+            cues.push(Cue { start, end, canvas: codecs.canvas(), bitmaps: cue.bitmaps() });
+        }
+        cues.sort_by_key(|cue| cue.start);
+        Ok(cues)
+    }
+
+    fn layer(&self, bitmap: &Bitmap, canvas: Size, format: Format) -> av::Result<Layer> {
+        let region = self.placement.moved(bitmap.region, canvas).scaled(self.placement.canvas(canvas), format.size);
+        let source = Format { alpha: true, ..Format::rgb(bitmap.region.size, 8) };
+        let plane = |shift: u32| bitmap.colours().map(|colour| (colour >> shift) as u8).collect();
+        let frame = packed(&Pixels::from_planes(source, [16, 8, 0, 24].map(plane).into()))?;
+        let (layout, channels) = match format.channels {
+            Channels::Rgb | Channels::WideRgb => ("gbrap16le", Channels::Rgb),
+            Channels::Yuv { matrix, siting, .. } => {
+                ("yuva444p16le", Channels::Yuv { matrix, subsampling: [0, 0], siting })
+            }
+            Channels::Grey => ("yuva444p16le", Channels::Rgb),
+        };
+        // Colour under transparent pixels must not bleed into the edges.
+        let chain = format!(
+            "premultiply=inplace=1,scale={}:flags=bilinear,format=gbrap,unpremultiply=inplace=1,{},format={}",
+            region.size,
+            colour::scale_to(format),
+            PixelFormat::named(layout).ok_or(av::Fault::new("FFmpeg has no such pixel format"))?
+        );
+        let format = Format { size: region.size, channels, depth: 16, alpha: true, ..format };
+        let mut graph = Graph::video(&frame, &chain)?;
+        graph.send(Some(frame)).and_then(|()| graph.send(None))?;
+        let scaled = graph.receive()?.ok_or(av::Fault::new("a filter gave no frame"))?;
+        Ok(Layer { region, pixels: planes::unpack(scaled, format)? })
+    }
+}
+
+fn packed(pixels: &Pixels) -> av::Result<Frame> {
+    let mut frame = planes::pack(pixels, planes::plain_format(pixels.format)?)?;
+    frame.set_colour_tags(colour::tags(pixels.format));
+    Ok(frame)
+}
+
+fn blended(frame: &Pixels, layers: &[Layer]) -> Pixels {
+    let (format, bytes) = (frame.format, frame.format.sample_bytes());
+    let read = |sample: &[u8]| u32::from(u16::from_le_bytes([sample[0], sample.get(1).copied().unwrap_or(0)]));
+    let plane = |index: usize| {
+        let (mut plane, [across, down]) = (frame.rows(index).collect::<Vec<_>>().concat(), format.plane_shift(index));
+        for Layer { region, pixels } in layers {
+            // A chroma sample takes the first of its pixels.
+            let rows = (region.y..).zip(pixels.rows(index).zip(pixels.rows(3))).filter(|(y, _)| y % (1 << down) == 0);
+            for (y, (colours, alphas)) in rows.filter(|(y, _)| *y < format.size.height) {
+                let row = &mut plane[(y >> down) as usize * format.row_bytes(index)..][..format.row_bytes(index)];
+                let samples = (region.x..format.size.width).zip(colours.chunks(2).zip(alphas.chunks(2)));
+                for (x, (colour, alpha)) in samples.filter(|(x, _)| x % (1 << across) == 0) {
+                    let sample = &mut row[(x >> across) as usize * bytes..][..bytes];
+                    let over =
+                        if index < format.colour_planes() { read(colour) } else { 0xffff } >> (16 - format.depth);
+                    let mixed = (over * read(alpha) + read(sample) * (0xffff - read(alpha)) + 0x7fff) / 0xffff;
+                    sample.copy_from_slice(&mixed.to_le_bytes()[..bytes]);
+                }
+            }
+        }
+        plane
+    };
+    Pixels::from_planes(format, (0..format.planes()).map(plane).collect())
+}
