@@ -65,7 +65,8 @@ def with_ncnn(case: Case, threads: int) -> Callable[[], Any]:
     def run() -> Any:
         extractor = net.create_extractor()
         for name, value in zip(net.input_names(), values, strict=False):
-            extractor.input(name, ncnn.Mat(value))
+            # Layers that work in place crash on memory that ncnn does not own.
+            extractor.input(name, ncnn.Mat(value).clone())
         status, result = extractor.extract(net.output_names()[-1])
         if status:
             raise ValueError(f"ncnn failed on {param}")

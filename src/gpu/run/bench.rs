@@ -80,7 +80,8 @@ impl Bench {
         let count = self.runner.plan().phases[phase].steps.len();
         let mut times = vec![Vec::new(); count];
         self.load(phase, 0)?;
-        self.spans()?;
+        // A phase that starts from cut points copies nothing, and so has nothing to time yet.
+        self.recorder.finish(&|| false)?;
         for _ in 0..repeats {
             for first in (0..count).step_by(BATCH) {
                 // A step may span submissions, so note which span each one ends with.
