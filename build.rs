@@ -39,7 +39,7 @@ static const int64_t AV_NO_TIMESTAMP = AV_NOPTS_VALUE;
 const RELEASES: [(&str, [u32; 2]); 3] = [("6_0", [60, 3]), ("6_1", [60, 31]), ("7_1", [61, 19])];
 
 const PICTURE_LIBRARIES: [Library; 3] = [
-    ["libtiff-4", "4.5", "tiffio.h", "TIFF.*|PLANARCONFIG_SEPARATE|vsnprintf"],
+    ["libtiff-4", "4.5", "tiffio.h", "TIFF.*|PLANARCONFIG_SEPARATE"],
     ["libavif", "0.11", "avif/avif.h", "avif.*|AVIF_.*"],
     ["libheif", "1.15", "libheif/heif.h", "heif_.*"],
 ];

@@ -6,7 +6,7 @@
 % if form != "single"
 enable f16;
 % endif
-% if kind == "conv" and side
+% if kind == "conv" and matrices
 enable wgpu_cooperative_matrix;
 % endif
 
@@ -82,7 +82,9 @@ var<storage, {{ "read_write" if binding.shared else "read" }}> {{ name }}: array
 @group(0) @binding(1) var<uniform> tile: Tile;
 @group(0) @binding(2) var<storage, read> constants: array<vec4f>;
 // Binding 3 is the output and 5 the weights; their types differ from kernel to kernel.
-% if input and input.element
+% if kind == "conv" and matrices and matrices.scalar_pointers
+@group(0) @binding(4) var<storage, {{ "read_write" if input.shared else "read" }}> input: array<f16>;
+% elif input and input.element
 @group(0) @binding(4) {{ storage(input, "input") }}
 % endif
 % for operand in operands

@@ -2,7 +2,7 @@
 //
 // Filters go phase by phase, each phase with the output's channels padded to whole blocks, so
 // four neighbouring filters always belong to one pixel.
-% set paired = side and output.element.half and output.element.lanes >= 8
+% set paired = matrices and output.element.half and output.element.lanes >= 8
 % include "common/expression.wgsl"
 % include "common/store.wgsl"
 

@@ -2,7 +2,7 @@
 // one block of a wide one. Threads outside the value do nothing.
 % include "common/bindings.wgsl"
 % set groups = output.element.lanes // 4
-% set paired = side and not by_group and output.element.half and groups >= 2
+% set paired = matrices and not by_group and output.element.half and groups >= 2
 % include "common/expression.wgsl"
 % include "common/store.wgsl"
 

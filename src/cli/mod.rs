@@ -6,6 +6,7 @@ mod compare;
 mod completions;
 mod convert;
 mod devices;
+mod doctor;
 mod join;
 mod logger;
 mod manual;
@@ -46,6 +47,7 @@ enum Command {
     Models(Box<models::Args>),
     Compare(Box<compare::Args>),
     Devices(Box<devices::Args>),
+    Doctor(Box<doctor::Args>),
     Bench(Box<bench::Args>),
     Plan(Box<plan::Args>),
     RunChunk(Box<run_chunk::Args>),
@@ -99,6 +101,7 @@ impl Cli {
             Command::Models(args) => models::run(*args),
             Command::Compare(args) => compare::run(*args),
             Command::Devices(args) => devices::run(*args),
+            Command::Doctor(args) => doctor::run(*args),
             Command::Bench(args) => bench::run(*args),
             Command::Plan(args) => plan::run(*args),
             Command::RunChunk(args) => run_chunk::run(*args),

@@ -166,7 +166,7 @@ pub(super) struct EncodeArgs {
     #[arg(long, value_name = "tv|web|archive|FILE")]
     preset: Vec<PathBuf>,
 
-    /// An FFmpeg encoder: libx264, libx265, libsvtav1, hevc_nvenc, ffv1 ... [default: to suit the output]
+    /// An FFmpeg encoder: libx264, libx265, libsvtav1, hevc_nvenc, ffv1 ..., or auto for a GPU's if one works [default: to suit the output]
     #[arg(short, long, value_name = "NAME")]
     codec: Option<String>,
 

@@ -113,9 +113,9 @@ impl Display {
             Event::Progress(progress) if progress.compiling => self.update(0, None, COMPILING.to_owned()),
             Event::Progress(progress) => self.update(progress.frames, progress.total_frames, describe(progress)),
             Event::Join => self.update(0, None, "joining the chunks".to_owned()),
-            Event::Done { output, summary, tally, encoder } => {
+            Event::Done { output, summary, tally, target } => {
                 self.clear();
-                summary::lines(output, summary, tally, encoder).iter().for_each(|line| log::info!("{line}"));
+                summary::lines(output, summary, tally, *target).iter().for_each(|line| log::info!("{line}"));
             }
             Event::Chunk { .. } | Event::Failed { .. } => {}
         }

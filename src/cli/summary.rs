@@ -5,13 +5,13 @@ use std::time::Duration;
 
 use indicatif::FormattedDuration;
 
-use crate::job::report::{Stage, Summary, Tally};
+use crate::job::report::{Stage, Summary, Tally, Target};
 
 /// Advice is worth giving when the GPU could go at least a quarter faster, on a job long enough to tell.
 const IDLE_GPU: f64 = 0.8;
 const LONG_ENOUGH: Duration = Duration::from_secs(2);
 
-pub(super) fn lines(output: &Path, summary: &Summary, tally: &Tally, encoder: &str) -> Vec<String> {
+pub(super) fn lines(output: &Path, summary: &Summary, tally: &Tally, target: Option<&Target>) -> Vec<String> {
     let time = match summary.elapsed.as_secs_f64() {
         seconds @ ..60.0 => format!("{seconds:.1} s"),
         _ => FormattedDuration(summary.elapsed).to_string(),
@@ -30,13 +30,13 @@ pub(super) fn lines(output: &Path, summary: &Summary, tally: &Tally, encoder: &s
         text += &format!(", {}", count(tally.cuts, "scene cut"));
     }
     let mut lines = vec![text];
-    if tally.frames > 1 {
-        lines.extend(pace(tally, encoder).lines().map(String::from));
+    if let Some(target) = target.filter(|_| tally.frames > 1) {
+        lines.extend(pace(tally, &target.encoder_name(), || target.hardware_alternative()).lines().map(String::from));
     }
     lines
 }
 
-fn pace(tally: &Tally, encoder: &str) -> String {
+fn pace(tally: &Tally, encoder: &str, hardware: impl FnOnce() -> Option<String>) -> String {
     let [decode, gpu, encode] = Stage::ALL.map(|stage| (100.0 * tally.load(stage)).round());
     // The CPU has no clock of its own.
     let device = if tally.gpu.is_some() { "GPU" } else { "device" };
@@ -47,17 +47,18 @@ fn pace(tally: &Tally, encoder: &str) -> String {
     };
     let text = format!("The {stage} set the pace (busy: decode {decode}%, {device} {gpu}%, encode {encode}%).");
     match advice.filter(|_| tally.load(Stage::Gpu) < IDLE_GPU && tally.running > LONG_ENOUGH) {
-        Some(advice) => format!("{text}\nTo go faster, {advice}."),
+        Some(advice) => match (tally.pace() == Stage::Encode).then(hardware).flatten() {
+            Some(name) => format!("{text}\nTo go faster, use -c {name}, which works on this machine."),
+            None => format!("{text}\nTo go faster, {advice}."),
+        },
         None => text,
     }
 }
 
 fn faster_than(encoder: &str) -> &'static str {
     match encoder {
-        "libx264" | "libx264rgb" | "libx265" => {
-            "use a faster preset (-e preset=superfast) or a hardware encoder (-c hevc_nvenc, hevc_vaapi or hevc_qsv)"
-        }
-        "libsvtav1" => "use a faster preset (-e preset=10) or a hardware encoder (-c av1_nvenc, av1_vaapi or av1_qsv)",
+        "libx264" | "libx264rgb" | "libx265" => "use a faster preset (-e preset=superfast)",
+        "libsvtav1" => "use a faster preset (-e preset=10)",
         "libvpx" | "libvpx-vp9" | "libaom-av1" => "raise -e cpu-used, or use -c libsvtav1",
         "png" => "use -e compression_level=1, or write a video instead of pictures",
         "wrapped_avframe" | "rawvideo" => "speed up the program or disk that takes the frames",
@@ -92,9 +93,12 @@ mod tests {
             stream_time: seconds(10),
             ..Tally::default()
         };
-        assert_eq!(pace(&tally(1, 10, 7), "libx264"), "The GPU set the pace (busy: decode 10%, GPU 100%, encode 70%).");
-        assert!(pace(&tally(9, 2, 3), "libx264").contains("--hwaccel"));
-        let slow = pace(&tally(1, 3, 10), "libx264");
+        let named = pace(&tally(1, 3, 10), "libx264", || Some("h264_amf".into()));
+        assert!(named.ends_with("use -c h264_amf, which works on this machine."), "{named}");
+        let pace = |tally, encoder| pace(&tally, encoder, || None);
+        assert_eq!(pace(tally(1, 10, 7), "libx264"), "The GPU set the pace (busy: decode 10%, GPU 100%, encode 70%).");
+        assert!(pace(tally(9, 2, 3), "libx264").contains("--hwaccel"));
+        let slow = pace(tally(1, 3, 10), "libx264");
         assert!(slow.starts_with("The encoder set the pace") && slow.contains("preset="), "{slow}");
     }
 }

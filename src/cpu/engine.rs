@@ -47,6 +47,12 @@ struct Compiled {
 /// Called after each step. An error ends the frame.
 type AfterStep<'a> = &'a mut (dyn FnMut(&Program, &Step) -> Result<()> + Send);
 
+/// One frame, on an engine of its own.
+pub(crate) fn render_once(recipe: &Recipe, sources: &[Pixels], time: Option<f32>) -> Result<Pixels> {
+    let engine = Engine::new(&Processor::new(None)?, recipe, Limits::default())?;
+    engine.render(&mut engine.arena()?, sources, time, 0, &|| false)
+}
+
 impl Engine {
     pub fn new(processor: &Processor, recipe: &Recipe, limits: Limits) -> Result<Self> {
         let passes = recipe.passes()?.try_map(|pass| {

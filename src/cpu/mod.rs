@@ -15,6 +15,6 @@ mod run;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use engine::{Engine, Limits};
+pub(crate) use engine::{Engine, Limits, render_once};
 pub(crate) use memory::Arena;
 pub(crate) use processor::Processor;

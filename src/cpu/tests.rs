@@ -149,7 +149,7 @@ fn every_kind_of_format_is_read_and_written_as_on_the_gpu() {
         let recipe = conversion(pair[0], Format { size: Size::new(51, 43), ..pair[1] });
         let pixels = noise(recipe.source, 1);
         let settings = gpu::Settings { precision: gpu::Precision::F32, ..gpu::Settings::default() };
-        let (engine, mut renderers) = gpu::Engine::new(&contexts, &recipe, &settings).unwrap();
+        let (engine, mut renderers) = gpu::Engine::new(&contexts, &recipe, &settings, super::render_once).unwrap();
         let canvas = engine.canvas();
         renderers[0].render(&gpu::Picture::still(gpu::Source::new(pixels.clone())), 0, &canvas, &|| false).unwrap();
         let expected = canvas.finish().unwrap();

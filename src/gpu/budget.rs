@@ -21,9 +21,13 @@ const LIGHT_FLOP: f64 = 1e12;
 const LIGHT_WORKERS: u64 = 4;
 const LIGHT_BYTES: u64 = 1700 << 20;
 
-/// One worker's memory unless the user says otherwise; less where the GPU's memory is the host's.
-const DISCRETE_BYTES: u64 = 5 << 30;
-const UNIFIED_BYTES: u64 = 1 << 30;
+/// The most for one worker unless the user says otherwise, since larger tiles gain little, and what it gets on a device
+/// that does not tell its memory.
+const MOST_BYTES: u64 = 5 << 30;
+const UNKNOWN_BYTES: u64 = 1 << 30;
+
+/// A device's own budget is an estimate, so a worker may try with this much however little is left.
+const LEAST_BYTES: u64 = 64 << 20;
 
 /// One worker leaves the device idle while frames are copied. It gets all the memory only if that
 /// brings the arithmetic down to this share.
@@ -50,24 +54,20 @@ pub(super) fn shared_bytes(recipe: &Recipe) -> u64 {
 }
 
 /// What one worker may use on every one of the devices.
-pub(super) fn budget(
-    devices: &[(Context, Form)],
-    passes: &Route<Pass<'_>>,
-    recipe: &Recipe,
-    settings: &Settings,
-) -> Budget {
-    let least = |limit: fn(&Context) -> u64| devices.iter().map(|(context, _)| limit(context)).min().unwrap_or(0);
-    let usual = least(|context| if context.discrete() { DISCRETE_BYTES } else { UNIFIED_BYTES });
+pub(super) fn budget(contexts: &[Context], passes: &Route<Pass<'_>>, recipe: &Recipe, settings: &Settings) -> Budget {
+    let least = |limit: fn(&Context) -> u64| contexts.iter().map(limit).min().unwrap_or(0);
     let intermediates = passes.intermediate_bytes(|pass| pass.source);
+    let share = |bytes: u64| bytes.saturating_sub(shared_bytes(recipe)) / PLANNED_WORKERS as u64;
+    let usual = settings.room.map_or(UNKNOWN_BYTES + intermediates, |room| {
+        share(room).clamp(LEAST_BYTES + intermediates, MOST_BYTES + intermediates)
+    });
     Budget {
         // A convolution also binds its constants, output, input and weights.
         operands: least(|context| context.device.limits().max_storage_buffers_per_shader_stage.into()).clamp(8, 13)
             as usize
             - 4,
         buffer: least(|context| context.info().max_binding).min(i32::MAX as u64),
-        total: settings
-            .vram
-            .map_or(usual + intermediates, |vram| vram.saturating_sub(shared_bytes(recipe)) / PLANNED_WORKERS as u64),
+        total: settings.vram.map_or(usual, share),
         tile: settings.tile,
     }
 }
@@ -87,7 +87,7 @@ pub(super) fn plan(devices: &[(Context, Form)], passes: &Route<Pass<'_>>, budget
     (0..devices.len()).map(|device| plans.try_map(|plans| Ok(plans[device].clone()))).collect()
 }
 
-/// As [`plan`], but for a single worker where `--vram` has room for the cut points of only one.
+/// As [`plan`], but for a single worker where the memory has room for the cut points of only one.
 pub(super) fn best_plan(
     devices: &[(Context, Form)],
     passes: &Route<Pass<'_>>,
@@ -95,7 +95,8 @@ pub(super) fn best_plan(
     settings: &Settings,
 ) -> Result<Vec<Plans>> {
     let shared = plan(devices, passes, budget)?;
-    if settings.vram.is_none() || shared[0].iter().all(|plan| plan.phases.len() == 1) {
+    let is_short = settings.vram.is_some() || settings.room.is_some() && budget.total < MOST_BYTES;
+    if !is_short || shared[0].iter().all(|plan| plan.phases.len() == 1) {
         return Ok(shared);
     }
     let single = plan(devices, passes, Budget { total: budget.total * PLANNED_WORKERS as u64, ..budget })?;

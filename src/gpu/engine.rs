@@ -36,17 +36,18 @@ impl Engine {
         settings: &Settings,
     ) -> Result<(Self, Vec<Renderer>)> {
         let passes = recipe.passes()?;
-        let mut budget = budget::budget(devices, &passes, recipe, settings);
+        let contexts: Vec<_> = devices.iter().map(|(context, _)| context.clone()).collect();
+        let mut budget = budget::budget(&contexts, &passes, recipe, settings);
         let mut plans = budget::best_plan(devices, &passes, budget, settings)?;
         loop {
             match Self::start(devices, &plans, recipe, settings) {
                 Err(cause)
                     if cause.kind() == ErrorKind::OutOfMemory
-                        && devices.iter().all(|(context, _)| context.healthy().is_ok()) =>
+                        && contexts.iter().all(|context| context.healthy().is_ok()) =>
                 {
                     budget.total = worker_bytes(&plans[0]) / 2;
                     events::warn!("{cause}; trying smaller tiles");
-                    devices.iter().try_for_each(|(context, _)| context.poll(wgpu::PollType::Poll).map(drop))?;
+                    contexts.iter().try_for_each(|context| context.poll(wgpu::PollType::Poll).map(drop))?;
                     plans = budget::plan(devices, &passes, budget)?;
                 }
                 outcome => return outcome,
@@ -92,11 +93,7 @@ impl Engine {
 
     /// The number of items that this picture splits into; any renderer may take any of them.
     pub fn items(&self, picture: &Picture) -> usize {
-        match (&self.programs, picture.time) {
-            (Route::Direct { still: Some(program), .. }, None)
-            | (Route::Direct { between: Some(program), .. }, Some(_)) => program.plan.items(),
-            _ => 1,
-        }
+        items(&self.programs, picture)
     }
 
     pub fn canvas(&self) -> Canvas {
@@ -114,6 +111,14 @@ impl Engine {
     }
 }
 
+pub(super) fn items(programs: &Route<Arc<Program>>, picture: &Picture) -> usize {
+    match (programs, picture.time) {
+        (Route::Direct { still: Some(program), .. }, None)
+        | (Route::Direct { between: Some(program), .. }, Some(_)) => program.plan.items(),
+        _ => 1,
+    }
+}
+
 /// One device's renderers: as many as asked for, or as fit.
 fn renderers(
     context: &Context,
@@ -127,7 +132,10 @@ fn renderers(
     let usual = usual_workers(context.discrete(), flop, each);
     let usual = usual.min(settings.expected_frames.unwrap_or(u64::MAX).try_into().unwrap_or(usize::MAX));
     let wanted = settings.workers.unwrap_or(usual).max(1);
-    let affordable = settings.vram.map_or(u64::MAX, |vram| vram.saturating_sub(shared_bytes(recipe)) / each.max(1));
+    let affordable = settings
+        .vram
+        .or(settings.room)
+        .map_or(u64::MAX, |bytes| bytes.saturating_sub(shared_bytes(recipe)) / each.max(1));
     let uploads = Uploads::new(context, recipe.source, wanted.min(PLANNED_WORKERS))?;
     let mut renderers = Vec::new();
     while renderers.len() < wanted && (renderers.len() as u64) < affordable.max(1) {

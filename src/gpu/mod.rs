@@ -8,11 +8,11 @@ mod mpv;
 mod profile;
 mod run;
 mod seams;
-mod self_test;
 mod settings;
 mod start;
 #[cfg(test)]
 mod tests;
+mod trial;
 
 pub(crate) use compile::check_shaders;
 pub(crate) use device::{Context, DeviceInfo, devices};
@@ -20,3 +20,4 @@ pub(crate) use engine::Engine;
 pub(crate) use run::{Canvas, Picture, Renderer, Source};
 pub(crate) use settings::Settings;
 pub use settings::{Kernels, Precision};
+pub(crate) use trial::{FormReport, try_all};

@@ -2,8 +2,9 @@
 //! tried on a small picture, whole and in tiles.
 
 use super::device::Context;
-use super::run::noise;
-use super::self_test::{largest_difference, render};
+use super::engine::Engine;
+use super::run::{Picture, Source, noise};
+use super::settings::Settings;
 use crate::error::{Result, ensure};
 use crate::frame::{Format, Pixels, Size};
 use crate::plan::Recipe;
@@ -39,4 +40,21 @@ pub(super) fn ensure_none(device: &(Context, Form), recipe: &Recipe) -> Result<(
          tiles here. Leave out --tile, raise --vram, or ask for a smaller size"
     );
     Ok(())
+}
+
+/// One frame, on an engine of its own.
+fn render(device: &(Context, Form), recipe: &Recipe, tile: Option<u32>, pixels: &Pixels) -> Result<Pixels> {
+    let settings = Settings { workers: Some(1), tile, ..Settings::default() };
+    let (engine, mut renderers) = Engine::with_forms(std::slice::from_ref(device), recipe, &settings)?;
+    let (canvas, picture) = (engine.canvas(), Picture::still(Source::new(pixels.clone())));
+    for item in 0..engine.items(&picture) {
+        renderers[0].render(&picture, item, &canvas, &|| false)?;
+    }
+    canvas.finish()
+}
+
+/// Between two frames of 8-bit RGB.
+fn largest_difference(a: &Pixels, b: &Pixels) -> u8 {
+    let rows = (0..3).flat_map(|plane| a.rows(plane).zip(b.rows(plane)));
+    rows.flat_map(|(a, b)| a.iter().zip(b).map(|(a, b)| a.abs_diff(*b))).max().unwrap_or(0)
 }

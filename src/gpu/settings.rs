@@ -16,7 +16,7 @@ pub enum Precision {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Kernels {
-    /// Matrix units where they exist, are faster and pass a check; otherwise portable.
+    /// Matrix units where they exist, measure faster and pass a check; otherwise portable.
     #[default]
     Auto,
     /// Matrix units, or an error.
@@ -32,8 +32,10 @@ pub(crate) struct Settings {
     pub kernels: Kernels,
     /// The longest side of a tile in source pixels, without its margin.
     pub tile: Option<u32>,
-    /// Bytes on each device.
+    /// Bytes on each device, by the user's word.
     pub vram: Option<u64>,
+    /// Without that, what is left of the devices' own budgets.
+    pub room: Option<u64>,
     /// On each device.
     pub workers: Option<usize>,
     /// Frames in the whole job, if known, so that tuning takes only a small share of it.

@@ -6,7 +6,8 @@ use super::device::Context;
 use super::engine::Engine;
 use super::run::Renderer;
 use super::settings::Settings;
-use super::{seams, self_test};
+use super::trial::{self, Reference};
+use super::{budget, seams};
 use crate::error::Result;
 use crate::events;
 use crate::frame::{Format, Size};
@@ -16,10 +17,15 @@ use crate::plan::mpv::Chain;
 
 impl Engine {
     /// Also gives one renderer for each worker thread.
-    pub fn new(contexts: &[Context], recipe: &Recipe, settings: &Settings) -> Result<(Self, Vec<Renderer>)> {
-        let networks = !recipe.stages.is_empty() || recipe.interpolator.is_some();
+    pub fn new(
+        contexts: &[Context],
+        recipe: &Recipe,
+        settings: &Settings,
+        reference: Reference,
+    ) -> Result<(Self, Vec<Renderer>)> {
+        let budget = budget::budget(contexts, &recipe.passes()?, recipe, settings);
         let warnings = events::Warnings::current();
-        let choose = |context| warnings.scope(|| self_test::choose_form(context, settings, networks));
+        let choose = |context| warnings.scope(|| trial::choose_form(context, recipe, settings, budget, reference));
         let devices: Vec<_> = contexts.par_iter().map(choose).collect::<Result<_>>()?;
         let (engine, renderers) = Self::with_forms(&devices, recipe, settings)?;
 

@@ -229,6 +229,7 @@ impl Options {
         let Self { audio, subtitles, burn, audio_codec, .. } = self.clone();
         let is_web = preset == Some(Preset::Web);
         OutputOptions {
+            gpu: None,
             codec,
             crf,
             pix_fmt,
@@ -284,7 +285,7 @@ pub struct GpuOptions {
 impl GpuOptions {
     pub(crate) fn settings(&self) -> Settings {
         let Self { workers, tile, vram, precision, kernels, .. } = *self;
-        Settings { precision, kernels, tile, vram, workers, expected_frames: None }
+        Settings { precision, kernels, tile, vram, room: None, workers, expected_frames: None }
     }
 }
 

@@ -7,6 +7,7 @@ use crate::error::Error;
 pub(crate) use crate::events::Warnings;
 use crate::frame::Size;
 use crate::media::Damage;
+pub(crate) use crate::media::Target;
 use crate::model::Download;
 pub use crate::pipeline::Cancel;
 pub(crate) use crate::pipeline::{Stage, Tally};
@@ -70,7 +71,8 @@ pub(crate) enum Event<'a> {
         output: &'a Path,
         summary: &'a Summary,
         tally: &'a Tally,
-        encoder: &'a str,
+        /// Only the process that made the frames has it.
+        target: Option<&'a Target>,
     },
     /// A file of a folder failed; the rest go on.
     Failed {

@@ -21,13 +21,16 @@ mod write;
 
 #[cfg(feature = "cluster")]
 pub(crate) use av::forbid_references;
+pub(crate) use av::version as ffmpeg_version;
 pub(crate) use file_kind::{Kind, kind_of, output_extension};
 pub(crate) use names::{Pattern, has_media_extension, shown};
-pub(crate) use options::{Content, InputOptions, OutputOptions, Scanning};
+pub(crate) use options::{Content, Gpu, InputOptions, OutputOptions, Scanning};
 pub use options::{Crop, Deinterlace, FieldOrder, OutputColour, Preset};
 pub(crate) use read::{Damage, Decoder, Frame, Index, Input, OutputTraits, Position, Video};
 pub(crate) use title::{first_part, later_parts};
-pub(crate) use write::{Layout, Target, Timing, Writer, check_chunk, is_subsampled, join, write_picture};
+pub(crate) use write::{
+    AUTO, Layout, Target, Timing, Writer, check_chunk, is_subsampled, join, may_use_gpu, try_encoders, write_picture,
+};
 
 use crate::error::{Result, ensure};
 

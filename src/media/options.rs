@@ -199,6 +199,15 @@ pub(crate) struct OutputOptions {
     pub subtitles: Vec<String>,
     /// An encoder, or `copy`.
     pub audio_codec: Option<String>,
+    /// Where a hardware encoder is tried first. It is each machine's own.
+    #[serde(skip)]
+    pub gpu: Option<Gpu>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Gpu {
+    pub name: String,
+    pub pci_address: String,
 }
 
 impl OutputOptions {

@@ -27,6 +27,10 @@ impl CpuExecutor {
         Ok(Self { processor, limits, open_software, software: Mutex::default() })
     }
 
+    pub fn describe_processor() -> Result<String> {
+        Processor::new(None).map(|processor| format!("{}, {} thread(s)", processor.instructions(), processor.threads()))
+    }
+
     fn software_for(&self, recipe: &Recipe) -> Result<Option<Arc<dyn Executor>>> {
         if !recipe.models.stages.iter().any(|stage| stage.model.kind == Kind::Shaders) {
             return Ok(None);

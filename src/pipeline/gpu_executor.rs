@@ -7,9 +7,10 @@ use parking_lot::Mutex;
 
 use super::executor::{Engine, Executor, Hardware, Recipe, Stopped, Task};
 use super::window::Window;
+use crate::cpu;
 use crate::error::Result;
 use crate::frame::Pixels;
-use crate::gpu::{self, Canvas, Context, Picture, Precision, Renderer, Settings, Source};
+use crate::gpu::{self, Canvas, Context, FormReport, Picture, Precision, Renderer, Settings, Source};
 use crate::plan::profile::Profile;
 
 pub(crate) struct GpuExecutor {
@@ -19,15 +20,27 @@ pub(crate) struct GpuExecutor {
 }
 
 impl GpuExecutor {
+    /// What the smallest of its devices allows, by its own account.
+    pub fn budget(&self) -> Option<u64> {
+        self.contexts.iter().filter_map(Context::budget).min()
+    }
+
+    /// Tries every form of the kernels on one device, against the CPU's.
+    pub fn try_forms(context: &Context) -> Vec<FormReport> {
+        gpu::try_all(context, cpu::render_once)
+    }
+
     fn build(&self, recipe: &Recipe, settings: Settings) -> Result<(gpu::Engine, Vec<Renderer>)> {
         let precision = if recipe.models.single_precision { Precision::F32 } else { Precision::F16 };
-        gpu::Engine::new(&self.contexts, &recipe.into(), &Settings { precision, ..settings })
+        gpu::Engine::new(&self.contexts, &recipe.into(), &Settings { precision, ..settings }, cpu::render_once)
     }
 }
 
 impl Executor for GpuExecutor {
-    fn compile(&self, recipe: &Recipe, vram: Option<u64>, expected_frames: Option<u64>) -> Result<Box<dyn Engine>> {
-        let (engine, renderers) = self.build(recipe, Settings { vram, expected_frames, ..self.settings.clone() })?;
+    fn compile(&self, recipe: &Recipe, bytes: Option<u64>, expected_frames: Option<u64>) -> Result<Box<dyn Engine>> {
+        let (vram, room) = if self.settings.vram.is_some() { (bytes, None) } else { (None, bytes) };
+        let (engine, renderers) =
+            self.build(recipe, Settings { vram, room, expected_frames, ..self.settings.clone() })?;
         Ok(Box::new(GpuEngine { engine, renderers: renderers.into_iter().map(Mutex::new).collect() }))
     }
 
@@ -37,8 +50,10 @@ impl Executor for GpuExecutor {
     }
 
     fn profile(&self, recipe: &Recipe, tune: bool, stop: Stopped<'_>) -> Result<Option<Profile>> {
-        let expected_frames = tune.then_some(u64::MAX);
-        self.build(recipe, Settings { workers: Some(1), expected_frames, ..self.settings.clone() })?.0.profile(stop)
+        let (expected_frames, room) = (tune.then_some(u64::MAX), self.budget());
+        self.build(recipe, Settings { workers: Some(1), room, expected_frames, ..self.settings.clone() })?
+            .0
+            .profile(stop)
     }
 }
 

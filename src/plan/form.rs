@@ -8,28 +8,37 @@ pub(super) const MAX_ROWS: u32 = 16;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Form {
-    /// Square f16 matrices of this side, on subgroups whose size lies in this range.
-    Matrix {
-        side: u32,
-        subgroup: [u32; 2],
-    },
+    Matrix(Matrices),
     Half,
     Single,
+}
+
+/// One kind of a device's cooperative matrices, which multiply f16.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+pub(crate) struct Matrices {
+    /// One product takes `m` pixels of `k` channels to `n` filters. Each is 8 or 16, and `n` is at most `k`.
+    pub m: u32,
+    pub n: u32,
+    pub k: u32,
+    pub f32_sums: bool,
+    /// The least and the most lanes that a subgroup may turn out to have.
+    pub subgroup: [u32; 2],
+    /// Metal loads and stores matrices only through pointers to scalars.
+    pub scalar_pointers: bool,
 }
 
 impl Form {
     /// Channels in a block of the input.
     pub fn lanes(self) -> u32 {
         match self {
-            Self::Matrix { side, .. } => side,
+            Self::Matrix(matrices) => matrices.k,
             Self::Half => 8,
             Self::Single => 4,
         }
     }
 
-    /// The side of its matrices.
-    pub fn side(self) -> Option<u32> {
-        if let Self::Matrix { side, .. } = self { Some(side) } else { None }
+    pub fn matrices(self) -> Option<Matrices> {
+        if let Self::Matrix(matrices) = self { Some(matrices) } else { None }
     }
 
     pub fn half(self) -> bool {
@@ -40,7 +49,9 @@ impl Form {
 impl std::fmt::Display for Form {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
-            Self::Matrix { side, .. } => write!(f, "{side}x{side} f16 matrices"),
+            Self::Matrix(Matrices { m, n, k, f32_sums, .. }) => {
+                write!(f, "{m}x{n}x{k} f16 matrices{}", if *f32_sums { " with f32 sums" } else { "" })
+            }
             Self::Half => f.write_str("portable f16"),
             Self::Single => f.write_str("portable f32"),
         }

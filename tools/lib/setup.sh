@@ -30,13 +30,30 @@ install_packages() {
     "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -qq install --no-install-recommends "${missing[@]}" >&2
 }
 
-root=$(realpath "$(dirname "${BASH_SOURCE[0]}")/../..")
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd -P)
 target=${CARGO_TARGET_DIR:-$root/target}
 # Tools that are slow to get live outside the tree, so that every clone shares them.
 cache=${UPFRAME_TOOLS_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/upframe-tools}
 
+# Ends with the command that installs the libraries on this system, unless they are there.
+name_packages() {
+    pkg-config --exists libavcodec libavfilter libavformat libavutil libavif libheif libtiff-4 2>/dev/null && return
+    local command="your system's packages of FFmpeg, libavif, libheif and libtiff with their headers, pkg-config and clang"
+    if command -v dnf >/dev/null; then
+        command="sudo dnf install gcc clang-devel pkgconf-pkg-config vulkan-loader mesa-vulkan-drivers ffmpeg-devel"
+        command+=" libavif-devel libheif-devel libtiff-devel (with RPM Fusion, whose FFmpeg has x264 and x265)"
+    elif command -v pacman >/dev/null; then
+        command="sudo pacman -S --needed base-devel clang ffmpeg libavif libheif libtiff vulkan-icd-loader"
+        command+=" (and vulkan-radeon, vulkan-intel or nvidia-utils)"
+    elif [[ $(uname) == Darwin ]]; then
+        command="brew install pkgconf ffmpeg libavif libheif libtiff (after xcode-select --install)"
+    fi
+    die "some libraries are missing. Install them with: $command"
+}
+
 # All that it takes to build upframe and run it, on a GPU from AMD or Intel or on none.
 install_build_needs() {
+    command -v apt-get >/dev/null || name_packages
     install_packages gcc libc6-dev pkg-config libclang-dev ffmpeg libvulkan1 mesa-vulkan-drivers \
         libavcodec-dev libavfilter-dev libavformat-dev libavutil-dev libswresample-dev libswscale-dev \
         libavif-dev libheif-dev libtiff-dev
@@ -59,7 +76,7 @@ python_environment() {
     python3 -m venv --clear "$dir" && "$dir/bin/pip" install --quiet "$@" >&2 && echo "$*" >"$dir/requested"
 }
 
-# Usage: conda_environment PACKAGE
+# Usage: conda_environment PACKAGE [OPTIONS...]
 # Installs one of conda-forge's packages under $cache/PACKAGE. Fails where there is no micromamba.
 conda_environment() {
     local dir=$cache/$1
@@ -67,5 +84,76 @@ conda_environment() {
     command -v micromamba >/dev/null || return
     say "Installing $1 from conda-forge"
     rm -rf "$dir"
-    micromamba create --yes --quiet --prefix "$dir" --channel conda-forge "$1" >&2 && touch "$dir/complete"
+    micromamba create --yes --quiet --prefix "$dir" --channel conda-forge "$@" >&2 && touch "$dir/complete"
+}
+
+# Usage: private_apt DIR ARGUMENTS...
+# Runs apt-get on the sources in DIR/sources, which leaves apt's own settings alone.
+private_apt() {
+    mkdir -p "$1/lists/partial" "$1/archives/partial"
+    apt-get -qq -o Dir::Etc::SourceList=/dev/null -o Dir::Etc::SourceParts="$1/sources" -o APT::Sandbox::User="$(id -un)" \
+        -o Dir::State::Lists="$1/lists" -o Dir::Cache="$1" "${@:2}" >&2
+}
+
+# Usage: source_package DIR NAME[=VERSION]
+# Unpacks one of the distribution's source packages as DIR, unless that is there.
+source_package() {
+    [[ -d $1 ]] && return
+    local apt=$cache/apt-sources list download
+    mkdir -p "$apt/sources"
+    for list in /etc/apt/sources.list /etc/apt/sources.list.d/{debian,ubuntu}.sources; do
+        [[ -f $list ]] && sed -E 's/^deb /deb-src /; s/^Types:.*/Types: deb-src/' "$list" >"$apt/sources/${list##*/}"
+    done
+    private_apt "$apt" update
+    download=$(mktemp -d)
+    if ! (cd "$download" && private_apt "$apt" source --download-only "$2"); then
+        [[ $2 != *=* ]] || die "cannot fetch the source of $2; upgrade to the version now on offer and try again"
+        say "WARNING: the mirror lacks the newest source of $2, so it is built without the latest security updates"
+        rm "$apt"/lists/*security*
+        (cd "$download" && private_apt "$apt" source --download-only "$2")
+    fi
+    dpkg-source -q --no-check -x "$download"/*.dsc "$1" >&2
+    rm -r "$download"
+}
+
+# Usage: newer_debian DIR PACKAGE...
+# Unpacks packages of Debian 13 and its backports, with all that they need, under DIR/root.
+newer_debian() {
+    local dir=$1 suite package
+    shift
+    [[ -f $dir/requested && $(<"$dir/requested") == "$*" ]] && return
+    say "Unpacking from Debian 13: $*"
+    install_packages debian-archive-keyring
+    rm -rf "$dir" && mkdir -p "$dir/sources"
+    for suite in trixie trixie-backports; do
+        echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] http://deb.debian.org/debian $suite main"
+    done >"$dir/sources/debian.list"
+    private_apt "$dir" update
+    private_apt "$dir" -o Dir::State::status=/dev/null -t trixie-backports --download-only --no-install-recommends install "$@"
+    for package in "$dir"/archives/*.deb; do dpkg -x "$package" "$dir/root"; done
+    echo "$*" >"$dir/requested"
+}
+
+# Usage: foreign_std TARGET check|build
+# Lets cargo check or build for another system, with a standard library that is made from conda-forge's Rust sources.
+foreign_std() {
+    local version sysroot libraries variable=${1//-/_} sources
+    version=$(rustc --version | cut -d' ' -f2)
+    sysroot=$cache/std-$version-$2 libraries=$cache/std-$version-$2/lib/rustlib/$1/lib
+    export "CARGO_TARGET_${variable^^}_RUSTFLAGS=--sysroot=$sysroot" PKG_CONFIG_ALLOW_CROSS=1
+    [[ -f $libraries/complete ]] && return
+    conda_environment "rust-src=$version" --no-deps || die "micromamba is needed to fetch Rust's sources"
+    say "Making Rust's standard library for $1 (once)"
+    sources=$cache/rust-src=$version/lib/rustlib/src/rust/library
+    rm -rf "$sysroot/empty" "$libraries" && mkdir -p "$sysroot/empty/src" "$libraries"
+    touch "$sysroot/empty/src/lib.rs"
+    printf '[package]\nname = "empty"\nedition = "2024"\n[workspace]\n' >"$sysroot/empty/Cargo.toml"
+    (
+        export RUSTC_BOOTSTRAP=1 __CARGO_TESTS_ONLY_SRC_ROOT=$sources CARGO_TARGET_DIR=$sysroot/empty/target
+        cd "$sysroot/empty" && RUSTFLAGS='' cargo "$2" --quiet --release --target "$1" -Zbuild-std=std,test,panic_unwind || exit
+        find "target/$1/release/deps" -name 'lib*.r*' -exec cp -t "$libraries" {} +
+        [[ $1 != *-windows-gnu ]] || for object in rsbegin rsend; do
+            rustc --target "$1" --emit obj -O -o "$libraries/$object.o" "$sources/rtstartup/$object.rs" || exit
+        done
+    ) && rm -r "$sysroot/empty" && touch "$libraries/complete"
 }

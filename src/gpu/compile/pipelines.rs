@@ -1,9 +1,11 @@
 //! Compiling kernels: each once for a context, and all of a plan's side by side.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 
 use rayon::prelude::*;
 
+use super::parse::parse;
 use super::variant::Variant;
 use crate::error::Result;
 use crate::events;
@@ -59,9 +61,10 @@ fn build(context: &Context, step: &Step, source: &str, keep: bool) -> Result<Pip
         })
         .collect();
     let label = step.describe();
+    let source =
+        wgpu::ShaderSource::Naga(Cow::Owned(parse(source, step.class().and_then(|class| class.form.matrices()))?));
     let built = context.scoped(|device| {
-        let descriptor =
-            wgpu::ShaderModuleDescriptor { label: Some(&label), source: wgpu::ShaderSource::Wgsl(source.into()) };
+        let descriptor = wgpu::ShaderModuleDescriptor { label: Some(&label), source };
         // SAFETY: the source is one of our templates, filled with numbers from a plan whose graph
         // passed shape inference. Its loops end, and each file says why its indices are in range.
         let module = unsafe { device.create_shader_module_trusted(descriptor, wgpu::ShaderRuntimeChecks::unchecked()) };

@@ -36,18 +36,25 @@ pub(in crate::gpu) struct Prepared {
     pub dispatches: Vec<(Dispatch, View)>,
 }
 
-/// The arithmetic in one submission: a few milliseconds of the fastest cards, so that one a hundred
-/// times slower stays inside the two seconds that desktops allow. A CPU gets less, to stop promptly.
+/// A submission should last a twentieth of the two seconds after which Windows resets a card.
+const SUBMISSION_SECONDS: f64 = 0.1;
+
+/// In FLOP/s, until a device has been measured. The slowest integrated GPUs reach about this.
+const ASSUMED_SPEED: f64 = 1e11;
+
+/// The arithmetic in one submission. Fast cards gain nothing beyond a few milliseconds, and a CPU gets less, to stop
+/// promptly.
 pub(in crate::gpu) fn submission_limit(context: &Context, form: Form) -> f64 {
-    match form {
+    let most = match form {
         _ if context.info().software => 2e9,
-        Form::Matrix { .. } => 1.5e12,
+        Form::Matrix(_) => 1.5e12,
         Form::Half | Form::Single => 0.2e12,
-    }
+    };
+    (context.speeds.lock().get(&form).unwrap_or(&ASSUMED_SPEED) * SUBMISSION_SECONDS).clamp(1e8, most)
 }
 
 /// A step's shape: the tuned one, or else the best guess.
-fn shape_of(context: &Context, step: &Step, tuned: &Shapes) -> Result<Option<Shape>> {
+pub(in crate::gpu) fn shape_of(context: &Context, step: &Step, tuned: &Shapes) -> Result<Option<Shape>> {
     let Some(class) = step.class() else { return Ok(None) };
     let shape = tuned.get(&class).copied().or_else(|| class.candidates(context.workgroup_limits()).first().copied());
     let shape = shape.ok_or_else(|| {

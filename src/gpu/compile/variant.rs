@@ -10,7 +10,7 @@ use serde::Serialize;
 
 use crate::error::{Result, error};
 use crate::plan::HALO;
-use crate::plan::form::Form;
+use crate::plan::form::{Form, Matrices};
 use crate::plan::kernels::conv::{Class, Shape};
 use crate::plan::kernels::mean;
 use crate::plan::kernels::step::Step;
@@ -61,8 +61,7 @@ pub(in crate::gpu) struct Variant<'a> {
     #[serde(flatten)]
     convolution: Option<Convolution>,
     form: Form,
-    /// The side of a cooperative matrix.
-    side: Option<u32>,
+    matrices: Option<Matrices>,
     extents: usize,
     halo: u32,
     mean_chunks: u32,
@@ -104,12 +103,11 @@ impl Convolution {
 impl<'a> Variant<'a> {
     pub fn new(step: &'a Step, form: Form, shape: Option<Shape>) -> Self {
         let convolution = step.class().zip(shape).map(|(class, shape)| Convolution::new(class, shape));
-        let side = form.side();
         Self {
             step,
             convolution,
             form,
-            side,
+            matrices: form.matrices(),
             extents: step.family().fused().map_or(0, |fused| fused.expression.extents.len()),
             halo: HALO,
             mean_chunks: mean::CHUNKS,

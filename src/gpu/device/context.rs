@@ -10,6 +10,7 @@ use wgpu::{DeviceType, Features};
 
 use super::adapters::{self, DeviceInfo, MATRIX_FEATURES};
 use super::disk_cache::DiskCache;
+use super::memory;
 use super::pipeline_cache::PipelineCache;
 use crate::error::{Error, Result, bail, ensure, error};
 use crate::plan::form::Form;
@@ -29,8 +30,11 @@ pub(crate) struct Opened {
     pub(in crate::gpu) queue: wgpu::Queue,
     pub(in crate::gpu) pipelines: PipelineCache,
     pub(in crate::gpu) disk_cache: DiskCache,
-    /// Whether each fast form gave the right answer.
-    pub(in crate::gpu) checked: Mutex<HashMap<Form, Result<()>>>,
+    /// The outcomes of trials, by their names.
+    pub(in crate::gpu) trials: Mutex<HashMap<String, Result<f64>>>,
+    /// In FLOP/s.
+    pub(in crate::gpu) speeds: Mutex<HashMap<Form, f64>>,
+    budget: Option<u64>,
     info: DeviceInfo,
     adapter: wgpu::AdapterInfo,
     index: usize,
@@ -60,10 +64,13 @@ impl Context {
         Self::on(&adapters::adapters(), index, Features::empty())
     }
 
-    /// Opens one that copies frames through staging buffers, as a discrete card does.
+    /// Opens the first device as if it lacked these features.
     #[cfg(test)]
-    pub(in crate::gpu) fn open_staged(index: usize) -> Result<Self> {
-        Self::on(&adapters::adapters(), index, Features::MAPPABLE_PRIMARY_BUFFERS)
+    pub(in crate::gpu) fn simulated(without: Features) -> Self {
+        let mut opened = Arc::into_inner(Self::on(&adapters::adapters(), 0, without).unwrap().0).unwrap();
+        opened.info.f16 &= !without.contains(Features::SHADER_F16);
+        opened.info.matrices.retain(|_| !without.intersects(MATRIX_FEATURES));
+        Self(Arc::new(opened))
     }
 
     /// Opens one on each device that `choose` numbers. Finding the devices loads every driver, so it is done once.
@@ -78,12 +85,13 @@ impl Context {
         let (info, details) = (adapters::describe(adapter), adapter.get_info());
         let mut wanted =
             Features::SHADER_F16 | Features::FLOAT32_FILTERABLE | Features::PIPELINE_CACHE | CLOCK_FEATURES;
-        if info.matrix.is_some() {
+        if !info.matrices.is_empty() {
             wanted |= MATRIX_FEATURES;
         }
         if matches!(details.device_type, DeviceType::IntegratedGpu | DeviceType::Cpu) {
             wanted |= Features::MAPPABLE_PRIMARY_BUFFERS;
         }
+        let budget = memory::of(adapter).map(|memory| memory.budget(details.device_type == DeviceType::DiscreteGpu));
         let descriptor = wgpu::DeviceDescriptor {
             required_features: (wanted - unused) & adapter.features(),
             required_limits: adapter.limits(),
@@ -109,7 +117,9 @@ impl Context {
             queue,
             pipelines,
             disk_cache,
-            checked: Mutex::default(),
+            trials: Mutex::default(),
+            speeds: Mutex::default(),
+            budget,
             info,
             adapter: details,
             #[cfg(test)]
@@ -146,7 +156,17 @@ impl Context {
     }
 
     pub(in crate::gpu) fn has_clock(&self) -> bool {
+        self.device.features().contains(Features::TIMESTAMP_QUERY)
+    }
+
+    /// Apple's devices take timestamps only around passes.
+    pub(in crate::gpu) fn times_copies(&self) -> bool {
         self.device.features().contains(CLOCK_FEATURES)
+    }
+
+    /// The bytes that all buffers together should stay within, if the device tells its memory.
+    pub fn budget(&self) -> Option<u64> {
+        self.budget
     }
 
     pub(in crate::gpu) fn discrete(&self) -> bool {
@@ -154,8 +174,7 @@ impl Context {
     }
 
     pub(in crate::gpu) fn matrix_form(&self) -> Option<Form> {
-        let subgroup = [self.adapter.subgroup_min_size, self.adapter.subgroup_max_size];
-        self.info.matrix.map(|side| Form::Matrix { side, subgroup })
+        self.info.matrices.first().copied().map(Form::Matrix)
     }
 
     pub(in crate::gpu) fn workgroup_limits(&self) -> WorkgroupLimits {
@@ -163,7 +182,7 @@ impl Context {
         WorkgroupLimits {
             shared_bytes: limits.max_compute_workgroup_storage_size,
             threads: limits.max_compute_invocations_per_workgroup,
-            software: self.info.software,
+            architecture: adapters::architecture(&self.adapter),
         }
     }
 

@@ -4,6 +4,7 @@ mod adapters;
 mod buffer;
 mod context;
 mod disk_cache;
+mod memory;
 mod pipeline;
 mod pipeline_cache;
 

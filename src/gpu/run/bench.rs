@@ -70,6 +70,16 @@ impl Bench {
         Ok(total)
     }
 
+    /// Of the last tile of a whole frame.
+    pub fn checksum(&mut self) -> Result<u32> {
+        self.frame()?;
+        let (context, result) = (self.recorder.context().clone(), self.runner.result());
+        let copy = View::allocate(&context, Purpose::Readback, result.bytes())?;
+        self.recorder.copy(result, &copy)?;
+        self.recorder.finish(&|| false)?;
+        copy.read(&context, crc32fast::hash)
+    }
+
     /// Each step's median time on one tile, phase after phase.
     pub fn steps(&mut self, repeats: usize) -> Result<Vec<Duration>> {
         let phases = (0..self.runner.plan().phases.len()).map(|phase| self.steps_of(phase, repeats));

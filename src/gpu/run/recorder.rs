@@ -24,6 +24,8 @@ struct Clock {
     resolved: View,
     readback: View,
     used: u32,
+    /// Each span is then a pass, rather than all of an encoder.
+    around_passes: bool,
 }
 
 impl Recorder {
@@ -36,6 +38,7 @@ impl Recorder {
                 resolved: View::allocate(context, Purpose::Timestamps, u64::from(TIMESTAMPS) * 8)?,
                 readback: View::allocate(context, Purpose::Readback, u64::from(TIMESTAMPS) * 8)?,
                 used: 0,
+                around_passes: !context.times_copies(),
             })
         } else {
             None
@@ -87,7 +90,10 @@ impl Recorder {
         let mut launches = launches.peekable();
         while launches.peek().is_some() {
             let (mut cost, limit) = (self.cost, self.limit);
-            let mut pass = self.encoder().begin_compute_pass(&Default::default());
+            self.encoder();
+            let Self { encoder: Some(encoder), clock, .. } = self else { unreachable!("it has just been opened") };
+            let timestamp_writes = clock.as_mut().and_then(Clock::around_pass);
+            let mut pass = encoder.begin_compute_pass(&wgpu::ComputePassDescriptor { label: None, timestamp_writes });
             while let Some(launch) = launches.next_if(|launch| cost == 0.0 || cost + launch.cost <= limit) {
                 cost += launch.cost;
                 pass.set_pipeline(launch.pipeline);
@@ -161,10 +167,23 @@ pub(in crate::gpu) struct Launch<'a> {
 
 impl Clock {
     fn stamp(&mut self, encoder: &mut wgpu::CommandEncoder) {
+        if self.around_passes {
+            return;
+        }
         if self.used < TIMESTAMPS {
             encoder.write_timestamp(&self.queries, self.used);
         }
         self.used += 1;
+    }
+
+    fn around_pass(&mut self) -> Option<wgpu::ComputePassTimestampWrites<'_>> {
+        let first = self.around_passes.then_some(self.used)?;
+        self.used += 2;
+        (self.used <= TIMESTAMPS).then_some(wgpu::ComputePassTimestampWrites {
+            query_set: &self.queries,
+            beginning_of_pass_write_index: Some(first),
+            end_of_pass_write_index: Some(first + 1),
+        })
     }
 
     /// Where the stamps can be read once this encoder has run.

@@ -143,5 +143,7 @@ pub(in crate::gpu) fn search(context: &Context, plan: &Arc<Plan>, known: &Shapes
         bench.switch(&programs[turn])?;
         times[turn] += bench.steps(REPEATS)?.iter().sum::<Duration>();
     }
-    Ok(if times[1] < times[0] { winners } else { guesses })
+    // The guesses have passed the self-test, and all shapes should give the same bits.
+    let mut checksum = |program| bench.switch(program).and_then(|()| bench.checksum());
+    Ok(if times[1] < times[0] && checksum(&programs[0])? == checksum(&programs[1])? { winners } else { guesses })
 }

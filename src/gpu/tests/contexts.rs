@@ -1,9 +1,8 @@
 use super::graphs::compact;
 use super::*;
-use crate::error::{ErrorKind, bail};
+use crate::error::ErrorKind;
 use crate::gpu::device::{DiskCache, Purpose, View};
 use crate::gpu::run::{Recorder, tune};
-use crate::gpu::self_test;
 
 const SIZE: Size = Size::new(40, 24);
 
@@ -74,31 +73,6 @@ fn a_lost_device_is_an_error_and_leaves_finished_frames_whole() {
         );
     }
     assert!(all_samples(&finished) == before);
-}
-
-#[test]
-fn every_form_passes_the_start_up_check() {
-    forms().into_iter().for_each(|form| self_test::verify(&CONTEXT, form).unwrap());
-}
-
-#[test]
-fn a_form_that_fails_its_check_or_loses_the_device_gives_way_to_the_next() {
-    let matrix = Form::Matrix { side: 16, subgroup: [32, 32] };
-    let choose = |verify: &dyn Fn(&Context, Form) -> crate::error::Result<()>| {
-        let (context, form) =
-            self_test::first_that_works(&Context::open(0).unwrap(), [matrix, Form::Half].into_iter(), verify).unwrap();
-        context.healthy().unwrap();
-        form
-    };
-    assert_eq!(choose(&|_, _| Ok(())), matrix);
-    assert_eq!(choose(&|_, _| bail!(Gpu, "wrong")), Form::Single);
-    let crashing = |context: &Context, form: Form| {
-        if form == matrix {
-            context.lose();
-        }
-        context.healthy()
-    };
-    assert_eq!(choose(&crashing), Form::Half);
 }
 
 #[test]

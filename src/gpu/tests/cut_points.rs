@@ -9,10 +9,13 @@ fn real_cugan_at_1080p_in_1_gib_repeats_little_of_its_arithmetic() {
     let format = |scale: u32| Format { depth: 8, alpha: false, ..video(1920 * scale, 1080 * scale) };
     let recipe = Recipe { stages: vec![Arc::new(cugan())], ..conversion(format(1), format(2)) };
     let (passes, settings) = (recipe.passes().unwrap(), Settings { vram: Some(1 << 30), ..Settings::default() });
-    for form in [Form::Matrix { side: 16, subgroup: [32, 32] }, Form::Half] {
+    for form in [Form::Matrix(square(16, [32, 32])), Form::Half] {
         let devices = [(CONTEXT.clone(), form)];
         // A discrete card binds 2 GiB.
-        let budget = Budget { buffer: i32::MAX as u64, ..budget::budget(&devices, &passes, &recipe, &settings) };
+        let budget = Budget {
+            buffer: i32::MAX as u64,
+            ..budget::budget(std::slice::from_ref(&CONTEXT), &passes, &recipe, &settings)
+        };
         let plans = budget::best_plan(&devices, &passes, budget, &settings).unwrap().remove(0);
         assert!(budget::worker_bytes(&plans) + budget::shared_bytes(&recipe) <= 1 << 30);
         let (tiled, whole) = (plans.iter().next().unwrap(), plan(&recipe, form, Budget { total: u64::MAX, ..budget }));

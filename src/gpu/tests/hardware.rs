@@ -9,7 +9,8 @@ use crate::model::graph::{Conv, Sides};
 
 #[test]
 fn staged_copies_give_the_same_frames_as_unified_memory() {
-    let (staged, form, source) = (Context::open_staged(0).unwrap(), forms()[0], video(70, 38));
+    let (staged, form, source) =
+        (Context::simulated(wgpu::Features::MAPPABLE_PRIMARY_BUFFERS), forms()[0], video(70, 38));
     assert!(!staged.unified());
     let recipe = Recipe {
         stages: vec![Arc::new(compact(1, 8, source.size))],
@@ -38,7 +39,7 @@ fn staged_copies_give_the_same_frames_as_unified_memory() {
 fn every_default_shape_of_hardware_gives_the_same_bits() {
     let size = Size::new(35, 19);
     for form in forms() {
-        let matrix = form.side().is_some();
+        let matrix = form.matrices().is_some();
         let mut net = Builder::new(1, size);
         // The number of blocks is a multiple of every shape's. Without matrices, 16 inputs bring in Winograd.
         let (inputs, outputs) =

@@ -11,6 +11,7 @@ mod mpv;
 mod operators;
 mod tiles;
 mod translation;
+mod vendors;
 
 use std::sync::{Arc, LazyLock};
 
@@ -22,9 +23,9 @@ use super::run::Uploads;
 use super::{Canvas, Context, Engine, Picture, Renderer, Settings, Source};
 use crate::frame::{Format, Pixels, Size};
 use crate::model::{Kind, Model, reference};
-use crate::plan::form::Form;
+use crate::plan::form::{Form, Matrices};
 use crate::plan::host_frame::FramePool;
-use crate::plan::kernels::conv::{Class, Shape, WorkgroupLimits};
+use crate::plan::kernels::conv::{Architecture, Class, Shape, WorkgroupLimits};
 use crate::plan::route::Route;
 use crate::plan::tests::*;
 use crate::plan::{Budget, Plan, Recipe};
@@ -33,7 +34,12 @@ static CONTEXT: LazyLock<Context> = LazyLock::new(|| Context::open(0).expect("th
 
 const ROOMY: Budget = Budget { operands: 8, buffer: 128 << 20, total: u64::MAX, tile: None };
 
-const GPU: WorkgroupLimits = WorkgroupLimits { shared_bytes: 32 << 10, threads: 256, software: false };
+const GPU: WorkgroupLimits =
+    WorkgroupLimits { shared_bytes: 32 << 10, threads: 256, architecture: Architecture::Nvidia };
+
+fn square(side: u32, subgroup: [u32; 2]) -> Matrices {
+    Matrices { m: side, n: side, k: side, f32_sums: false, subgroup, scalar_pointers: false }
+}
 
 /// With `UPFRAME_TEST_MATRIX`, the matrix form alone, which must exist.
 fn forms() -> Vec<Form> {

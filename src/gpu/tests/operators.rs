@@ -56,10 +56,10 @@ fn every_shape_gives_the_same_bits() {
 #[test]
 fn the_matrix_kernel_works_whatever_size_the_subgroups_turn_out_to_have() {
     for form in forms() {
-        let Form::Matrix { side, subgroup: [_, real] } = form else { continue };
+        let Form::Matrix(own @ Matrices { subgroup: [_, real], .. }) = form else { continue };
         let size = Size::new(21, 9);
-        for subgroup in [[real / 2, real], [real * 2, real * 2], [real, real * 4]] {
-            assert_matches_reference(&compact(2, 16, size), size, Form::Matrix { side, subgroup }, 0);
+        for subgroup in [[real / 2, real], [real * 2, real * 2], [real, real * 4], [8, 64]] {
+            assert_matches_reference(&compact(2, 16, size), size, Form::Matrix(Matrices { subgroup, ..own }), 0);
         }
     }
 }

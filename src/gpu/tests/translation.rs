@@ -9,19 +9,20 @@ use super::graphs::pooled;
 use super::graphs::{compact, random_convolution, random_graph};
 use super::*;
 use crate::frame::{Channels, Matrix, Siting};
-use crate::gpu::compile::Variant;
+use crate::gpu::compile::{Variant, parse};
 
 /// HLSL has no cooperative matrices.
-fn translate(source: &str, matrices: bool) {
-    let module =
-        naga::front::wgsl::parse_str(source).unwrap_or_else(|cause| panic!("{}", cause.emit_to_string(source)));
+fn translate(source: &str, matrices: Option<Matrices>) {
+    let module = parse(source, matrices).unwrap_or_else(|cause| panic!("{cause}"));
     let info = Validator::new(ValidationFlags::all(), Capabilities::all()).validate(&module);
     let info = info.unwrap_or_else(|cause| panic!("{}", cause.emit_to_string(source)));
     let options = spv::Options { lang_version: (1, 6), ..Default::default() };
     assert!(!spv::write_vec(&module, &info, &options, None).unwrap().is_empty());
     let options = msl::Options { lang_version: (3, 1), ..Default::default() };
-    assert!(msl::write_string(&module, &info, &options, &Default::default()).unwrap().0.contains("kernel void"));
-    if !matrices {
+    if matrices.is_none_or(|matrices| matrices.scalar_pointers) {
+        assert!(msl::write_string(&module, &info, &options, &Default::default()).unwrap().0.contains("kernel void"));
+    }
+    if matrices.is_none() {
         let (mut text, options) =
             (String::new(), hlsl::Options { shader_model: hlsl::ShaderModel::V6_2, ..Default::default() });
         hlsl::Writer::new(&mut text, &options, &Default::default()).write(&module, &info, None).unwrap();
@@ -46,8 +47,9 @@ fn every_kernel_variant_translates_to_spirv_msl_and_hlsl() {
     let format = Format::rgb(random_convolution(0).1, 8);
     recipes.push((Recipe { interpolator: Some(Arc::new(moving)), ..conversion(format, format) }, usize::MAX));
 
-    let matrices =
-        [(16, [32, 32]), (16, [32, 64]), (8, [8, 8])].map(|(side, subgroup)| Form::Matrix { side, subgroup });
+    let (nvidia, apple) = (square(16, [32, 32]), Matrices { scalar_pointers: true, ..square(8, [32, 64]) });
+    let arc = Matrices { k: 16, f32_sums: true, ..square(8, [8, 32]) };
+    let matrices = [nvidia, arc, apple].map(Form::Matrix);
     let (mut seen, mut kinds) = (HashSet::new(), HashSet::new());
     for form in [Form::Single, Form::Half].into_iter().chain(matrices) {
         for (recipe, shapes_to_try) in &recipes {
@@ -59,7 +61,7 @@ fn every_kernel_variant_translates_to_spirv_msl_and_hlsl() {
                 for shape in shapes.into_iter().take(*shapes_to_try) {
                     let source = Variant::new(step, form, shape).source().unwrap();
                     if seen.insert(source.clone()) {
-                        translate(&source, source.contains("coopLoad"));
+                        translate(&source, form.matrices().filter(|_| step.class().is_some()));
                     }
                 }
             }

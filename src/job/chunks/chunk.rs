@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use crate::job::render::decoder_source::{END, Span};
-use crate::media::{Input, Position, Target};
+use crate::media::{Input, Position};
 
 /// A chunk that `upframe plan` laid out.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -39,10 +39,6 @@ pub(crate) fn gaps(span: &Span, chunks: &[Chunk]) -> Vec<Span> {
         .map(|(start, end)| start.max(span.start)..end.min(span.end))
         .filter(|gap| !gap.is_empty())
         .collect()
-}
-
-pub(crate) fn encoder_name(target: &Target) -> String {
-    target.describe().split([' ', ',']).next().unwrap_or_default().to_owned()
 }
 
 #[cfg(test)]

@@ -6,7 +6,6 @@ use std::time::{Duration, Instant};
 
 use cpu_time::ProcessTime;
 
-use super::chunk::encoder_name;
 use super::folder::WorkFolder;
 use super::segment::{Cut, Segment, position};
 use crate::error::Result;
@@ -46,7 +45,7 @@ pub(crate) fn fill(
     let cut = cutting.frames.map_or(Cut::ByTime, Cut::Every);
     let mut work = Work { run, gaps: gaps.into(), active: Vec::new(), index: None, unit: cutting.frames.unwrap_or(1) };
     // Hardware encoders leave the cores idle by nature, and allow only a few sessions.
-    let in_software = encoder_name(target).starts_with("lib") || !encoder_name(target).contains('_');
+    let in_software = target.encoder_name().starts_with("lib") || !target.encoder_name().contains('_');
     let mut count = EncoderCount::new(cutting.encoders, in_software);
     let (done, finished) = flume::bounded(1);
     thread::scope(|scope| {

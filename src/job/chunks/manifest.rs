@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::chunk::{Planned, encoder_name};
+use super::chunk::Planned;
 use crate::error::{Result, ensure, error};
 use crate::frame::Format;
 use crate::job::files::destination::Destination;
@@ -126,7 +126,7 @@ impl Manifest {
             format_1_upscaler: None,
             format_1_interpolator: None,
             loaded: setup.models.clone(),
-            encoder: encoder_name(target),
+            encoder: target.encoder_name(),
             format: target.format(),
             encoder_signature: encoder_signature.into(),
             chunks: 0,
@@ -232,6 +232,17 @@ impl Manifest {
         Ok(self.model_files == PerModel::of(models, hash)?)
     }
 
+    /// With the encoder that `-c auto` found when the job was planned.
+    pub fn settled_spec(&self) -> Spec {
+        let mut spec = self.spec.clone();
+        spec.writing
+            .codec
+            .iter_mut()
+            .filter(|name| *name == crate::media::AUTO)
+            .for_each(|name| name.clone_from(&self.encoder));
+        spec
+    }
+
     /// Opens the encoder, which a machine that only joins need not be able to.
     pub fn check_encoder(&self, target: &Target) -> Result<()> {
         ensure!(
@@ -251,7 +262,7 @@ impl Manifest {
 
     /// Another machine's FFmpeg may lack the encoder, and choose a different one.
     pub fn check_target(&self, target: &Target) -> Result<()> {
-        let encoder = encoder_name(target);
+        let encoder = target.encoder_name();
         ensure!(
             (&encoder, target.format()) == (&self.encoder, self.format),
             Usage,

@@ -18,7 +18,7 @@ mod store;
 
 pub(super) use defaults::as_begun;
 
-pub(super) use chunk::{Chunk, Planned, encoder_name, gaps, whole_job};
+pub(super) use chunk::{Chunk, Planned, gaps, whole_job};
 pub(super) use encoders::{Cutting, fill};
 pub(super) use folder::{Earlier, Role, WorkFolder};
 pub(super) use manifest::Manifest;

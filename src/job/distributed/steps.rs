@@ -20,7 +20,7 @@ use crate::job::render::setup::Setup;
 use crate::job::render::setup::{set_up, targets};
 use crate::job::report::{Event, Observer, Progress, Summary};
 use crate::job::runtime::Runtime;
-use crate::media::{Index, Input, Target};
+use crate::media::{Gpu, Index, Input, Target};
 use crate::pipeline::{Cancel, Models, Tally};
 
 /// The planner cannot know the speed of the machines. This is a minute's work at 17 fps.
@@ -105,7 +105,7 @@ pub(crate) fn plan(
     let options = &chunks::as_begun(input, output, options, cancel, observer);
     let guard = InputGuard::new(input, &options.reading()?, &WorkFolder::memo(output), cancel);
     let setup = set_up(input, Some(output), options, &mut Loader::default(), cancel, observer)?;
-    let target = setup.spec.target(&setup.input, output)?;
+    let target = setup.spec.target(&setup.input, output, || None)?;
     let signature = target.check()?;
     let chunkable = setup.input.video().seekable && target.can_chunk();
     let Some(destination) = Destination::new(input, output, target.layout(), options.overwrite)?.filter(|_| chunkable)
@@ -173,9 +173,9 @@ impl Runner {
         let resumed =
             finished.iter().filter(|chunk| chunk.span.start >= planned.span.start).map(|chunk| chunk.frames).sum();
         let gaps = chunks::gaps(&planned.span, &finished);
-        let (mut tally, mut encoder) = (Tally::default(), String::new());
+        let (mut tally, mut written) = (Tally::default(), None);
         if !gaps.is_empty() {
-            let (input, guard, target) = reopen(&manifest, &folder, job, cancel)?;
+            let (input, guard, target) = reopen(&manifest, &folder, job, || self.runtime.gpu(), cancel)?;
             manifest.check_encoder(&target)?;
             self.models = folder.load_models(&manifest, &self.models)?;
             let setup = Setup::new(input, manifest.spec.clone(), self.models.clone())?;
@@ -190,12 +190,12 @@ impl Runner {
                 gaps.into_iter().try_for_each(make)
             });
             made.map_err(|error| guard.check().err().unwrap_or(error))?;
-            (tally, encoder) = (run.request.meter.read(), chunks::encoder_name(&target));
+            (tally, written) = (run.request.meter.read(), Some(target));
         }
         let faults = folder.faults(&folder.listed(&planned.span)?)?;
         faults.warn_of_damage(&job.input);
         let summary = Summary::new(&tally, resumed, &faults, began);
-        observer(Event::Done { output: &job.folder, summary: &summary, tally: &tally, encoder: &encoder });
+        observer(Event::Done { output: &job.folder, summary: &summary, tally: &tally, target: written.as_ref() });
         Ok(summary)
     }
 }
@@ -221,7 +221,7 @@ fn missing(manifest: &Manifest, folder: &WorkFolder, finished: &[chunks::Chunk])
 pub(crate) fn join(job: &PlannedJob, overwrite: bool, cancel: &Cancel, observer: Observer<'_>) -> Result<Summary> {
     let began = Instant::now();
     let (folder, manifest) = job.open(Role::Join)?;
-    let (input, guard, target) = reopen(&manifest, &folder, job, cancel)?;
+    let (input, guard, target) = reopen(&manifest, &folder, job, || None, cancel)?;
     let destination = Destination::new(&job.input, &job.output, target.layout(), overwrite || manifest.overwrite)?;
     let destination = destination.ok_or_else(|| error!(Output, "{} is not a plain file", job.output.display()))?;
     let mut summary = Summary::default();
@@ -246,7 +246,7 @@ pub(crate) fn join(job: &PlannedJob, overwrite: bool, cancel: &Cancel, observer:
         summary.frames = finished.iter().map(|chunk| chunk.frames).sum();
     }
     summary.elapsed = began.elapsed();
-    observer(Event::Done { output: &job.output, summary: &summary, tally: &Tally::default(), encoder: "" });
+    observer(Event::Done { output: &job.output, summary: &summary, tally: &Tally::default(), target: None });
     Ok(summary)
 }
 
@@ -254,6 +254,7 @@ fn reopen(
     manifest: &Manifest,
     folder: &WorkFolder,
     job: &PlannedJob,
+    gpu: impl FnOnce() -> Option<Gpu>,
     cancel: &Cancel,
 ) -> Result<(Input, InputGuard, Target)> {
     let guard = InputGuard::new(manifest.input(), &manifest.spec.reading, &WorkFolder::memo(&job.output), cancel);
@@ -263,7 +264,7 @@ fn reopen(
         folder.save_memo(&guard)?;
     }
     let input = manifest.spec.open(manifest.input(), &job.output)?;
-    let target = manifest.spec.target(&input, &job.output)?;
+    let target = manifest.settled_spec().target(&input, &job.output, gpu)?;
     manifest.check_target(&target)?;
     Ok((input, guard, target))
 }

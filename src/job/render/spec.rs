@@ -11,7 +11,7 @@ use crate::gpu::Precision;
 use crate::job::models::loader::halving_steps;
 use crate::job::options::{Fit, Options, OutputSize};
 use crate::job::size::SizeRules;
-use crate::media::{self, Input, InputOptions, OutputOptions, OutputTraits, Target, Video};
+use crate::media::{self, Gpu, Input, InputOptions, OutputOptions, OutputTraits, Target, Video};
 use crate::pipeline::{Clock, DEFAULT_SCENE_THRESHOLD, Finish, FrameRate, Models, Motion, Timing};
 
 /// Work done under one spec is never mixed with work done under another. It is stored in job
@@ -129,12 +129,15 @@ impl Spec {
         Input::open_for(input, &self.reading, OutputTraits::of(output, &self.writing, self.interpolates()))
     }
 
-    pub fn target(&self, input: &Input, name: &Path) -> Result<Target> {
+    /// `gpu` may wait for the devices, so it is called only for a hardware encoder.
+    pub fn target(&self, input: &Input, name: &Path, gpu: impl FnOnce() -> Option<Gpu>) -> Result<Target> {
         let Video { time_base, frame_rate, .. } = *input.video();
         let Clock { time_base, frame_rate, .. } = self.clock(time_base, frame_rate)?;
         let Self { size, page_size, fit, page_aspect, .. } = *self;
         let rules = SizeRules { aspect: page_aspect.unwrap_or(SizeRules::PLAIN.aspect), fit, even: false };
         let sizing = Arc::new(move |page| page_size.map_or(Ok(size), |wanted| rules.picture(wanted, page)));
-        Target::new(input, name, sizing, media::Timing { time_base, frame_rate }, &self.writing)
+        let writing =
+            OutputOptions { gpu: media::may_use_gpu(&self.writing).then(gpu).flatten(), ..self.writing.clone() };
+        Target::new(input, name, sizing, media::Timing { time_base, frame_rate }, &writing)
     }
 }

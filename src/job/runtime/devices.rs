@@ -6,6 +6,7 @@ use crate::events;
 pub(crate) use crate::gpu::DeviceInfo;
 use crate::gpu::{self, Context};
 use crate::job::options::{Devices, GpuOptions, Kernels};
+use crate::media::Gpu;
 use crate::pipeline::{CpuExecutor, Executor, GpuExecutor, Open};
 
 pub(crate) struct Opened {
@@ -14,6 +15,10 @@ pub(crate) struct Opened {
     pub reopen: Open,
     #[cfg_attr(not(feature = "cluster"), expect(dead_code, reason = "only a cluster's worker announces them"))]
     pub names: Vec<String>,
+    /// The bytes that all engines together may hold on each.
+    pub budget: Option<u64>,
+    /// The first, for a hardware encoder to share.
+    pub gpu: Option<Gpu>,
 }
 
 pub(crate) fn open(options: &GpuOptions) -> Result<Opened> {
@@ -28,8 +33,10 @@ pub(crate) fn open(options: &GpuOptions) -> Result<Opened> {
     };
     if !contexts.is_empty() {
         let names = contexts.iter().map(|context| context.info().name.clone()).collect();
+        let DeviceInfo { name, pci_address, software, .. } = contexts[0].info().clone();
         let executor = Box::new(GpuExecutor { contexts, settings: options.settings() });
-        return Ok(Opened { executor, reopen: vulkan(options.clone()), names });
+        let (budget, gpu) = (options.vram.or(executor.budget()), (!software).then_some(Gpu { name, pci_address }));
+        return Ok(Opened { executor, reopen: vulkan(options.clone()), names, budget, gpu });
     }
     if options.devices == Devices::Auto {
         let reason = why_no_gpu(has_software);
@@ -49,7 +56,8 @@ pub(crate) fn open(options: &GpuOptions) -> Result<Opened> {
         let GpuOptions { workers, tile, vram, .. } = software;
         Ok(Box::new(CpuExecutor::new(workers, tile, vram, vulkan(software.clone()))?))
     };
-    Ok(Opened { executor: native()?, reopen: Box::new(native), names: vec!["the CPU".to_owned()] })
+    let names = vec!["the CPU".to_owned()];
+    Ok(Opened { executor: native()?, reopen: Box::new(native), names, budget: options.vram, gpu: None })
 }
 
 /// Opens wgpu's devices, with no fallback.

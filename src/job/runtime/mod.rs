@@ -2,6 +2,7 @@
 
 pub(crate) mod devices;
 mod diagnosis;
+pub(crate) mod doctor;
 
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
@@ -11,6 +12,7 @@ use parking_lot::Mutex;
 use crate::error::{Result, error};
 use crate::events::SharedWarnings;
 use crate::job::options::GpuOptions;
+use crate::media::Gpu;
 use crate::pipeline::Pool;
 use devices::Opened;
 
@@ -23,6 +25,7 @@ pub(crate) struct Runtime {
 struct State {
     opening: Option<JoinHandle<Result<(Opened, SharedWarnings)>>>,
     pool: Option<(Arc<Pool>, SharedWarnings)>,
+    gpu: Option<Gpu>,
 }
 
 impl Runtime {
@@ -30,24 +33,33 @@ impl Runtime {
     pub fn start(options: &GpuOptions) -> Self {
         let choice = options.clone();
         let opening = thread::Builder::new().name("devices".to_owned()).spawn(move || open(&choice));
-        Self { options: options.clone(), state: Mutex::new(State { opening: opening.ok(), pool: None }) }
+        Self { options: options.clone(), state: Mutex::new(State { opening: opening.ok(), pool: None, gpu: None }) }
     }
 
     /// Waits for the devices. If they could not be opened, the next call tries again.
     pub fn pool(&self) -> Result<Arc<Pool>> {
-        let State { opening, pool } = &mut *self.state.lock();
+        let State { opening, pool, gpu: first } = &mut *self.state.lock();
         let (pool, warnings) = match pool {
             Some(pool) => pool,
             None => {
-                let (Opened { executor, reopen, .. }, warnings) = match opening.take().map(JoinHandle::join) {
+                let (Opened { executor, reopen, budget, gpu, .. }, warnings) = match opening
+                    .take()
+                    .map(JoinHandle::join)
+                {
                     Some(opened) => opened.map_err(|_| error!(Gpu, "the driver failed while opening the device"))??,
                     None => open(&self.options)?,
                 };
-                pool.insert((Arc::new(Pool::new(executor, reopen, self.options.vram)), warnings))
+                *first = gpu;
+                pool.insert((Arc::new(Pool::new(executor, reopen, budget)), warnings))
             }
         };
         warnings.deliver();
         Ok(pool.clone())
+    }
+
+    /// The first device, once it is open, if that is a GPU.
+    pub fn gpu(&self) -> Option<Gpu> {
+        self.pool().ok().and_then(|_| self.state.lock().gpu.clone())
     }
 
     pub fn peak_bytes(&self) -> u64 {

@@ -58,7 +58,7 @@ struct Conversion<'a> {
 /// What was done for one file.
 pub(crate) struct Record {
     output: PathBuf,
-    encoder: String,
+    target: Target,
     work: Work,
     began: Instant,
 }
@@ -101,7 +101,7 @@ impl<'a> Session<'a> {
         let options = &chunks::as_begun(input, output, options, self.cancel, self.observer);
         let guard = InputGuard::new(input, &options.reading()?, &WorkFolder::memo(output), self.cancel);
         let setup = self.set_up(input, Some(output), options)?;
-        let target = setup.spec.target(&setup.input, output)?;
+        let target = setup.spec.target(&setup.input, output, || self.runtime.gpu())?;
         let signature = target.check()?;
         let destination = Destination::new(input, output, target.layout(), options.overwrite)?;
         let Video { seekable, still, .. } = *setup.input.video();
@@ -110,8 +110,8 @@ impl<'a> Session<'a> {
             bail!(Usage, "{option} cannot act: pipes, Y4M, single pictures and animations are made in one piece");
         }
         findings::report(input, &setup, &target);
-        let encoder = chunks::encoder_name(&target);
-        let record = |work| Record { output: output.into(), encoder, work, began };
+        let finished = target.clone();
+        let record = |work| Record { output: output.into(), target: finished, work, began };
         let conversion = Conversion { input, output, options, in_batch, guard, setup, target };
 
         let Some(destination) = destination else {
@@ -220,9 +220,9 @@ impl<'a> Session<'a> {
     }
 
     pub fn conclude(&self, record: &Record) -> Summary {
-        let Record { output, encoder, work: Work { tally, resumed, faults }, began } = record;
+        let Record { output, target, work: Work { tally, resumed, faults }, began } = record;
         let summary = Summary::new(tally, *resumed, faults, *began);
-        (self.observer)(Event::Done { output, summary: &summary, tally, encoder });
+        (self.observer)(Event::Done { output, summary: &summary, tally, target: Some(target) });
         summary
     }
 }

@@ -76,14 +76,18 @@ impl EncoderBuilder {
         }
     }
 
-    /// Options that the codec does not have are ignored. A device is for an encoder that takes only frames on it,
-    /// which [`Encoder::send_frame`] then uploads.
+    /// Options that the codec does not have are ignored. If it takes only frames on its device, [`Encoder::send_frame`]
+    /// uploads them.
     pub fn open(mut self, device: Option<Device>, options: &[(String, String)]) -> Result<Encoder> {
         if !self.codec.is_encoder() || ![AVMEDIA_TYPE_VIDEO, AVMEDIA_TYPE_AUDIO].contains(&self.codec_type) {
             return Err(Fault::new(format_args!("{} encodes neither video nor sound", self.codec.name())));
         }
         let mut upload_format = None;
-        if let Some(device) = device {
+        let uploads = self.codec.pixel_formats().iter().all(|format| format.is_hardware());
+        if let Some(device) = device.as_ref().filter(|_| !uploads) {
+            // SAFETY: the context frees this new reference.
+            self.fields().hw_device_ctx = unsafe { sys::av_buffer_ref(device.raw()) };
+        } else if let Some(device) = device {
             let config = self.codec.hardware().next().ok_or_else(|| Fault::new("it names no device"))?;
             let fields = self.fields();
             upload_format = Some(fields.pix_fmt);

@@ -257,3 +257,8 @@ impl Drop for Dictionary {
         unsafe { sys::av_dict_free(&mut self.0) }
     }
 }
+
+pub fn version() -> String {
+    // SAFETY: a static string.
+    unsafe { text(sys::av_version_info()) }
+}

@@ -3,14 +3,15 @@
 use std::collections::BTreeMap;
 
 use super::container::{Container, Wrapping};
+use super::encoder_device::{self, Placed};
 use super::encoding::Encoding;
 use super::overrides;
 use crate::error::{Error, ErrorKind, Result, bail, ensure, error};
 use crate::frame::{Pixels, Rational};
 use crate::media::av::sys::{self, AV_CODEC_ID_GIF, AV_CODEC_ID_WEBP};
-use crate::media::av::{self, Device, EncoderBuilder, Frame, Graph, Packet, Parameters, PixelFormat};
+use crate::media::av::{self, EncoderBuilder, Frame, Graph, Packet, Parameters, PixelFormat};
 use crate::media::display_metadata::CARRIED;
-use crate::media::planes;
+use crate::media::{Gpu, planes};
 
 /// Each frame gets its own palette, so that nothing need be read twice or held.
 const PALETTE: &str = "format=bgra,split[a][b];[a]palettegen=stats_mode=single[p];[b][p]paletteuse=new=1";
@@ -35,7 +36,13 @@ pub struct Encoder {
 
 impl Encoder {
     pub fn open(encoding: &Encoding, container: &Container, frame_rate: Rational) -> Result<Self> {
-        Self::start(encoding, container, frame_rate).map_err(|error| {
+        // The GPU that makes the frames may have no such encoder, while another has.
+        if let Some(Ok(encoder)) =
+            encoding.gpu.as_ref().map(|gpu| Self::start(encoding, container, frame_rate, Some(gpu)))
+        {
+            return Ok(encoder);
+        }
+        Self::start(encoding, container, frame_rate, None).map_err(|error| {
             // If it opens without the user's options, they are the cause.
             let mut plain = encoding.clone();
             let given = std::mem::take(&mut plain.overrides);
@@ -52,7 +59,7 @@ impl Encoder {
             }
             if error.kind() == ErrorKind::Usage
                 || given.is_empty()
-                || Self::start(&plain, container, frame_rate).is_err()
+                || Self::start(&plain, container, frame_rate, None).is_err()
             {
                 return error;
             }
@@ -60,7 +67,7 @@ impl Encoder {
         })
     }
 
-    fn start(encoding: &Encoding, container: &Container, frame_rate: Rational) -> Result<Self> {
+    fn start(encoding: &Encoding, container: &Container, frame_rate: Rational, gpu: Option<&Gpu>) -> Result<Self> {
         let Encoding { codec, format, display, .. } = encoding;
         let (name, codec_name, size) = (container.name(), codec.name(), format.size);
         if codec.id() == AV_CODEC_ID_WEBP && size.width.max(size.height) > WEBP_SIDE {
@@ -89,11 +96,9 @@ impl Encoder {
                 "{name}: {codec_name} cannot encode {size} {} with these options: {fault}{hint}", encoding.layout
             )
         };
-        let layouts = codec.pixel_formats();
-        let kind = codec.devices().into_iter().next().filter(|_| layouts.iter().all(|layout| layout.is_hardware()));
-        let device = kind.map(|kind| Device::open(&kind)).transpose().map_err(refusal)?;
+        let Placed { device, options } = encoder_device::place(*codec, gpu).map_err(refusal)?;
         let described = overrides::descriptions(&context);
-        let context = context.open(device, &encoding.settings).map_err(refusal)?;
+        let context = context.open(device, &[options, encoding.settings.clone()].concat()).map_err(refusal)?;
         let warnings = av::last_warnings();
         // From here on it must be closed by `drop`.
         let encoder = Self {

@@ -4,14 +4,14 @@ use super::colour_tags::{self, holds_tags};
 use super::container::Container;
 use super::encoder_choice::{default_encoders, named_encoder};
 use super::pixel_formats::{fits, layouts, losses, misfit, named_layout, needs_whole_chroma, no_choice, round_up};
-use super::{overrides, purpose, settings};
+use super::{hardware, overrides, purpose, settings};
 use crate::error::Result;
 use crate::events;
 use crate::frame::{Format, Rational, Size};
 use crate::media::av::sys::{AVCOL_RANGE_JPEG, AVCOL_RANGE_MPEG, AVCodecID};
 use crate::media::av::{Codec, ColourTags, PixelFormat};
 use crate::media::display_metadata::DisplayMetadata;
-use crate::media::{Input, OutputOptions, Preset, colour};
+use crate::media::{Gpu, Input, OutputOptions, Preset, colour};
 
 /// The pictures that an output is made from.
 #[derive(Clone, Copy)]
@@ -43,6 +43,8 @@ pub struct Encoding {
     pub overrides: Vec<(String, String)>,
     /// Its codec is one that the container gets by default, so the two are known to go together.
     pub is_usual: bool,
+    /// For a hardware encoder.
+    pub gpu: Option<Gpu>,
 }
 
 impl Encoding {
@@ -63,6 +65,10 @@ impl Encoding {
         let choices = codecs.iter().filter_map(|&codec| {
             let layouts = layouts(codec, container).into_iter();
             let layout = match asked {
+                // Hardware would take RGB with a matrix of its own, and drop alpha.
+                Some(asked) if hardware::parts(&codec.name()).is_some() && (asked.is_rgb() || asked.has_alpha()) => {
+                    None
+                }
                 Some(asked) => layouts.chain(codec.pixel_formats()).find(|layout| *layout == asked),
                 None => layouts.min_by_key(|&layout| {
                     misfit(layout, purpose::format(purpose, source, codec), codec, container, size)
@@ -84,7 +90,8 @@ impl Encoding {
         let limits = purpose::limits(purpose, codec, size, frame_rate, options)?;
         let settings = settings::for_encoder(codec, format, &display, source, container, &limits, options)?;
         let is_usual = defaults.iter().any(|usual| usual.id() == codec.id());
-        Ok(Self { codec, layout, format, display, settings, overrides: options.encoder_options.clone(), is_usual })
+        let (overrides, gpu) = (options.encoder_options.clone(), options.gpu.clone().filter(|_| codec.is_hardware()));
+        Ok(Self { codec, layout, format, display, settings, overrides, is_usual, gpu })
     }
 
     pub fn colour_tags(&self) -> ColourTags {

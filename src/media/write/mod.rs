@@ -14,8 +14,11 @@ mod container;
 mod cue_overlaps;
 mod encoder;
 mod encoder_choice;
+mod encoder_device;
+mod encoder_trial;
 mod encoding;
 mod files;
+mod hardware;
 mod interleaver;
 mod output;
 mod overrides;
@@ -38,7 +41,8 @@ mod writer;
 
 pub(crate) use chunk::check_chunk;
 pub(crate) use container::Layout;
-pub(crate) use plan::is_subsampled;
+pub(crate) use encoder_trial::{AUTO, try_encoders};
+pub(crate) use plan::{is_subsampled, may_use_gpu};
 pub(crate) use target::{Target, Timing};
 pub(crate) use writer::{Writer, join, write_picture};
 

@@ -110,10 +110,7 @@ pub fn check_quality(codec: Codec, option: &str, value: f32) -> Result<()> {
         "librav1e" => (0.0..=255.0, true),
         "prores_ks" => (1.0..=64.0, true),
         _ if codec.has_option("crf") => (0.0..=63.0, true),
-        _ if name.ends_with("_nvenc") => (1.0..=if name.starts_with("av1") { 63.0 } else { 51.0 }, false),
-        _ if name.ends_with("_qsv") || name.ends_with("_vaapi") => {
-            (1.0..=if name.starts_with('h') { 51.0 } else { 255.0 }, true)
-        }
+        _ if super::hardware::parts(&name).is_some() => (1.0..=51.0, !name.ends_with("_nvenc")),
         _ => (1.0..=31.0, true),
     };
     ensure!(

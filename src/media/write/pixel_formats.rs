@@ -1,6 +1,7 @@
 //! Choosing the pixel format that an encoder is given.
 
 use super::container::Container;
+use super::hardware;
 use crate::error::{Result, ensure, error};
 use crate::frame::{Channels, Format, Size};
 use crate::media::av::sys::*;
@@ -44,11 +45,10 @@ pub fn layouts(codec: Codec, container: &Container) -> Vec<PixelFormat> {
         listed => listed,
     };
     layouts.retain(|&layout| planes::can_pack(layout) && layout.implies_full_range() == (codec.name() == "mjpeg"));
-    // NVENC takes alpha and drops it, and libvpx's deeper alpha is an experiment that players do not read.
+    // libvpx's deeper alpha is an experiment that players do not read.
     let name = codec.name();
-    layouts.retain(|layout| {
-        !layout.has_alpha() || !(name.ends_with("_nvenc") || name.starts_with("libvpx") && layout.name() != "yuva420p")
-    });
+    layouts.retain(|layout| !(layout.has_alpha() && name.starts_with("libvpx") && layout.name() != "yuva420p"));
+    layouts.retain(|&layout| hardware::takes(&name, layout));
     if container.is_y4m() {
         layouts.retain(|layout| {
             !layout.is_rgb() && !layout.has_alpha() && [[0, 0], [1, 0], [1, 1]].contains(&layout.subsampling())

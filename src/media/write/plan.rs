@@ -5,9 +5,10 @@ use std::sync::Arc;
 
 use super::burn::Burner;
 use super::container::{Container, Content};
+use super::encoder_trial::{self, AUTO};
 use super::encoding::{Encoding, Original};
 use super::target::{Sizing, Target, Timing};
-use super::{captions, constant_rate, selection, track_plan};
+use super::{captions, constant_rate, hardware, selection, track_plan};
 use crate::error::{Result, bail, ensure};
 use crate::events;
 use crate::frame::Size;
@@ -20,9 +21,15 @@ use crate::media::{Input, OutputOptions, Stop};
 pub(crate) fn is_subsampled(input: &Input, name: &Path, options: &OutputOptions) -> bool {
     let original = Original::of(input, input.video().frame_rate);
     let container = Container::new(name, Content::Video).ok().filter(|container| !container.is_pictures());
+    let options = &OutputOptions { codec: options.codec.clone().filter(|name| name != AUTO), ..options.clone() };
     let encoding =
         container.and_then(|container| Encoding::choose(original, &container, Size::new(64, 64), options).ok());
     encoding.is_some_and(|encoding| encoding.format.plane_shift(1) != [0, 0])
+}
+
+/// Whether the encoder may be one on a GPU.
+pub(crate) fn may_use_gpu(options: &OutputOptions) -> bool {
+    options.codec.as_deref().is_some_and(|name| name == AUTO || hardware::parts(name).is_some())
 }
 
 fn content(input: &Input, is_retimed: bool) -> Content {
@@ -48,7 +55,13 @@ impl Target {
             let rate = timing.frame_rate.value();
             bail!(Usage, "{}: a GIF plays at most 50 frames a second, not {rate:.0}; use --fps 50", container.name());
         }
-        let encoding = Encoding::choose(Original::of(input, timing.frame_rate), &container, size, options)?;
+        let original = Original::of(input, timing.frame_rate);
+        let codec = match options.codec.as_deref() {
+            Some(AUTO) => encoder_trial::first_that_works(original, &container, size, options),
+            _ => options.codec.clone(),
+        };
+        let options = &OutputOptions { codec, ..options.clone() };
+        let encoding = Encoding::choose(original, &container, size, options)?;
         let mut target = Self {
             input: input.clone(),
             container,
@@ -77,6 +90,14 @@ impl Target {
             );
         }
         Ok(target)
+    }
+
+    /// A hardware encoder that works here and would lose nothing, if this one is software. Trying takes a moment.
+    pub fn hardware_alternative(&self) -> Option<String> {
+        let options = OutputOptions { crf: None, encoder_options: Vec::new(), ..self.options.clone() };
+        let (original, size) = (Original::of(&self.input, self.timing.frame_rate), self.format().size);
+        let find = || encoder_trial::first_that_works(original, &self.container, size, &options);
+        (!self.encoding.codec.is_hardware() && !self.encoding.codec.is_lossless()).then(find)?
     }
 
     /// Fails if an option names a track or an encoder that is not there.

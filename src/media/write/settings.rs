@@ -1,7 +1,7 @@
 //! Each encoder's options: defaults that keep pace without visible loss, and then the user's.
 
 use super::container::Container;
-use super::overrides;
+use super::{hardware, overrides};
 use crate::error::{Result, bail};
 use crate::frame::{Channels, Format};
 use crate::media::OutputOptions;
@@ -10,7 +10,8 @@ use crate::media::av::{self, Codec};
 use crate::media::display_metadata::DisplayMetadata;
 
 /// Options with which the user takes over the quality.
-const RATE_CONTROLS: [&str; 8] = ["b", "crf", "qp", "cq", "global_quality", "quality", "lossless", "rc"];
+const RATE_CONTROLS: [&str; 10] =
+    ["b", "crf", "qp", "qp_i", "qp_p", "cq", "global_quality", "quality", "lossless", "rc"];
 
 /// Options in the order they were first set.
 #[derive(Default)]
@@ -115,14 +116,17 @@ fn speed(settings: &mut Settings, name: &str, format: Format) {
 /// Sets a constant quality, by default one whose loss is hard to see. Says whether `crf` had a place.
 fn quality(settings: &mut Settings, codec: Codec, format: Format, is_lossy: bool, crf: Option<f32>) -> bool {
     let name = codec.name();
+    if let Some(options) = hardware::quality(&name, crf) {
+        options.into_iter().for_each(|(key, value)| settings.set(key, value));
+        settings.set("b", 0);
+        return true;
+    }
     let (key, default) = match &*name {
         "libx264" | "libx264rgb" => ("crf", 16.0),
         "libx265" => ("crf", 17.0),
         "libvpx" => ("crf", 6.0),
         "librav1e" => ("qp", 60.0),
         _ if codec.has_option("crf") => ("crf", 20.0),
-        _ if name.ends_with("_nvenc") => ("cq", 19.0),
-        _ if name.ends_with("_qsv") || name.ends_with("_vaapi") => ("global_quality", 19.0),
         "libwebp" => {
             // A photograph stays lossy, or it would grow many times over.
             let lossless = !is_lossy && format.channels == Channels::Rgb;

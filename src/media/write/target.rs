@@ -138,6 +138,10 @@ impl Target {
         self.layout() == Layout::Sequence || !(container.is_pictures() || container.is_y4m())
     }
 
+    pub fn encoder_name(&self) -> String {
+        self.encoding.codec.name()
+    }
+
     /// The encoder, pixel format and settings, in one line.
     pub fn describe(&self) -> String {
         let Encoding { codec, layout, settings, .. } = &self.encoding;

@@ -78,7 +78,7 @@ impl<'a> Watcher<'a> {
         let elapsed = job.close_time().and_then(|end| end.duration_since(began).ok()).unwrap_or_default();
         let summary = Summary { frames, resumed_frames, elapsed, ..Summary::default() };
         let output = finished.output.path();
-        (self.observer)(Event::Done { output, summary: &summary, tally: &Tally::default(), encoder: "" });
+        (self.observer)(Event::Done { output, summary: &summary, tally: &Tally::default(), target: None });
     }
 
     fn tell_of_failure(&mut self, step: &PendingActivityInfo) {

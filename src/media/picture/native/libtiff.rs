@@ -13,6 +13,12 @@ type Arguments = *mut sys::__va_list_tag;
 #[cfg(not(all(target_arch = "x86_64", not(windows))))]
 type Arguments = sys::va_list;
 
+// Microsoft's headers have it inline, and this library has the symbol.
+#[cfg_attr(target_env = "msvc", link(name = "legacy_stdio_definitions"))]
+unsafe extern "C" {
+    fn vsnprintf(buffer: *mut c_char, length: usize, format: *const c_char, arguments: Arguments) -> c_int;
+}
+
 /// What libtiff's callbacks work on.
 struct State {
     file: Cursor<Bytes>,
@@ -221,7 +227,7 @@ unsafe extern "C" fn note_error(
     let mut buffer = [0; 256];
     // SAFETY: libtiff's own arguments, and a buffer of the length given, which is terminated.
     unsafe {
-        sys::vsnprintf(buffer.as_mut_ptr(), buffer.len() as _, format, arguments);
+        vsnprintf(buffer.as_mut_ptr(), buffer.len(), format, arguments);
         (*state.cast::<State>()).complaint.get_or_insert(text(buffer.as_ptr()));
     }
     // Handled, so that it is not printed.

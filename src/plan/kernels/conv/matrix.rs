@@ -3,7 +3,8 @@
 //! Measured on an H200, the kernel is limited by its loads. So it loads pixels straight from their buffer, and has no
 //! Winograd form: staging the input in workgroup memory gains nothing, and nor does saving products.
 
-use super::shape::{Shape, Tiles};
+use super::shape::{Architecture, Registers, Shape, Tiles};
+use crate::plan::form::Matrices;
 
 /// Shapes that differ a little differ by up to 1.7 times in speed, so many are tried.
 pub(super) const TILES: Tiles = Tiles {
@@ -24,22 +25,33 @@ pub(super) const TILES: Tiles = Tiles {
         (1, 1, [1, 4]),
     ],
     software: &[(2, 2, [2, 1]), (1, 1, [1, 3]), (3, 3, [1, 1])],
-    max_sums: 32,
     points_per_row: 16,
 };
 
-/// The products of one stage, which the kernel unrolls. Unrolling the loop over stages too is no faster on an H200.
-pub(super) fn max_products(software: bool) -> u32 {
-    if software { 40 } else { 300 }
+/// `tools/test-amd` holds AMD's to its compiler. Intel's follow from the 4 KiB of registers that a subgroup has on Arc A.
+/// Unrolling the loop over stages too is no faster on an H200.
+pub(super) fn registers(architecture: Architecture, matrices: Matrices) -> Registers {
+    let (sums, input_rows, products) = match architecture {
+        Architecture::Nvidia => (32, 20, 300),
+        Architecture::Amd => (16, 10, 150),
+        Architecture::Rdna4 => (32, 20, 300),
+        Architecture::Intel => (8, 6, 40),
+        Architecture::Other => (16, 10, 150),
+        Architecture::Software => (32, 20, 40),
+    };
+        let v: Vec<u32> = v.split(',').map(|n| n.parse().unwrap()).collect();
+        return Registers { sums: v[0], input_rows: v[1], products: v[2] };
+    }
+    Registers { sums: if matrices.f32_sums { sums / 2 } else { sums }, input_rows, products }
 }
 
 /// A stage's weights form one wide matrix, whose rows are padded by 16 bytes so that they start in different banks.
 /// There is one copy: double-buffering or prefetching it is no faster on an H200.
-pub(super) fn stage_bytes(side: u32, matrices: u32) -> u32 {
-    side * (matrices * side * 2 + 16)
+pub(super) fn stage_bytes(lanes: u32, matrices: u32) -> u32 {
+    lanes * (matrices * lanes * 2 + 16)
 }
 
 /// Finished sums pass through workgroup memory, one block at a time.
-pub(super) fn sums_bytes(side: u32, shape: &Shape) -> u32 {
-    shape.units[0] * shape.units[1] * shape.rows.min(8) * side * side * 2
+pub(super) fn sums_bytes(Matrices { m, k, f32_sums, .. }: Matrices, shape: &Shape) -> u32 {
+    shape.units[0] * shape.units[1] * shape.rows.min(8) * m * k * if f32_sums { 4 } else { 2 }
 }

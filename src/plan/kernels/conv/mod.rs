@@ -8,5 +8,5 @@ mod step;
 mod weights;
 
 pub(crate) use class::Class;
-pub(crate) use shape::{Shape, WorkgroupLimits};
+pub(crate) use shape::{Architecture, Shape, WorkgroupLimits};
 pub(crate) use step::ConvStep;

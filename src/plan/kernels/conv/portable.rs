@@ -1,14 +1,25 @@
 //! The shapes and memory of `shaders/conv/portable.wgsl`.
 
-use super::shape::Tiles;
+use super::shape::{Architecture, Registers, Tiles};
 use crate::plan::layer::Taps;
 
 pub(super) const TILES: Tiles = Tiles {
     hardware: &[(8, 1, [32, 4]), (8, 2, [32, 4]), (4, 2, [32, 4]), (4, 4, [32, 4]), (4, 1, [32, 4]), (2, 1, [32, 4])],
     software: &[(4, 1, [8, 2]), (2, 2, [16, 1]), (2, 1, [8, 2])],
-    max_sums: 16,
     points_per_row: 32,
 };
+
+/// A thread has 255 registers on NVIDIA's and AMD's cards, and at most half as many elsewhere.
+pub(super) fn registers(architecture: Architecture) -> Registers {
+    let (sums, input_rows) = match architecture {
+        Architecture::Nvidia | Architecture::Amd | Architecture::Rdna4 | Architecture::Software => (16, 20),
+        Architecture::Intel | Architecture::Other => (8, 10),
+    };
+        let v: Vec<u32> = v.split(',').map(|n| n.parse().unwrap()).collect();
+        return Registers { sums: v[0], input_rows: v[1], products: u32::MAX };
+    }
+    Registers { sums, input_rows, products: u32::MAX }
+}
 
 /// Whether a layer gains from Winograd's F(2, 3) down the rows: four products for two outputs in place of six.
 pub(super) fn suits_winograd(Taps { count, stride, dilation }: Taps, inputs: u32) -> bool {

@@ -80,7 +80,7 @@ impl ConvStep {
 
 impl Family for ConvStep {
     fn template(&self) -> &'static str {
-        if self.class.form.side().is_some() { "conv/matrix.wgsl" } else { "conv/portable.wgsl" }
+        if self.class.form.matrices().is_some() { "conv/matrix.wgsl" } else { "conv/portable.wgsl" }
     }
 
     fn describe(&self, io: &Io, _: &str) -> String {

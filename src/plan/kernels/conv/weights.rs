@@ -15,7 +15,7 @@ pub(super) fn pack(class: &Class, shape: &Shape, dense: &[f32]) -> Vec<u8> {
     let number = if class.form.half() { 2 } else { 4 };
     let stage_length = class.stage_bytes(shape) as usize / number;
     let unit_length = class.weight_bytes(shape) as usize / number / (class.blocks as usize / blocks);
-    let (matrix, winograd) = (class.form.side().is_some(), class.winograd());
+    let (matrix, winograd) = (class.form.matrices().is_some(), class.winograd());
     let (filter_step, input_step) = if matrix { (stage_length / lanes, 1) } else { (1, lanes) };
     let tile_step = if matrix { lanes } else { lanes * lanes };
 
