@@ -19,7 +19,7 @@ mod read;
 mod title;
 mod write;
 
-#[cfg(feature = "cluster")]
+#[cfg(any(test, feature = "cluster"))]
 pub(crate) use av::forbid_references;
 pub(crate) use av::version as ffmpeg_version;
 pub(crate) use file_kind::{Kind, kind_of, output_extension};

@@ -56,6 +56,7 @@ impl Running {
         self.lines.by_ref().map(|line| serde_json::from_str::<Value>(&line.unwrap()).unwrap())
     }
 
+    #[cfg(unix)]
     fn wait_for(&mut self, kind: &str) -> Option<Value> {
         self.events().find(|event| event["event"] == kind)
     }

@@ -34,3 +34,21 @@ fn the_cluster_commands_say_how_to_get_them() {
         Scratch::new().upframe(command).exits(2).says("--features cluster");
     }
 }
+
+#[test]
+fn the_doctor_tries_each_form_and_encoder() {
+    let scratch = Scratch::new();
+    let report: serde_json::Value = serde_json::from_str(&scratch.upframe("doctor --json").succeeds().text()).unwrap();
+    let forms = report["devices"][0]["forms"].as_array().unwrap();
+    assert_eq!(forms.last().unwrap()["form"], "portable f32");
+    assert!(forms.iter().all(|form| form["psnr"].as_f64() > Some(50.0) && form["gflops"].as_f64() > Some(0.0)));
+    for encoder in report["encoders"].as_array().unwrap() {
+        assert_ne!(encoder["bits"].is_null(), encoder["error"].is_null(), "{encoder}");
+        assert!(encoder["name"] != "libx264" || encoder["bits"] == 10, "{encoder}");
+    }
+    let text = scratch.upframe("doctor").succeeds().text();
+    assert!(
+        ["FFmpeg", "portable f32", "GFLOP/s", "works, at 10 bits"].iter().all(|part| text.contains(part)),
+        "{text}"
+    );
+}

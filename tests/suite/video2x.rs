@@ -1,6 +1,6 @@
 //! Video2X's command lines, run to the end. The translation of each option is tested beside its code.
 
-use crate::common::{Run, Scratch, binary, skip, test_data};
+use crate::common::{Run, Scratch, skip, test_data};
 
 /// With `input.mkv`: three frames of this size, with sound.
 fn with_clip(size: &str) -> Scratch {
@@ -81,7 +81,7 @@ fn a_benchmark_writes_nothing() {
 fn the_program_answers_to_the_name_video2x() {
     let scratch = Scratch::new();
     let link = scratch.path("video2x");
-    std::os::unix::fs::symlink(binary(), &link).unwrap();
+    std::os::unix::fs::symlink(crate::common::binary(), &link).unwrap();
     assert_eq!(scratch.command(&link, "-l").succeeds().text(), scratch.upframe("devices").succeeds().text());
     assert!(scratch.command(&link, "--help").succeeds().text().contains("--rife-model"));
     scratch.command(&link, "-i a -o b -p realcugan").exits(2).says("-s 2");

@@ -134,6 +134,9 @@ newer_debian() {
     echo "$*" >"$dir/requested"
 }
 
+# libclang finds its own headers only when it compiles for this system.
+clang_headers() { printf '%s\n' /usr/include/clang/*/include | sort -V | tail -1; }
+
 # Usage: foreign_std TARGET check|build
 # Lets cargo check or build for another system, with a standard library that is made from conda-forge's Rust sources.
 foreign_std() {

@@ -1,7 +1,7 @@
 //! Compares a job's kernels with the CPU's, on a small frame.
 
 use super::miniature::Job;
-use crate::error::{Result, ensure};
+use crate::error::{Result, bail};
 use crate::frame::{Pixels, Size};
 use crate::plan::Recipe;
 
@@ -25,7 +25,9 @@ pub(super) fn verify(job: &Job<'_>, reference: Reference) -> Result<f64> {
         lowest = lowest.min(psnr(&miniature.render()?.0, &expected));
     }
     log::debug!("their test picture has {lowest:.1} dB");
-    ensure!(lowest >= LEAST_PSNR, Gpu, "a test picture is wrong, at {lowest:.0} dB");
+    if lowest < LEAST_PSNR {
+        bail!(Gpu, "a test picture is wrong, at {lowest:.0} dB");
+    }
     Ok(lowest)
 }
 

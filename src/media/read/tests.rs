@@ -48,8 +48,8 @@ fn any_frame_can_be_the_first() {
         ("edit_list_long.mov", 27),
         ("vfr.mkv", 12),
         ("repeated_pts.mkv", 12),
-        ("interlaced.vob", 12),
-        ("telecined.mkv", 30),
+        ("interlaced.vob", 24),
+        ("telecined.mkv", 24),
         ("size_change.ts", 24),
         ("palette.gif", 8),
     ] {

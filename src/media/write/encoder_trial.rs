@@ -90,6 +90,7 @@ pub(crate) fn try_encoders() -> Vec<(String, Result<u8>)> {
     codecs.map(|codec| (codec.name(), trial(&codec.name(), 10).or_else(|_| trial(&codec.name(), 8)))).collect()
 }
 
+#[cfg(target_os = "linux")]
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -97,7 +98,6 @@ mod tests {
 
     /// Debian's FFmpeg has NVENC and VA-API, whether or not their devices are there.
     #[test]
-    #[cfg(target_os = "linux")]
     fn the_first_that_works_and_loses_nothing_is_taken() {
         let display = DisplayMetadata::default();
         let pick = |format: Format, output: &str, api: &str| {

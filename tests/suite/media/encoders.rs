@@ -142,3 +142,23 @@ fn what_cannot_work_fails_before_the_first_frame() {
         assert_eq!(scratch.names(), [""; 0], "{arguments}");
     }
 }
+
+#[test]
+fn auto_takes_an_encoder_that_works_and_loses_nothing() {
+    assert_eq!(coding(&loses_nothing("plain.mp4", "out.mp4", "-c auto --crf 18").1), "h264 yuv420p");
+    assert_eq!(coding(&loses_nothing("alpha.mov", "out.mov", "-c auto").1), "prores yuva444p12le");
+    let scratch = Scratch::new();
+    let mut plan = scratch.upframe("plan -o out.mkv -m lanczos -s 2 -c auto");
+    plan.arg(case("plain.mp4")).succeeds();
+    scratch.upframe("run-chunk out.mkv 0").succeeds();
+    scratch.upframe("join out.mkv").succeeds();
+    assert_eq!(coding(&Facts::of(&scratch.path("out.mkv"))), "h264 yuv420p");
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn hardware_is_refused_what_it_would_spoil() {
+    let scratch = Scratch::new();
+    upscale(&scratch, "alpha.mov", "-o out.mkv -c h264_nvenc --pix-fmt bgra").exits(2).says("does not take it");
+    upscale(&scratch, "plain.mp4", "-o out.mkv -c vp9_vaapi --crf 100").exits(2).says("from 1 to 51");
+}

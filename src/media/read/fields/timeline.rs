@@ -68,9 +68,10 @@ impl Timeline {
         match self.scan.content {
             Content::Film => {
                 let slots = |(index, &time): (usize, &i64)| {
+                    let next = stored.get(index + 1).copied().unwrap_or(time + (2.0 * self.field) as i64);
                     // A long pause has no frames.
-                    let next = stored.get(index + 1).copied().unwrap_or(i64::MAX).min(time + (3.5 * self.field) as i64);
-                    self.slot(time)..self.slot(next).max(self.slot(time) + i64::from(index + 1 == stored.len()))
+                    let end = self.slot(next.min(time + (3.5 * self.field) as i64));
+                    self.slot(time)..end.max(self.slot(time) + i64::from(index == 0))
                 };
                 stored.iter().enumerate().flat_map(slots).map(|slot| self.slot_time(slot)).collect()
             }

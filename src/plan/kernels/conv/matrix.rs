@@ -39,9 +39,6 @@ pub(super) fn registers(architecture: Architecture, matrices: Matrices) -> Regis
         Architecture::Other => (16, 10, 150),
         Architecture::Software => (32, 20, 40),
     };
-        let v: Vec<u32> = v.split(',').map(|n| n.parse().unwrap()).collect();
-        return Registers { sums: v[0], input_rows: v[1], products: v[2] };
-    }
     Registers { sums: if matrices.f32_sums { sums / 2 } else { sums }, input_rows, products }
 }
 

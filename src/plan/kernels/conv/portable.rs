@@ -15,9 +15,6 @@ pub(super) fn registers(architecture: Architecture) -> Registers {
         Architecture::Nvidia | Architecture::Amd | Architecture::Rdna4 | Architecture::Software => (16, 20),
         Architecture::Intel | Architecture::Other => (8, 10),
     };
-        let v: Vec<u32> = v.split(',').map(|n| n.parse().unwrap()).collect();
-        return Registers { sums: v[0], input_rows: v[1], products: u32::MAX };
-    }
     Registers { sums, input_rows, products: u32::MAX }
 }
 
