@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use fastrand::Rng;
-use fearless_simd::{Level, Simd};
+use fearless_simd::Level;
 use rayon::prelude::*;
 
 use super::{Engine, Limits, Processor};
@@ -19,7 +19,11 @@ use crate::plan::tests::*;
 fn processors() -> Vec<Processor> {
     let best = Level::new();
     #[cfg(target_arch = "x86_64")]
-    let levels = [best.as_avx512().map(Simd::level), best.as_avx2().map(Simd::level), Some(Level::baseline())];
+    let levels = [
+        best.as_avx512().map(fearless_simd::Simd::level),
+        best.as_avx2().map(fearless_simd::Simd::level),
+        Some(Level::baseline()),
+    ];
     #[cfg(not(target_arch = "x86_64"))]
     let levels = [Some(best)];
     levels.into_iter().flatten().map(|level| Processor { level, ..Processor::new(Some(1)).unwrap() }).collect()
