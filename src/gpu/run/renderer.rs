@@ -9,8 +9,12 @@ use super::transfer::{Canvas, Source, Uploads};
 use crate::error::{Result, bail};
 use crate::gpu::compile::{Program, submission_limit};
 use crate::gpu::device::{Context, Purpose, View};
+use crate::plan::Plan;
 use crate::plan::planes::PlaneLayout;
 use crate::plan::route::{INTERMEDIATES, Route, Slot};
+
+/// Of host memory, unless one tile is larger.
+const READBACK_BYTES: u64 = 64 << 20;
 
 /// What an output frame shows.
 #[derive(Clone)]
@@ -67,8 +71,9 @@ impl Renderer {
         let runners: Vec<_> = programs.iter().map(Runner::new).collect::<Result<_>>()?;
         let plans = || runners.iter().map(Runner::plan);
         let limit = plans().map(|plan| submission_limit(context, plan.form)).fold(f64::MAX, f64::min);
-        let tile_bytes = plans().map(|plan| plan.last_phase().tile.bytes()).max().filter(|_| !context.unified());
-        let readback = tile_bytes.map(|bytes| View::allocate(context, Purpose::Readback, bytes)).transpose()?;
+        let bytes = |runner: &Runner| runner.result().bytes() * tiles_at_once(runner.plan()) as u64;
+        let readback = runners.iter().map(bytes).max().filter(|_| !context.unified());
+        let readback = readback.map(|bytes| View::allocate(context, Purpose::Readback, bytes)).transpose()?;
         let mut intermediates = Vec::new();
         if let Route::Chained { finish, .. } = programs {
             let bytes = PlaneLayout { format: finish.plan.source }.bytes();
@@ -111,6 +116,16 @@ impl Renderer {
     }
 }
 
+/// Tiles that are read back together. With cut points there may be no other worker to keep the device busy meanwhile.
+fn tiles_at_once(plan: &Plan) -> usize {
+    let phase = plan.last_phase();
+    if plan.phases.len() > 1 {
+        phase.tiling.len().min((READBACK_BYTES / phase.tile.bytes()).max(1) as usize)
+    } else {
+        1
+    }
+}
+
 impl Worker {
     /// Runs one item of a pass, or all of it.
     fn pass(
@@ -140,22 +155,30 @@ impl Worker {
 
     fn deliver(&mut self, runner: &Runner, tile: usize, to: Destination<'_>, stop: &dyn Fn() -> bool) -> Result<()> {
         let (plan, result) = (runner.plan(), runner.result());
-        let (extents, layout) = (plan.last_phase().tiling.get(tile), plan.last_phase().tile);
+        let (tiling, layout) = (&plan.last_phase().tiling, plan.last_phase().tile);
         match to {
             Destination::Device(frame) => {
-                PlaneLayout { format: plan.target }.runs(layout, extents).try_for_each(|run| {
+                PlaneLayout { format: plan.target }.runs(layout, tiling.get(tile)).try_for_each(|run| {
                     let bytes = run.bytes.next_multiple_of(4) as u64;
                     self.recorder.copy(&result.part(run.from as u64, bytes)?, &frame.part(run.to as u64, bytes)?)
                 })
             }
             Destination::Host(canvas, _) => {
-                let readable = self.readback.as_ref().unwrap_or(result).part(0, result.bytes())?;
-                if self.readback.is_some() {
-                    self.recorder.copy(result, &readable)?;
+                let (batch, length) = (if self.readback.is_some() { tiles_at_once(plan) } else { 1 }, result.bytes());
+                let place = tile % batch;
+                if let Some(readback) = &self.readback {
+                    self.recorder.copy(result, &readback.part(place as u64 * length, length)?)?;
+                }
+                if place + 1 < batch && tile + 1 < tiling.len() {
+                    return Ok(());
                 }
                 let spans = self.recorder.finish(stop)?;
                 self.spent = self.spent.zip(spans).map(|(spent, spans)| spent + spans.iter().sum());
-                readable.read(self.recorder.context(), |bytes| canvas.draw(extents, layout, bytes))
+                let readable = self.readback.as_ref().unwrap_or(result).part(0, (place as u64 + 1) * length)?;
+                readable.read(self.recorder.context(), |bytes| {
+                    let tiles = (tile - place..).zip(bytes.chunks(length as usize));
+                    tiles.for_each(|(tile, bytes)| canvas.draw(tiling.get(tile), layout, bytes))
+                })
             }
         }
     }

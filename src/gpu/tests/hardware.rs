@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::graphs::{Builder, compact, plain};
+use super::graphs::{Builder, attentive, compact, plain};
 use super::operators::cross_fade;
 use super::*;
 use crate::model::graph::{Conv, Sides};
@@ -17,7 +17,9 @@ fn staged_copies_give_the_same_frames_as_unified_memory() {
         interpolator: Some(Arc::new(cross_fade(true))),
         ..conversion(Format { alpha: false, ..source }, Format { alpha: false, ..video(140, 76) })
     };
-    for (recipe, tile) in [(recipe.clone(), None), (Recipe { interpolator: None, ..recipe }, Some(16))] {
+    let with_means = upscaling(&attentive(1, Size::new(111, 75)), Size::new(111, 75));
+    let tiled = Recipe { interpolator: None, ..recipe.clone() };
+    for (recipe, tile) in [(recipe, None), (tiled, Some(16)), (with_means, Some(32))] {
         let settings = Settings { tile, ..Settings::default() };
         let (engine, mut renderers) = Engine::with_forms(&[(staged.clone(), form)], &recipe, &settings).unwrap();
         // Later frames reuse the buffers of earlier ones.
