@@ -55,6 +55,12 @@ fn read(file: &Path) -> Result<toml::Table> {
     })
 }
 
+/// Whether the flags ask for a size that has no frame to fit.
+fn lacks_a_side(given: &ArgMatches) -> bool {
+    let raw = |id| given.try_get_raw(id).ok().flatten().into_iter().flatten().map(|text| text.to_string_lossy());
+    raw("scale").next().is_some() || raw("size").any(|size| size.starts_with('x') || size.ends_with('x'))
+}
+
 /// Those that no given flag overrules.
 fn flags(table: &toml::Table, command: &Command, given: &ArgMatches) -> Result<Vec<OsString>> {
     let is_given = |arg: &Arg| given.value_source(arg.get_id().as_str()) == Some(ValueSource::CommandLine);
@@ -75,7 +81,9 @@ fn flags(table: &toml::Table, command: &Command, given: &ArgMatches) -> Result<V
                 Usage,
                 "its preset must be tv, web or archive"
             );
-        } else if others.any(|other| other == arg || conflicts(arg, other) || conflicts(other, arg)) {
+        } else if name == "fit" && lacks_a_side(given)
+            || others.any(|other| other == arg || conflicts(arg, other) || conflicts(other, arg))
+        {
             continue;
         }
         let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), String::from);

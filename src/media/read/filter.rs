@@ -6,8 +6,11 @@ use super::source::Source;
 use super::timed_frame::{Span, TimedFrame};
 use crate::error::{Error, Result, error};
 use crate::frame::{Format, Rational};
-use crate::media::av::{self, Fault, Graph, Pace};
+use crate::media::av::{self, ColourTags, Fault, Graph, Pace};
 use crate::media::{colour, filter_names, planes};
+
+/// For primaries and transfers alike.
+const UNSPECIFIED: i64 = 2;
 
 /// Takes frames and gives frames, with any change of their size, aspect and times. Their pixel format stays.
 pub struct Filter {
@@ -19,14 +22,17 @@ pub struct Filter {
     graph: Option<(Graph, Format)>,
     ready: VecDeque<TimedFrame>,
     last: Option<i64>,
+    /// The input's primaries and transfer, which the output is tagged with.
+    tags: ColourTags,
 }
 
 impl Filter {
     /// For frames that come at this rate.
     pub fn new(source: &Source, frame_rate: Rational) -> Option<Self> {
         let pace = Pace { time_base: source.time_base, frame_rate, aspect: Rational::new(1, 1) };
+        let tags = source.video().parameters.colour_tags();
         let description = source.options.filter.clone()?;
-        Some(Self { description, pace, zero: source.zero, graph: None, ready: VecDeque::new(), last: None })
+        Some(Self { description, pace, zero: source.zero, graph: None, ready: VecDeque::new(), last: None, tags })
     }
 
     /// The rate of what it gives, once it has had a frame.
@@ -60,7 +66,8 @@ impl Filter {
         let mut packed = planes::pack(&pixels, layout)?;
         packed.set_pts(span.time - self.zero);
         packed.set_pixel_aspect(aspect.into());
-        packed.set_colour_tags(colour::tags(format));
+        let ColourTags { primaries, transfer, .. } = self.tags;
+        packed.set_colour_tags(ColourTags { primaries, transfer, ..colour::tags(format) });
         let (graph, _) = match &mut self.graph {
             Some(built) => built,
             None => {
@@ -79,6 +86,15 @@ impl Filter {
         while let Some((graph, format)) = &mut self.graph
             && let Some(frame) = graph.receive()?
         {
+            let (made, own) = (frame.colour_tags(), self.tags);
+            let is_new = |made: i64, own: i64| made != own && made != UNSPECIFIED;
+            if is_new(made.primaries.0.into(), own.primaries.0.into())
+                || is_new(made.transfer.0.into(), own.transfer.0.into())
+            {
+                return Err(Fault::new(
+                    "it changes the primaries or the transfer; use --colour bt709 or --tonemap for that",
+                ));
+            }
             let duration = rate.inverse().rescale(1, time_base).max(1);
             let own = av::timestamp(frame.pts).map(|pts| self.zero + graph.time_base().rescale(pts, time_base));
             let time = own.or(self.last.map(|last| last + duration)).unwrap_or(self.zero);

@@ -157,6 +157,16 @@ impl Input {
         InputOptions { scanning: self.transform.scanning, crop: self.transform.crop.map(Into::into), ..options.clone() }
     }
 
+    /// Mixed material has parts with a frame for each field, whatever its nominal rate.
+    pub(in crate::media) fn highest_frame_rate(&self) -> Rational {
+        match self.transform.scanning {
+            Scanning::Fields(scan) if scan.mixed && !self.source.options.half_rate => {
+                scan.video_rate(self.source.frame_rate).times(Rational::new(2, 1))
+            }
+            _ => self.video().frame_rate,
+        }
+    }
+
     /// What its colours are, if the device is to convert them for the output.
     pub fn light(&self) -> Option<Light> {
         self.light

@@ -57,7 +57,7 @@ pub fn scanning(source: &Arc<Source>, first: Option<&mut VideoDecoder>) -> Resul
                 "{}: has no 3:2 pulldown for --deinterlace ivtc to undo; leave it out",
                 source.name()
             );
-            Scan { content: Content::Film, ..scan }
+            Scan { content: Content::Film, mixed: false, ..scan }
         }
         _ if found.is_some() => scan,
         // A pipe's beginning may be a title, so if it is marked, each part is judged as it comes.

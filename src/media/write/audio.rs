@@ -34,7 +34,7 @@ impl AudioConverter {
             .or_else(|_| open_encoder(stream, &decoder, codec, Some(channels)))?;
         let chain = format!(
             "aresample=async=1:min_hard_comp=0.02,{}aformat={}",
-            slow.map(stretch).unwrap_or_default(),
+            slow.map(|slow| stretch(slow, encoder.sample_rate)).unwrap_or_default(),
             encoder.describe_sound()
         );
         let framer = Graph::audio(&encoder.silence(1)?.describe_sound(), &chain, encoder.frame_size)?;
@@ -144,10 +144,13 @@ impl AudioConverter {
 
 /// Filters that make sound last so many times as long at its own pitch. Each `atempo` can double it at most, and
 /// keeps the time at which it began.
-fn stretch(slow: Rational) -> String {
+fn stretch(slow: Rational, sample_rate: i32) -> String {
     let steps = slow.value().log2().ceil().max(1.0);
     let step = format!("atempo={},", slow.value().powf(-1.0 / steps).max(0.5));
-    format!("asetpts=PTS*{slow},{}", step.repeat(steps as usize))
+    // It repeats windows of this length, and so a sound begins when it enters one.
+    let window = (sample_rate as u32 / 24).next_power_of_two();
+    let early = (0.875 * f64::from(window) * (slow.value() - 1.0)).round();
+    format!("asetpts=PTS*{slow},{}adelay={early}S:all=1,", step.repeat(steps as usize))
 }
 
 fn open_encoder(stream: &Stream, decoder: &Decoder, codec: Codec, usual: Option<i32>) -> av::Result<Encoder> {

@@ -9,8 +9,11 @@ use super::track_reader::{Next, TrackReader};
 use super::{MILLISECOND, NANOSECOND};
 use crate::error::{Result, ensure, error};
 use crate::frame::{Channels, Format, Pixels, Rational, Region, Size};
-use crate::media::av::sys::{AV_CODEC_ID_DVB_SUBTITLE, AV_CODEC_ID_DVD_SUBTITLE};
+use crate::media::av::sys::{
+    AV_CODEC_ID_DVB_SUBTITLE, AV_CODEC_ID_DVD_SUBTITLE, AVCOL_TRC_ARIB_STD_B67, AVCOL_TRC_SMPTE2084,
+};
 use crate::media::av::{self, Bitmap, Codec, Frame, Graph, Pace, PixelFormat, Stream, SubtitleCodecs};
+use crate::media::display_metadata::DisplayMetadata;
 use crate::media::read::Source;
 use crate::media::{colour, planes};
 
@@ -19,6 +22,8 @@ pub struct Burner {
     source: Arc<Source>,
     pub stream: Stream,
     placement: Placement,
+    /// The share of the signal's range that subtitles reach.
+    white: f32,
     state: Mutex<Option<State>>,
 }
 
@@ -43,7 +48,12 @@ struct Layer {
 }
 
 impl Burner {
-    pub fn new(source: Arc<Source>, stream: Stream, placement: Option<Placement>) -> Result<Self> {
+    pub fn new(
+        source: Arc<Source>,
+        stream: Stream,
+        placement: Option<Placement>,
+        display: &DisplayMetadata,
+    ) -> Result<Self> {
         ensure!(
             source.is_seekable(),
             Usage,
@@ -61,7 +71,13 @@ impl Burner {
             Usage,
             "--burn: this FFmpeg has no libass to draw text"
         );
-        Ok(Self { source, stream, placement: placement.unwrap_or(Placement::WHOLE), state: Mutex::default() })
+        // BT.2408's white for graphics, 203 cd/m².
+        let white = match display.transfer {
+            AVCOL_TRC_SMPTE2084 => 0.58,
+            AVCOL_TRC_ARIB_STD_B67 => 0.75,
+            _ => 1.0,
+        };
+        Ok(Self { source, stream, placement: placement.unwrap_or(Placement::WHOLE), white, state: Mutex::default() })
     }
 
     pub fn draw(&self, pixels: Pixels, time: i64) -> Result<Pixels> {
@@ -74,10 +90,18 @@ impl Burner {
         };
         match state {
             State::Text(graph) => {
-                let mut frame = packed(&pixels).map_err(fault)?;
-                // The filter rounds down to milliseconds.
-                frame.set_pts(NANOSECOND.rescale(time + MILLISECOND / 2, Rational::MICROSECOND));
-                graph.apply(frame).and_then(|frame| planes::unpack(frame, pixels.format)).map_err(fault)
+                let mut draw = |pixels: &Pixels| {
+                    let mut frame = packed(pixels)?;
+                    // The filter rounds down to milliseconds.
+                    frame.set_pts(NANOSECOND.rescale(time + MILLISECOND / 2, Rational::MICROSECOND));
+                    graph.apply(frame).and_then(|frame| planes::unpack(frame, pixels.format))
+                };
+                let drawn = draw(&pixels).map_err(fault)?;
+                if self.white == 1.0 {
+                    return Ok(drawn);
+                }
+                let black = black(pixels.format);
+                Ok(dimmed(&drawn, &draw(&black).map_err(fault)?, &black, self.white))
             }
             State::Bitmaps(cues, drawn) => {
                 let latest = cues.partition_point(|cue| cue.start <= time).checked_sub(1);
@@ -129,7 +153,14 @@ impl Burner {
     fn layer(&self, bitmap: &Bitmap, canvas: Size, format: Format) -> av::Result<Layer> {
         let region = self.placement.moved(bitmap.region, canvas).scaled(self.placement.canvas(canvas), format.size);
         let source = Format { alpha: true, ..Format::rgb(bitmap.region.size, 8) };
-        let plane = |shift: u32| bitmap.colours().map(|colour| (colour >> shift) as u8).collect();
+        let plane = |shift: u32| {
+            bitmap
+                .colours()
+                .map(|colour| {
+                    (f32::from((colour >> shift) as u8) * if shift == 24 { 1.0 } else { self.white }).round() as u8
+                })
+                .collect()
+        };
         let frame = packed(&Pixels::from_planes(source, [16, 8, 0, 24].map(plane).into()))?;
         let (layout, channels) = match format.channels {
             Channels::Rgb | Channels::WideRgb => ("gbrap16le", Channels::Rgb),
@@ -159,9 +190,43 @@ fn packed(pixels: &Pixels) -> av::Result<Frame> {
     Ok(frame)
 }
 
+fn black(format: Format) -> Pixels {
+    let plane = |index: usize| {
+        let level: u16 = match format.channels {
+            Channels::Yuv { .. } if index > 0 => 128,
+            _ if format.full_range => 0,
+            _ => 16,
+        };
+        (level << (format.depth - 8)).to_le_bytes()[..format.sample_bytes()]
+            .repeat(format.plane_size(index).pixels() as usize)
+    };
+    Pixels::from_planes(format, (0..format.planes()).map(plane).collect())
+}
+
+/// libass draws at the top of the range. What it adds to black is what it has added to the frame.
+fn dimmed(drawn: &Pixels, on_black: &Pixels, black: &Pixels, white: f32) -> Pixels {
+    let (format, bytes) = (drawn.format, drawn.format.sample_bytes());
+    let plane = |index: usize| {
+        let mut plane = drawn.rows(index).collect::<Vec<_>>().concat();
+        let rows = plane.chunks_mut(format.row_bytes(index)).zip(on_black.rows(index).zip(black.rows(index)));
+        for (row, (text, black)) in rows.filter(|(_, (text, black))| index < format.colour_planes() && text != black) {
+            for (sample, text) in row.chunks_mut(bytes).zip(text.chunks(bytes)) {
+                let excess = (1.0 - white) * (read(text) as f32 - read(&black[..bytes]) as f32);
+                let level = (read(sample) as f32 - excess).round().min(((1u32 << format.depth) - 1) as f32) as u16;
+                sample.copy_from_slice(&level.to_le_bytes()[..bytes]);
+            }
+        }
+        plane
+    };
+    Pixels::from_planes(format, (0..format.planes()).map(plane).collect())
+}
+
+fn read(sample: &[u8]) -> u32 {
+    u16::from_le_bytes([sample[0], sample.get(1).copied().unwrap_or(0)]).into()
+}
+
 fn blended(frame: &Pixels, layers: &[Layer]) -> Pixels {
     let (format, bytes) = (frame.format, frame.format.sample_bytes());
-    let read = |sample: &[u8]| u32::from(u16::from_le_bytes([sample[0], sample.get(1).copied().unwrap_or(0)]));
     let plane = |index: usize| {
         let (mut plane, [across, down]) = (frame.rows(index).collect::<Vec<_>>().concat(), format.plane_shift(index));
         for Layer { region, pixels } in layers {

@@ -19,12 +19,13 @@ pub struct Original<'a> {
     pub format: Format,
     pub display: &'a DisplayMetadata,
     pub codec: AVCodecID,
-    /// The output's.
+    /// The output's highest.
     pub frame_rate: Rational,
 }
 
 impl<'a> Original<'a> {
     pub fn of(input: &'a Input, frame_rate: Rational) -> Self {
+        let frame_rate = if frame_rate == input.video().frame_rate { input.highest_frame_rate() } else { frame_rate };
         Self { format: input.video().format, display: &input.display, codec: input.source.video().codec(), frame_rate }
     }
 }

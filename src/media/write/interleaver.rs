@@ -148,6 +148,8 @@ impl TrackState {
     fn new(number: usize, track: &Track, target: &Target) -> av::Result<Self> {
         let source = &target.input.source;
         let stream = source.streams.get(track.index).cloned().unwrap_or_else(|| Captions::stream(source));
+        let origin = source.time_base.rescale(target.input.origin(), NANOSECOND);
+        let end = source.window.end.map(|end| source.time_base.rescale(end, NANOSECOND) - origin);
         let converter = match track.convert {
             Some(codec) if stream.is_audio() => {
                 let mut converter = AudioConverter::new(&stream, codec, target.options.slow)?;
@@ -158,16 +160,12 @@ impl TrackState {
             }
             Some(codec) => {
                 let stream = placement::on_canvas(&stream, source);
-                Some(Converter::Subtitles(SubtitleConverter::new(
-                    &stream,
-                    codec,
-                    target.placement(),
-                    target.options.slow,
-                )?))
+                let mut converter = SubtitleConverter::new(&stream, codec, target.placement(), target.options.slow)?;
+                converter.end = end;
+                Some(Converter::Subtitles(converter))
             }
             None => None,
         };
-        let origin = source.time_base.rescale(target.input.origin(), NANOSECOND);
         let is_unscanned = stream.codec() == AV_CODEC_ID_AAC && !source.is_seekable();
         let watched = (is_unscanned && converter.is_none() && target.container.format != "mpegts").then_some((None, 0));
         Ok(Self {
@@ -175,7 +173,7 @@ impl TrackState {
             slow: target.options.slow.filter(|_| !stream.is_audio()),
             stream,
             origin,
-            end: source.window.end.map(|end| source.time_base.rescale(end, NANOSECOND) - origin),
+            end,
             keeps_run_up: match () {
                 _ if converter.is_some() || target.container.is_quicktime() => Some(true),
                 _ => target.container.has_fixed_rate().then_some(false),

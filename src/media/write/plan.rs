@@ -24,7 +24,7 @@ pub(crate) fn is_subsampled(input: &Input, name: &Path, options: &OutputOptions)
     let options = &OutputOptions { codec: options.codec.clone().filter(|name| name != AUTO), ..options.clone() };
     let encoding =
         container.and_then(|container| Encoding::choose(original, &container, Size::new(64, 64), options).ok());
-    encoding.is_some_and(|encoding| encoding.format.plane_shift(1) != [0, 0])
+    encoding.is_some_and(|encoding| encoding.format.plane_shift(1)[0] == 1)
 }
 
 /// Whether the encoder may be one on a GPU.
@@ -119,7 +119,9 @@ impl Target {
         }
         let burnt =
             options.burn.as_ref().and_then(|word| selection::named(&source, AVMEDIA_TYPE_SUBTITLE, word).next());
-        let burner = burnt.map(|stream| Burner::new(source.clone(), stream.clone(), self.placement())).transpose()?;
+        let burner = burnt
+            .map(|stream| Burner::new(source.clone(), stream.clone(), self.placement(), &self.encoding.display))
+            .transpose()?;
         self.burner = burner.map(Arc::new);
         Ok(())
     }

@@ -17,6 +17,8 @@ pub struct SubtitleConverter {
     placement: Option<Placement>,
     /// For the length that is written inside a cue. Its packet's times stay the input's.
     slow: Option<Rational>,
+    /// Where the output ends. It begins at zero.
+    pub end: Option<i64>,
     /// A cue that stays until the next, and when it appeared.
     showing: Option<(Subtitle, i64)>,
     overlaps: Option<CueOverlaps>,
@@ -48,6 +50,7 @@ impl SubtitleConverter {
             input_codec: stream.codec(),
             placement,
             slow,
+            end: None,
             showing: None,
             overlaps,
             reached: 0,
@@ -98,8 +101,9 @@ impl SubtitleConverter {
     }
 
     fn encode(&mut self, cue: Subtitle, time: i64, length: i64) -> av::Result<Packet> {
+        let shown = ((time + length).min(self.end.unwrap_or(i64::MAX)) - time.max(0)).max(0);
         let mut packet =
-            self.codecs.encode(cue, (slowed(length, self.slow) / MILLISECOND).try_into().unwrap_or(u32::MAX))?;
+            self.codecs.encode(cue, (slowed(shown, self.slow) / MILLISECOND).try_into().unwrap_or(u32::MAX))?;
         (packet.pts, packet.dts, packet.duration, packet.flags) = (time, time, length, sys::AV_PKT_FLAG_KEY);
         Ok(packet)
     }

@@ -131,8 +131,11 @@ impl<'a> Planner<'a> {
     fn demand(&self, stream: &Stream) -> Option<&'static str> {
         let Target { options, container, .. } = self.target;
         let is_slowed = options.slow.is_some() && (stream.is_audio() || stream.codec() == AV_CODEC_ID_DVD_SUBTITLE);
+        let is_cut = self.source.options.start.or(self.source.options.duration).is_some();
         match options.audio_codec.as_deref() {
             _ if is_slowed => Some("is slowed"),
+            // A cue has its length inside it.
+            _ if stream.codec() == AV_CODEC_ID_DVD_SUBTITLE && is_cut => Some("is cut"),
             _ if stream.is_bitmap() => self.target.placement().map(|_| "is moved with the picture"),
             _ if !stream.is_audio() => None,
             Some(COPY) => None,

@@ -166,7 +166,12 @@ fn mixed_material_shows_each_picture_once_and_in_time() {
 fn progressive_video_is_untouched() {
     let scratch = Scratch::new();
     type Level = fn(usize, usize, usize) -> f64;
-    let clips: [(&str, Level); 7] = [
+    let clips: [(&str, Level); 9] = [
+        ("credits", |number, x, y| {
+            let line = (y + 2 * number) % 24;
+            if [1, 2, 5, 6, 9, 10].contains(&line) && x % 12 < 8 || line < 11 && x % 12 < 2 { 235.0 } else { 16.0 }
+        }),
+        ("doubled lines", |number, x, y| scene(0, x / 2 * 2, 16 + (y / 2 * 2 + 2 * number) % 112)),
         ("plain", scene),
         ("grainy", |number, x, y| scene(number, x, y) + 12.0 * noise(number, x, y)),
         ("striped", |number, x, y| if x < 120 { 40.0 + 160.0 * (y % 2) as f64 } else { scene(number, x, y) }),
@@ -188,4 +193,25 @@ fn progressive_video_is_untouched() {
             assert!(found.0 == off.0, "{name} {encoding}: {}", found.1);
         }
     }
+}
+
+#[test]
+fn ffmpegs_test_pattern_is_progressive() {
+    let scratch = Scratch::new();
+    for size in ["192x128", "320x240", "720x480"] {
+        scratch.ffmpeg(&format!("-f lavfi -i testsrc2={size}:r=30:d=1 -preset veryfast in.mp4")).succeeds();
+        plainly(&scratch, "in.mp4");
+        assert_eq!(scratch.times("out.mkv").len(), 30, "{size}");
+    }
+}
+
+#[test]
+fn mixed_material_gets_the_level_of_its_fastest_part_or_on_request_one_rate() {
+    let scratch = Scratch::new();
+    mix(&scratch);
+    scratch.upframe("mixed.vob -o tv.mp4 -m lanczos -s 1 --preset tv").succeeds();
+    assert_eq!(video(&scratch, "tv.mp4", "level"), "42");
+    plainly(&scratch, "mixed.vob --deinterlace ivtc");
+    assert_eq!(scratch.times("out.mkv").len(), 148);
+    assert_constant(&scratch, 24.0 / 1.001);
 }

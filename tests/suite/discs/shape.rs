@@ -145,3 +145,24 @@ fn a_titles_files_are_one_film_alone_in_a_folder_and_in_a_list() {
     scratch.upframe(&format!("{} -o planned.mkv {options}", part(1))).succeeds().says("10 from an earlier run");
     assert_eq!(scratch.fingerprint("planned.mkv"), expected);
 }
+
+#[test]
+fn a_filter_sees_the_inputs_colours_and_may_not_change_them_unseen() {
+    let scratch = Scratch::new();
+    let tags = "-color_primaries smpte170m -color_trc smpte170m -colorspace smpte170m -color_range tv";
+    scratch.ffmpeg(&format!("-f lavfi -i color=orange:64x48:d=0.1 {tags} -c:v ffv1 in.mkv")).succeeds();
+    plainly(&scratch, "in.mkv --filter colorspace=space=bt709:primaries=smpte170m:trc=smpte170m");
+    assert!(crate::common::psnr(&scratch.decode("out.mkv", "yuv420p"), &scratch.decode("in.mkv", "yuv420p")) > 40.0);
+    scratch.upframe("in.mkv -o other.mkv --filter colorspace=all=bt709").exits(2).says("--colour bt709");
+}
+
+#[test]
+fn a_presets_fit_goes_with_its_size() {
+    let scratch = Scratch::new();
+    scratch.ffmpeg("-f lavfi -i color=orange:64x48:d=0.1 -c:v ffv1 in.mkv").succeeds();
+    std::fs::write(scratch.path("own.toml"), "size = '100x100'\nfit = 'pad'\n").unwrap();
+    for (flags, size) in [("-s 1", "64,48"), ("--size x24", "32,24"), ("--size 80x80", "80,80")] {
+        scratch.upframe(&format!("in.mkv -o out.mkv -y -m lanczos --preset own.toml {flags}")).succeeds();
+        assert_eq!(video(&scratch, "out.mkv", "width,height"), size);
+    }
+}

@@ -148,3 +148,46 @@ fn slow_motion_stretches_every_stream_and_keeps_the_pitch() {
     }
     scratch.upframe("in.mkv -o other.mkv --slow 0.5").exits(2).says("more than 1");
 }
+
+#[test]
+fn slowed_sound_begins_with_its_picture() {
+    let scratch = Scratch::new();
+    scratch.fading_models();
+    let beep = "aevalsrc=sin(6283*t)*between(t\\,0.5\\,0.7):s=48000:d=1";
+    scratch
+        .ffmpeg(&format!("-f lavfi -i color=gray:32x32:r=10:d=1 -f lavfi -i {beep} -c:v ffv1 -c:a flac in.mkv"))
+        .succeeds();
+    for slow in [2.0, 8.0] {
+        scratch
+            .upframe(&format!("in.mkv -o out.mkv -y -c ffv1 --slow {slow} --interp-model fade.safetensors"))
+            .succeeds();
+        let sound = scratch.ffmpeg("-i out.mkv -ar 8000 -f u8 -").succeeds().stdout;
+        let begins = sound.iter().position(|sample| sample.abs_diff(128) > 30).unwrap() as f64 / 8000.0;
+        let lasts = sound.len() as f64 / 8000.0;
+        assert!((begins - 0.5 * slow).abs() < 0.015 * slow && (lasts - slow).abs() < 0.02 * slow, "{begins} {lasts}");
+    }
+}
+
+#[test]
+fn a_dvds_cue_that_crosses_a_cut_is_shortened() {
+    let scratch = with_bitmap("dvdsub");
+    scratch.ffmpeg("-i in.mkv -c:v mpeg2video -c:s dvdsub in.vob").succeeds();
+    for (cut, length) in [("--start 0.6", 200.0), ("--duration 0.52", 120.0)] {
+        plainly(&scratch, &format!("in.vob {cut}"));
+        let shown = scratch.probe("out.mkv", "s", "subtitle=end_display_time").remove(0);
+        assert!((shown.parse::<f64>().unwrap() - length).abs() < 45.0, "{cut}: {shown}");
+    }
+}
+
+#[test]
+fn burnt_subtitles_do_not_dazzle_in_hdr() {
+    for scratch in [with_tracks(), with_bitmap("copy")] {
+        let pq =
+            "-vf lutyuv=y=40 -pix_fmt yuv420p10le -color_primaries bt2020 -color_trc smpte2084 -colorspace bt2020nc";
+        scratch.ffmpeg(&format!("-copyts -i in.mkv {pq} -an -c:v ffv1 -c:s copy pq.mkv")).succeeds();
+        scratch.upframe("pq.mkv -o out.mkv -m lanczos -s 4 -c ffv1 --burn 1 --duration 0.6 --device cpu").succeeds();
+        let samples = scratch.decode("out.mkv", "yuv420p10le");
+        let brightest = samples.chunks(2).map(|bytes| u16::from_le_bytes([bytes[0], bytes[1]])).max().unwrap();
+        assert!(brightest.abs_diff(572) <= 6, "{brightest}");
+    }
+}

@@ -9,6 +9,9 @@ use crate::media::read::timed_frame::TimedFrame;
 /// that agrees lowers it.
 const LEAN: f64 = 0.18;
 const FLAGGED_LEAN: f64 = 0.1;
+/// The share of it that must be left once the fields are aligned. Progressive credits and doubled lines keep under a
+/// fifth, and true fields usually over half.
+const LASTING: f64 = 0.3;
 /// Only a run that leans less than this counts as progressive.
 const UPRIGHT: f64 = 0.04;
 
@@ -67,15 +70,12 @@ impl Detector {
         if frames.len() < 3 || !is_even || !has_room(frames[0].pixels.format) {
             return;
         }
-        let fields: Vec<_> = frames.iter().map(|frame| Thumbnail::of_fields(&frame.pixels)).collect();
-        // Each step has one vote, so that a cut does not outweigh the rest.
-        let (mut lean, mut steps) = (0.0, 1.0);
-        for (sum, count) in fields.windows(2).map(|pair| votes(&pair[0], &pair[1])) {
-            (lean, steps) = (lean + sum / (count + FEW_CELLS), steps + count / (count + FEW_CELLS));
-        }
-        let order = FieldOrder::top_if(lean > 0.0);
-        let shown = (lean.abs() / steps > if flagged == Some(order) { FLAGGED_LEAN } else { LEAN }).then_some(order);
-        let is_upright = lean.abs() / steps < UPRIGHT;
+        let (fields, aligned): (Vec<_>, Vec<_>) =
+            frames.iter().map(|frame| Thumbnail::of_fields_and_aligned(&frame.pixels).into()).unzip();
+        let (own, lasting) = (lean(&fields), lean(&aligned));
+        let order = FieldOrder::top_if(own > 0.0);
+        let is_clear = own.abs() > if flagged == Some(order) { FLAGGED_LEAN } else { LEAN };
+        let (shown, is_upright) = ((is_clear && lasting / own > LASTING).then_some(order), own.abs() < UPRIGHT);
         let in_order =
             |first: usize| fields.iter().flat_map(move |pair| [&pair[first], &pair[1 - first]]).collect::<Vec<_>>();
         let weights = [0, 1].map(|first| weigh(&in_order(first), is_upright));
@@ -127,6 +127,15 @@ impl Detector {
         let film = |run: &Run| run.shown.map_or(0.0, |order| run.weights[order as usize].film);
         self.soft_frames > 0 || self.runs.iter().map(film).sum::<f32>() >= LEAST_WEIGHT
     }
+}
+
+/// Each step has one vote, so that a cut does not outweigh the rest.
+fn lean(frames: &[[Thumbnail; 2]]) -> f64 {
+    let (mut lean, mut steps) = (0.0, 1.0);
+    for (sum, count) in frames.windows(2).map(|pair| votes(&pair[0], &pair[1])) {
+        (lean, steps) = (lean + sum / (count + FEW_CELLS), steps + count / (count + FEW_CELLS));
+    }
+    lean / steps
 }
 
 fn weigh(fields: &[&Thumbnail], is_upright: bool) -> Weights {

@@ -16,6 +16,13 @@ const LOUDEST: f32 = 400.0;
 const COMB: i32 = 24 * LEVEL;
 const LEAST_COMBS: usize = 6;
 
+/// The lines of a cell, counted from its first, and their weights.
+type Taps = &'static [(isize, i16)];
+const TOP: Taps = &[(0, 1), (2, 3), (4, 3), (6, 1)];
+const BOTTOM: Taps = &[(1, 2), (3, 4), (5, 2)];
+const ABOVE: Taps = &[(-1, 1), (1, 3), (3, 3), (5, 1)];
+const BELOW: Taps = &[(1, 1), (3, 3), (5, 3), (7, 1)];
+
 /// Whether frames have enough pixels to tell, and to deinterlace.
 pub fn has_room(format: Format) -> bool {
     format.size.width.min(format.size.height) >= 16
@@ -32,6 +39,22 @@ pub struct Thumbnail {
 impl Thumbnail {
     /// The top field's and the bottom field's.
     pub fn of_fields(pixels: &Pixels) -> [Self; 2] {
+        Self::of_lines(pixels, [TOP, BOTTOM])
+    }
+
+    /// The same, and again with the bottom field moved by up to a line wherever that makes it more like the top one.
+    /// Text and doubled lines set the fields of one picture apart by so much, as if a moment lay between them.
+    pub fn of_fields_and_aligned(pixels: &Pixels) -> [[Self; 2]; 2] {
+        let [top, bottom, above, below] = Self::of_lines(pixels, [TOP, BOTTOM, ABOVE, BELOW]);
+        let nearest = |at: usize| {
+            let [own, above, below] = [&bottom, &above, &below].map(|field| field.cells[at]);
+            top.cells[at].clamp(own.min(above).min(below), own.max(above).max(below))
+        };
+        let aligned = Self { width: top.width, cells: (0..top.cells.len()).map(nearest).collect() };
+        [[top.clone(), bottom], [top, aligned]]
+    }
+
+    fn of_lines<const N: usize>(pixels: &Pixels, taps: [Taps; N]) -> [Self; N] {
         let (format, width) = (pixels.format, pixels.format.size.width as usize / 4);
         let mut sums = Vec::with_capacity(width * format.size.height as usize);
         for row in pixels.rows(usize::from(format.channels == Channels::Rgb)) {
@@ -44,11 +67,12 @@ impl Thumbnail {
                 sums.extend(fours.iter().map(|four| (sum(four) >> (format.depth - 8)).min(1023) as i16));
             }
         }
-        [&[(0, 1), (2, 3), (4, 3), (6, 1)][..], &[(1, 2), (3, 4), (5, 2)]].map(|taps| {
+        taps.map(|taps| {
             let mut cells = vec![0; width * ((format.size.height as usize - 3) / 4)];
             for (y, row) in cells.chunks_exact_mut(width).enumerate() {
                 for &(line, weight) in taps {
-                    row.iter_mut().zip(&sums[(4 * y + line) * width..]).for_each(|(cell, sum)| *cell += weight * sum);
+                    let line = (4 * y).saturating_add_signed(line).min(format.size.height as usize - 1);
+                    row.iter_mut().zip(&sums[line * width..]).for_each(|(cell, sum)| *cell += weight * sum);
                 }
             }
             Self { width, cells }
@@ -123,7 +147,7 @@ impl Evidence {
     }
 }
 
-/// The votes of the moving cells of two frames for the top field being the earlier, each from -1 to 1, and their number.
+/// The votes of the moving cells whose fields differ for the top field being the earlier, each from -1 to 1, and their number.
 ///
 /// The first frame's later field is more like the second's earlier one than the other two are alike. In progressive
 /// video neither pair is, whatever its stripes or grain.
@@ -132,8 +156,9 @@ pub fn votes([top, bottom]: &[Thumbnail; 2], [next_top, next_bottom]: &[Thumbnai
     let mean = moves.clone().map(i64::from).sum::<i64>() / top.cells.len() as i64;
     let noise = (3 * mean as i32).clamp(LEAST_NOISE * LEVEL, 4 * LEAST_NOISE * LEVEL);
     let pairs = bottom.minus(next_top).zip(top.minus(next_bottom)).zip(moves);
-    let moving = pairs.filter(|(_, moved)| *moved > noise);
-    moving.fold((0.0, 0.0), |(sum, count), ((near, far), _)| {
+    let differs = top.minus(bottom).zip(next_top.minus(next_bottom)).map(|apart| apart != (0, 0));
+    let moving = pairs.zip(differs).filter(|((_, moved), differs)| *differs && *moved > noise);
+    moving.fold((0.0, 0.0), |(sum, count), (((near, far), _), _)| {
         let (near, far) = (near * near, far * far);
         (sum + f64::from(far - near) / f64::from(far + near + (noise / 2).pow(2)), count + 1.0)
     })

@@ -237,6 +237,8 @@ impl Restorer {
     fn show(&mut self, index: usize, pixels: Pixels, began: i64, content: Content, is_late: bool) {
         let (timeline, stored) = (self.timeline, &self.frames[index].frame);
         let fields = |count: f64| (count * timeline.field).round() as i64;
+        let is_surplus = timeline.film_only && content != Content::Film;
+        let content = if is_surplus { Content::Film } else { content };
         let mut time = began - if is_late && content == Content::Film { fields(0.5) } else { 0 };
         let is_film = content == Content::Film && timeline.scan.content == Content::Film;
         if is_film && self.last.as_ref().is_none_or(|last| last.content == Content::Film) {
@@ -244,7 +246,7 @@ impl Restorer {
             time = timeline.slot_time(slot);
             // Where nothing moves the cadence is a guess, and the grid alone decides the number of frames.
             match &self.last {
-                Some(last) if time <= last.frame.span.time && !self.has_moved => return,
+                Some(last) if time <= last.frame.span.time && (is_surplus || !self.has_moved) => return,
                 Some(last) if time <= last.frame.span.time => time = last.frame.span.time + fields(1.25),
                 Some(Shown { frame, began: before, .. })
                     if began - before < fields(LONGEST_GUESS) && (!self.has_moved || began - before > fields(3.5)) =>

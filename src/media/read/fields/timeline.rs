@@ -1,7 +1,7 @@
 //! When the pictures that are made of fields are shown.
 
 use crate::frame::Rational;
-use crate::media::options::{Content, Scan};
+use crate::media::options::{Content, Deinterlace, Scan};
 use crate::media::read::source::Source;
 
 /// Times are the source's.
@@ -9,6 +9,8 @@ use crate::media::read::source::Source;
 pub struct Timeline {
     pub scan: Scan,
     pub half_rate: bool,
+    /// Whatever is not film is brought to its rate too.
+    pub film_only: bool,
     /// Of the frames as a player shows them.
     video_rate: Rational,
     /// The length of a field.
@@ -23,6 +25,7 @@ impl Timeline {
         Self {
             scan,
             half_rate: source.options.half_rate || source.is_pictures(),
+            film_only: source.options.deinterlace == Deinterlace::Ivtc,
             video_rate,
             field: 0.5 / video_rate.value() / source.time_base.value(),
             start: video.start.map_or(source.zero, |start| video.time_base.rescale(start, source.time_base)),
