@@ -150,7 +150,8 @@ fn stretch(slow: Rational, sample_rate: i32) -> String {
     // It repeats windows of this length, and so a sound begins when it enters one.
     let window = (sample_rate as u32 / 24).next_power_of_two();
     let early = (0.875 * f64::from(window) * (slow.value() - 1.0)).round();
-    format!("asetpts=PTS*{slow},{}adelay={early}S:all=1,", step.repeat(steps as usize))
+    // The last half window is lost.
+    format!("apad=pad_len={},asetpts=PTS*{slow},{}adelay={early}S:all=1,", window / 2, step.repeat(steps as usize))
 }
 
 fn open_encoder(stream: &Stream, decoder: &Decoder, codec: Codec, usual: Option<i32>) -> av::Result<Encoder> {

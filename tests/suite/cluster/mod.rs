@@ -247,13 +247,13 @@ fn a_chain_of_models_reaches_the_workers() {
 #[test]
 fn what_is_found_in_a_disc_and_its_finishing_options_reach_the_workers() {
     let Some(site) = Site::new("") else { return };
-    let source = "testsrc2=96x64:r=50:d=0.5,pad=96:80:0:8,tinterlace=interleave_bottom";
+    let source = "testsrc2=192x128:r=50:d=0.5,pad=192:160:0:16,tinterlace=interleave_bottom";
     site.scratch.ffmpeg(&format!("-f lavfi -i {source} -c:v mpeg2video -q:v 2 in.vob")).succeeds();
     let job = "in.vob -m lite -c ffv1 --crop auto --aspect 4:3 --size 120x120 --fit pad --strength 0.8 --grain 2 \
         --colour bt709 --colour-fix";
-    site.scratch.upframe(&format!("{job} --filter hqdn3d -o whole.mkv")).succeeds();
+    site.scratch.upframe(&format!("{job} --filter scale=48:32,hqdn3d -o whole.mkv")).succeeds();
     let _worker = site.worker(".");
-    site.upframe(&format!("submit {job} --filter hqdn3d -o out.mkv --chunk-frames 5 --follow")).succeeds();
+    site.upframe(&format!("submit {job} --filter scale=48:32,hqdn3d -o out.mkv --chunk-frames 5 --follow")).succeeds();
     assert_eq!(site.scratch.probe("out.mkv", "v", "stream=width,height,r_frame_rate"), ["120,120,50/1"]);
     assert_eq!(site.scratch.fingerprint("out.mkv"), site.scratch.fingerprint("whole.mkv"));
 

@@ -196,12 +196,20 @@ fn progressive_video_is_untouched() {
 }
 
 #[test]
-fn ffmpegs_test_pattern_is_progressive() {
+fn ffmpegs_test_pattern_and_scrolling_text_are_progressive() {
     let scratch = Scratch::new();
     for size in ["192x128", "320x240", "720x480"] {
         scratch.ffmpeg(&format!("-f lavfi -i testsrc2={size}:r=30:d=1 -preset veryfast in.mp4")).succeeds();
         plainly(&scratch, "in.mp4");
         assert_eq!(scratch.times("out.mkv").len(), 30, "{size}");
+    }
+    for (size, step) in [(14, 2), (16, -2), (18, 2)] {
+        let credits = format!(
+            "color=s=192x128:r=30:d=1,drawtext=text=Directed_by_THE_ELF:fontcolor=white:fontsize={size}:y=60+n*{step}"
+        );
+        scratch.ffmpeg(&format!("-f lavfi -i {credits} -preset veryfast in.mp4")).succeeds();
+        plainly(&scratch, "in.mp4");
+        assert_eq!(scratch.times("out.mkv").len(), 30, "{credits}");
     }
 }
 

@@ -72,7 +72,7 @@ fn only_interlaced_frames_are_deinterlaced_unless_that_is_forced() {
 
     let (scratch, film) = (Scratch::new(), scratch.decode(case("film.mkv"), "gray"));
     assert!(psnr(&luma(&scratch, "film.mkv", "auto"), &film) > 45.0);
-    assert!(psnr(&luma(&scratch, "film.mkv", "on"), &film) < 40.0);
+    assert_eq!(luma(&scratch, "film.mkv", "on").len(), 2 * film.len());
 }
 
 #[test]

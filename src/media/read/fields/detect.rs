@@ -1,22 +1,20 @@
 //! Telling progressive, interlaced and telecined video apart, from runs of its frames.
 
 use super::cadence::{self, Place};
-use super::evidence::{Evidence, Thumbnail, has_room, votes};
+use super::evidence::{Evidence, Thumbnail, has_room};
+use super::order::{Views, lean};
 use crate::media::options::{Content, FieldOrder, Scan};
 use crate::media::read::timed_frame::TimedFrame;
 
-/// The least mean of the [`votes`] that shows an order. True fields give about 0.5, and less in fast motion. A flag
+/// The least [`lean`] that shows an order. True fields give about 0.5, and less in fast motion. A flag
 /// that agrees lowers it.
 const LEAN: f64 = 0.18;
 const FLAGGED_LEAN: f64 = 0.1;
-/// The share of it that must be left once the fields are aligned. Progressive credits and doubled lines keep under a
-/// fifth, and true fields usually over half.
-const LASTING: f64 = 0.3;
+/// The share of it that must be left by the strict measure. Progressive credits and doubled lines keep under a tenth,
+/// and true fields usually over half.
+const LASTING: f64 = 0.2;
 /// Only a run that leans less than this counts as progressive.
 const UPRIGHT: f64 = 0.04;
-
-/// Fewer moving cells than this say little.
-const FEW_CELLS: f64 = 8.0;
 
 /// The weight of moving fields that it takes to believe in a kind of content, and its least share of them all.
 const LEAST_WEIGHT: f32 = 4.0;
@@ -70,14 +68,15 @@ impl Detector {
         if frames.len() < 3 || !is_even || !has_room(frames[0].pixels.format) {
             return;
         }
-        let (fields, aligned): (Vec<_>, Vec<_>) =
-            frames.iter().map(|frame| Thumbnail::of_fields_and_aligned(&frame.pixels).into()).unzip();
-        let (own, lasting) = (lean(&fields), lean(&aligned));
+        let views: Vec<_> = frames.iter().map(|frame| Views::of(&frame.pixels)).collect();
+        let own = lean(&views, false);
         let order = FieldOrder::top_if(own > 0.0);
         let is_clear = own.abs() > if flagged == Some(order) { FLAGGED_LEAN } else { LEAN };
-        let (shown, is_upright) = ((is_clear && lasting / own > LASTING).then_some(order), own.abs() < UPRIGHT);
-        let in_order =
-            |first: usize| fields.iter().flat_map(move |pair| [&pair[first], &pair[1 - first]]).collect::<Vec<_>>();
+        let (shown, is_upright) =
+            ((is_clear && lean(&views, true) / own > LASTING).then_some(order), own.abs() < UPRIGHT);
+        let in_order = |first: usize| {
+            views.iter().flat_map(move |frame| [&frame.fields[first], &frame.fields[1 - first]]).collect::<Vec<_>>()
+        };
         let weights = [0, 1].map(|first| weigh(&in_order(first), is_upright));
         self.runs.push(Run { shown, flagged, weights });
     }
@@ -127,15 +126,6 @@ impl Detector {
         let film = |run: &Run| run.shown.map_or(0.0, |order| run.weights[order as usize].film);
         self.soft_frames > 0 || self.runs.iter().map(film).sum::<f32>() >= LEAST_WEIGHT
     }
-}
-
-/// Each step has one vote, so that a cut does not outweigh the rest.
-fn lean(frames: &[[Thumbnail; 2]]) -> f64 {
-    let (mut lean, mut steps) = (0.0, 1.0);
-    for (sum, count) in frames.windows(2).map(|pair| votes(&pair[0], &pair[1])) {
-        (lean, steps) = (lean + sum / (count + FEW_CELLS), steps + count / (count + FEW_CELLS));
-    }
-    lean / steps
 }
 
 fn weigh(fields: &[&Thumbnail], is_upright: bool) -> Weights {

@@ -3,7 +3,7 @@
 use crate::frame::{Channels, Format, Pixels};
 
 /// One 8-bit level in a thumbnail, whose cells sum four pixels across with weights of eight down.
-const LEVEL: i32 = 32;
+pub const LEVEL: i32 = 32;
 
 /// The least that counts as noise, and about the most, in levels.
 const LEAST_NOISE: i32 = 2;
@@ -17,11 +17,9 @@ const COMB: i32 = 24 * LEVEL;
 const LEAST_COMBS: usize = 6;
 
 /// The lines of a cell, counted from its first, and their weights.
-type Taps = &'static [(isize, i16)];
-const TOP: Taps = &[(0, 1), (2, 3), (4, 3), (6, 1)];
-const BOTTOM: Taps = &[(1, 2), (3, 4), (5, 2)];
-const ABOVE: Taps = &[(-1, 1), (1, 3), (3, 3), (5, 1)];
-const BELOW: Taps = &[(1, 1), (3, 3), (5, 3), (7, 1)];
+pub type Taps = &'static [(isize, i16)];
+pub const TOP: Taps = &[(0, 1), (2, 3), (4, 3), (6, 1)];
+pub const BOTTOM: Taps = &[(1, 2), (3, 4), (5, 2)];
 
 /// Whether frames have enough pixels to tell, and to deinterlace.
 pub fn has_room(format: Format) -> bool {
@@ -32,8 +30,8 @@ pub fn has_room(format: Format) -> bool {
 /// are centred on the same lines, so they agree where they show the same moment.
 #[derive(Clone)]
 pub struct Thumbnail {
-    width: usize,
-    cells: Vec<i16>,
+    pub width: usize,
+    pub cells: Vec<i16>,
 }
 
 impl Thumbnail {
@@ -42,19 +40,7 @@ impl Thumbnail {
         Self::of_lines(pixels, [TOP, BOTTOM])
     }
 
-    /// The same, and again with the bottom field moved by up to a line wherever that makes it more like the top one.
-    /// Text and doubled lines set the fields of one picture apart by so much, as if a moment lay between them.
-    pub fn of_fields_and_aligned(pixels: &Pixels) -> [[Self; 2]; 2] {
-        let [top, bottom, above, below] = Self::of_lines(pixels, [TOP, BOTTOM, ABOVE, BELOW]);
-        let nearest = |at: usize| {
-            let [own, above, below] = [&bottom, &above, &below].map(|field| field.cells[at]);
-            top.cells[at].clamp(own.min(above).min(below), own.max(above).max(below))
-        };
-        let aligned = Self { width: top.width, cells: (0..top.cells.len()).map(nearest).collect() };
-        [[top.clone(), bottom], [top, aligned]]
-    }
-
-    fn of_lines<const N: usize>(pixels: &Pixels, taps: [Taps; N]) -> [Self; N] {
+    pub fn of_lines<const N: usize>(pixels: &Pixels, taps: [Taps; N]) -> [Self; N] {
         let (format, width) = (pixels.format, pixels.format.size.width as usize / 4);
         let mut sums = Vec::with_capacity(width * format.size.height as usize);
         for row in pixels.rows(usize::from(format.channels == Channels::Rgb)) {
@@ -145,21 +131,4 @@ impl Evidence {
         let columns = signs.iter().zip(signs.iter().skip(width)).zip(signs.iter().skip(2 * width));
         columns.filter(|((a, b), c)| (*a + *b + *c).abs() == 3).count() >= LEAST_COMBS
     }
-}
-
-/// The votes of the moving cells whose fields differ for the top field being the earlier, each from -1 to 1, and their number.
-///
-/// The first frame's later field is more like the second's earlier one than the other two are alike. In progressive
-/// video neither pair is, whatever its stripes or grain.
-pub fn votes([top, bottom]: &[Thumbnail; 2], [next_top, next_bottom]: &[Thumbnail; 2]) -> (f64, f64) {
-    let moves = top.minus(next_top).zip(bottom.minus(next_bottom)).map(|(one, other)| one.abs().max(other.abs()));
-    let mean = moves.clone().map(i64::from).sum::<i64>() / top.cells.len() as i64;
-    let noise = (3 * mean as i32).clamp(LEAST_NOISE * LEVEL, 4 * LEAST_NOISE * LEVEL);
-    let pairs = bottom.minus(next_top).zip(top.minus(next_bottom)).zip(moves);
-    let differs = top.minus(bottom).zip(next_top.minus(next_bottom)).map(|apart| apart != (0, 0));
-    let moving = pairs.zip(differs).filter(|((_, moved), differs)| *differs && *moved > noise);
-    moving.fold((0.0, 0.0), |(sum, count), (((near, far), _), _)| {
-        let (near, far) = (near * near, far * far);
-        (sum + f64::from(far - near) / f64::from(far + near + (noise / 2).pow(2)), count + 1.0)
-    })
 }

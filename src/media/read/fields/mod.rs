@@ -7,6 +7,7 @@ mod cadence;
 mod detect;
 mod evidence;
 pub mod format_1;
+mod order;
 mod restore;
 mod timeline;
 mod weave;
