@@ -34,7 +34,7 @@ impl CutPoint {
         self.layout(form).bytes(self.shape.channels)
     }
 
-    fn is_live(&self, phase: usize) -> bool {
+    pub(super) fn is_live(&self, phase: usize) -> bool {
         (self.phases[0]..=self.phases[1]).contains(&phase)
     }
 }
@@ -49,9 +49,9 @@ pub(crate) struct Allowance {
 impl Allowance {
     pub const NONE: Self = Self { each: 0, total: 0 };
 
-    /// Three quarters of a budget. With more, the rest holds only tiles that are mostly margin.
+    /// Four fifths of a budget. With more, the rest holds only tiles that are mostly margin.
     pub fn within(each: u64, budget: u64) -> Self {
-        Self { each, total: budget / 4 * 3 }
+        Self { each, total: budget / 5 * 4 }
     }
 }
 
@@ -192,8 +192,8 @@ impl<'a> Search<'a> {
         CutPoint { value, shape: self.whole.nodes[value].shape, exact: self.exact[value], phases }
     }
 
-    /// Pictures with a reader in a later phase than their first. Also those with few channels, which
-    /// are small enough to stand in for features that do not fit.
+    /// Pictures with a reader in a later phase than their first. Also what can stand in for one that does not fit:
+    /// the value that it is made from, if that is smaller, and any with few channels.
     fn candidates(&self, stored: &[bool]) -> Vec<bool> {
         let mut first = vec![usize::MAX; self.whole.nodes.len()];
         for (phase, results) in self.results.iter().enumerate() {
@@ -202,12 +202,22 @@ impl<'a> Search<'a> {
         for (value, node) in self.whole.nodes.iter().enumerate().rev() {
             node.inputs.iter().for_each(|&input| first[input] = first[input].min(first[value]));
         }
+        let in_window = |node: &Node| node.shape.size.is_some() && node.grid.iter().all(|grid| grid.scale().is_some());
         let candidate = |(value, node): (Value, &Node)| {
             let crosses = self.consumers[value].iter().any(|&reader| first[reader] > first[value]);
-            let in_window = node.shape.size.is_some() && node.grid.iter().all(|grid| grid.scale().is_some());
-            stored[value] && in_window && (crosses || node.shape.channels <= FEW_CHANNELS)
+            stored[value] && in_window(node) && (crosses || node.shape.channels <= FEW_CHANNELS)
         };
-        self.whole.nodes.iter().enumerate().map(candidate).collect()
+        let mut candidates: Vec<bool> = self.whole.nodes.iter().enumerate().map(candidate).collect();
+        let nodes = &self.whole.nodes;
+        let numbers = |value: Value| u64::from(nodes[value].shape.channels) * nodes[value].shape.extent().pixels();
+        // Inputs come first, so no stand-in gets one of its own.
+        for value in 0..nodes.len() {
+            let mut before = std::iter::successors(nodes[value].inputs.first(), |&&input| nodes[input].inputs.first());
+            if let Some(&input) = before.find(|&&input| stored[input]).filter(|_| candidates[value]) {
+                candidates[input] |= in_window(&nodes[input]) && numbers(input) < numbers(value);
+            }
+        }
+        candidates
     }
 
     /// Each phase computes its results from the nearest `kept` values that an earlier phase computed.

@@ -116,17 +116,26 @@ impl Fitter<'_> {
             let requests: Vec<_> = schedule.cuts.iter().map(|cut| (cut.bytes(form), cut.phases)).collect();
             share_across_phases(&requests).0.iter().sum::<u64>()
         };
-        let mut working = self.budget.total.saturating_sub(self.forms.iter().map(cut_bytes).max().unwrap_or(0));
+        let all_cuts = self.forms.iter().map(cut_bytes).max().unwrap_or(0);
+        // A phase can also work in the buffers of cut points that are not live, as far as their sizes suit.
+        let idle = |phase: usize| {
+            let live = schedule.cuts.iter().filter(|cut| cut.is_live(phase));
+            all_cuts.saturating_sub(live.filter_map(|cut| self.forms.iter().map(|&form| cut.bytes(form)).max()).sum())
+        };
+        let (mut working, mut eighths) = (self.budget.total.saturating_sub(all_cuts), 8);
         loop {
-            let phases: Vec<_> =
-                (0..schedule.len()).map(|phase| self.fitted(schedule, phase, working)).collect::<Result<_>>()?;
-            let plans = self.assembled(schedule, &phases);
+            let fitted = |phase| self.fitted(schedule, phase, working + idle(phase) / 8 * eighths);
+            let plans = self.assembled(schedule, &(0..schedule.len()).map(fitted).collect::<Result<Vec<_>>>()?);
             let excess = plans.iter().map(Plan::bytes).max().unwrap_or(0).saturating_sub(self.budget.total);
             if excess == 0 {
                 return Ok(plans);
             }
             // Phases need buffers of different sizes, so together they take more than any one alone.
-            working -= excess.clamp(working.div_ceil(20), working.div_ceil(2));
+            if eighths > 0 && all_cuts > 0 {
+                eighths -= 1;
+            } else {
+                working -= excess.clamp(working.div_ceil(20), working.div_ceil(2));
+            }
         }
     }
 

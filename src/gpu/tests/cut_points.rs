@@ -22,6 +22,8 @@ fn real_cugan_at_1080p_in_1_gib_repeats_little_of_its_arithmetic() {
         assert_eq!((whole.phases.len(), whole.items(), tiled.phases.len()), (1, 1, 5));
         let ratio = tiled.flop() / whole.flop();
         assert!(ratio <= 1.5, "{ratio}\n{tiled}");
+        // Small tiles leave much of a large card idle.
+        assert!(tiled.phases.iter().map(|phase| phase.tiling.len()).sum::<usize>() <= 30, "{ratio}\n{tiled}");
     }
 }
 
