@@ -5,7 +5,7 @@ use std::sync::{Arc, LazyLock, OnceLock};
 use std::thread;
 use std::time::Duration;
 
-use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::consts::SIGINT;
 
 use crate::api::Cancel;
 use crate::error::error;
@@ -23,12 +23,25 @@ pub(super) fn cancel() -> Cancel {
     CANCEL.get_or_init(watch).clone()
 }
 
-fn watch() -> Cancel {
-    for signal in [SIGINT, SIGTERM] {
+#[cfg(unix)]
+fn listen() {
+    for signal in [SIGINT, signal_hook::consts::SIGTERM] {
         if let Err(cause) = signal_hook::flag::register_usize(signal, RECEIVED.clone(), signal as usize) {
             log::debug!("cannot handle signal {signal}: {cause}");
         }
     }
+}
+
+/// The console's own events, since the C runtime forgets a handler after each signal.
+#[cfg(windows)]
+fn listen() {
+    if let Err(cause) = ctrlc::set_handler(|| RECEIVED.store(SIGINT as usize, Ordering::Relaxed)) {
+        log::debug!("cannot handle Ctrl-C: {cause}");
+    }
+}
+
+fn watch() -> Cancel {
+    listen();
     let cancel = Cancel::new();
     let handle = cancel.clone();
     thread::spawn(move || {
