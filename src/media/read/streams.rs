@@ -20,6 +20,14 @@ pub fn main_video(streams: &[Stream]) -> Option<&Stream> {
 }
 
 pub fn nominal_rate(demuxer: &Demuxer, video: &Stream) -> Rational {
+    // With too few frames to measure, FFmpeg guesses the rate of MPEG-2's fields. The header has that of its frames.
+    #[cfg(ffmpeg_6_1)]
+    if let Some(rate) = crate::media::av::rational(video.parameters.framerate)
+        && video.average_rate.is_none()
+        && video.codec() == crate::media::av::sys::AV_CODEC_ID_MPEG2VIDEO
+    {
+        return rate;
+    }
     let plausible = |rate: &Rational| (0.01..=500.0).contains(&rate.value());
     match (demuxer.guess_frame_rate(video.index).filter(plausible), video.average_rate.filter(plausible)) {
         // The guess is the finest grid that the frames lie on, which may be the rate of fields.

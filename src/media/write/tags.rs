@@ -34,6 +34,11 @@ impl FileTags {
         let source = &target.input.source;
         let mut tags = source.tags.clone();
         tags.remove(&STALE);
+        // Newer FFmpeg joins the dates of a movie's header and of its keys with a semicolon, and then cannot read them.
+        if let Some((date, _)) = tags.get("creation_time").as_deref().and_then(|dates| dates.split_once(';')) {
+            tags.remove(&["creation_time"]);
+            tags.suggest("creation_time", date);
+        }
         strip_private(&mut tags, &target.options);
         if source.window.start.is_some() || target.options.slow.is_some() {
             tags.remove(&["timecode"]);
