@@ -152,8 +152,8 @@ foreign_std() {
     touch "$sysroot/empty/src/lib.rs"
     printf '[package]\nname = "empty"\nedition = "2024"\n[workspace]\n' >"$sysroot/empty/Cargo.toml"
     (
-        export RUSTC_BOOTSTRAP=1 __CARGO_TESTS_ONLY_SRC_ROOT=$sources CARGO_TARGET_DIR=$sysroot/empty/target
-        cd "$sysroot/empty" && RUSTFLAGS='' cargo "$2" --quiet --release --target "$1" -Zbuild-std=std,test,panic_unwind || exit
+        export RUSTC_BOOTSTRAP=1 __CARGO_TESTS_ONLY_SRC_ROOT=$sources
+        cd "$sysroot/empty" && RUSTFLAGS='' cargo "$2" --quiet --release --target "$1" --target-dir target -Zbuild-std=std,test,panic_unwind || exit
         find "target/$1/release/deps" -name 'lib*.r*' -exec cp -t "$libraries" {} +
         [[ $1 != *-windows-gnu ]] || for object in rsbegin rsend; do
             rustc --target "$1" --emit obj -O -o "$libraries/$object.o" "$sources/rtstartup/$object.rs" || exit
