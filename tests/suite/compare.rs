@@ -57,6 +57,8 @@ fn mistakes_are_refused_before_any_model_runs() {
         ("-o kept.png", 1, "-y"),
         ("-o in.mkv -y", 2, "is the input"),
         ("-o -", 2, "compare.png"),
+        ("--duration 1 -o cmp.xyz", 2, "cmp.xyz"),
+        ("--duration 1 -o cmp-%03d.png", 2, "compare.mp4"),
     ] {
         let outcome = scratch.upframe(&format!("compare in.mkv --device cpu {arguments}")).exits(status);
         assert_eq!(outcome.says(advice).text(), "");

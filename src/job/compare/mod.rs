@@ -87,7 +87,9 @@ impl Comparison {
         let runtime = Runtime::start(&self.options.gpu);
         let (input, mut excerpts) = self.open()?;
         let file = OutputFile::new(&self.input, &self.output, self.options.overwrite)?;
-        if self.duration.is_none() {
+        if self.duration.is_some() {
+            file.video_target(&excerpts[0].input, PANEL, None)?;
+        } else {
             file.write_picture(&grid::draw(&[], None), "trial")?;
         }
         let frames = frames_of(&excerpts[0].input, &self.options);

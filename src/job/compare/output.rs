@@ -36,6 +36,27 @@ impl OutputFile {
         media::write_picture(picture, &self.destination.path, &path).map(|()| path)
     }
 
+    /// For frames of this size, with the times of the `input`'s.
+    pub fn video_target(&self, input: &Input, size: Size, aspect: Option<Rational>) -> Result<Target> {
+        let options = OutputOptions {
+            playable: true,
+            colour: OutputColour::Bt709,
+            aspect: aspect.or(Some(Rational::new(1, 1))),
+            canvas: Some(Size::new(size.width.next_multiple_of(2), size.height.next_multiple_of(2))),
+            no_audio: true,
+            no_subtitles: true,
+            ..OutputOptions::default()
+        };
+        let Video { time_base, frame_rate, .. } = *input.video();
+        let (name, timing) = (&self.destination.path, Timing { time_base, frame_rate });
+        let target = Target::new(input, name, Arc::new(move |_| Ok(size)), timing, &options)?;
+        if target.layout() != Layout::File {
+            bail!(Usage, "compare writes one file; give -o a name such as compare.mp4");
+        }
+        target.check()?;
+        Ok(target)
+    }
+
     pub fn publish(&self, made: &Path) -> Result<()> {
         self.destination.publish(made, None)
     }
@@ -50,7 +71,6 @@ pub(super) struct VideoFile<'a> {
 }
 
 impl<'a> VideoFile<'a> {
-    /// For frames of this size, with the times of the `input`'s.
     pub fn new(
         file: &'a OutputFile,
         input: &Input,
@@ -59,23 +79,9 @@ impl<'a> VideoFile<'a> {
         pool: &Arc<Pool>,
         cancel: &Cancel,
     ) -> Result<Self> {
-        let options = OutputOptions {
-            playable: true,
-            colour: OutputColour::Bt709,
-            aspect: aspect.or(Some(Rational::new(1, 1))),
-            canvas: Some(Size::new(size.width.next_multiple_of(2), size.height.next_multiple_of(2))),
-            no_audio: true,
-            no_subtitles: true,
-            ..OutputOptions::default()
-        };
-        let Video { format, time_base, frame_rate, .. } = *input.video();
-        let (name, timing) = (&file.destination.path, Timing { time_base, frame_rate });
-        let target = Target::new(input, name, Arc::new(move |_| Ok(size)), timing, &options)?;
-        if target.layout() != Layout::File {
-            bail!(Usage, "compare writes one file; give -o a name such as compare.mp4");
-        }
-        target.check()?;
-        let request = Request::new(pool.clone(), Models::default(), always(target.format_for(format)?), cancel);
+        let target = file.video_target(input, size, aspect)?;
+        let format = target.format_for(input.video().format)?;
+        let request = Request::new(pool.clone(), Models::default(), always(format), cancel);
         let path = file.scratch.path().join("video");
         Ok(Self { file, writer: Writer::create(&target, &path)?, path, converter: FrameQueue::new(request) })
     }
