@@ -106,10 +106,20 @@ impl Site {
         Some(site)
     }
 
+    /// The server picks its services' ports some time before it binds them, and crashes if one was taken meanwhile.
     pub fn start_server(&mut self) {
         let place = format!("--headless --ip 127.0.0.1 --port {} --db-filename temporal.db", self.port);
-        let mut command = self.isolated("temporal", &format!("server start-dev {place} {}", self.settings));
-        self.server.insert(Process::start(&self.scratch, &mut command)).wait_for("Server:");
+        let arguments = format!("server start-dev --log-level error {place} {}", self.settings);
+        for _ in 0..5 {
+            let mut server = Process::start(&self.scratch, &mut self.isolated("temporal", &arguments));
+            wait_until("the server starts", || {
+                server.child.try_wait().unwrap().is_some() || server.log().contains("Server:")
+            });
+            if !server.log().contains("address already in use") {
+                return self.server.insert(server).wait_for("Server:");
+            }
+        }
+        panic!("the server's ports were taken each time");
     }
 
     /// With SIGKILL.
