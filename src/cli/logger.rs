@@ -67,11 +67,15 @@ impl Log for Logger {
 /// Shows the error that ends the program, whatever the level.
 pub(super) fn failure(error: &Error) {
     let is_json = matches!(*style(), Style::Json);
-    if is_json { write_json(&error_event("error", error)) } else { show(Level::Error, &error.to_string()) }
+    if is_json {
+        write_json(&error_event("error", error, &capture::take_lines()))
+    } else {
+        show(Level::Error, &error.to_string())
+    }
 }
 
-/// Some encoders and drivers give their reason only on standard error, so it is added from there.
-pub(super) fn error_event(event: &str, error: &Error) -> Value {
+/// Some encoders and drivers give their reason only on standard error, so it is added from what they `said`.
+pub(super) fn error_event(event: &str, error: &Error, said: &[String]) -> Value {
     let kind = match error.kind() {
         ErrorKind::Usage => "usage",
         ErrorKind::Input => "input",
@@ -83,7 +87,7 @@ pub(super) fn error_event(event: &str, error: &Error) -> Value {
         ErrorKind::Cancelled => "cancelled",
         ErrorKind::Internal => "internal",
     };
-    let mut reasons = capture::take_lines();
+    let mut reasons = said.to_vec();
     let is_error = |line: &String| line.to_lowercase().contains("error");
     if reasons.iter().any(is_error) {
         reasons.retain(is_error);

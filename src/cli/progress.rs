@@ -1,6 +1,8 @@
 //! Showing a job's events: as a bar, as lines for a log, or as JSON.
 
 use std::cell::{Cell, RefCell};
+use std::collections::HashSet;
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use indicatif::{FormattedDuration, HumanBytes, ProgressBar, ProgressStyle};
@@ -33,6 +35,10 @@ pub(super) struct Display {
     last_line: Cell<Instant>,
     /// The latest progress, if it came too soon for a line of its own.
     unsaid: Cell<Option<Progress>>,
+    /// The input and output of the file that began last.
+    current: Cell<Vec<PathBuf>>,
+    /// Those of files that have reached their join. What the libraries say from then on is about the next file.
+    joining: RefCell<HashSet<PathBuf>>,
     compiling_since: Cell<Option<Instant>>,
     said_compiling: Cell<bool>,
 }
@@ -50,6 +56,8 @@ impl Display {
             bar: RefCell::default(),
             last_line: Instant::now().into(),
             unsaid: Cell::default(),
+            current: Cell::default(),
+            joining: RefCell::default(),
             compiling_since: Cell::default(),
             said_compiling: Cell::default(),
         }
@@ -70,14 +78,21 @@ impl Display {
     }
 
     fn show_as_json(&self, event: &Event<'_>) {
-        let write = |event: &Event<'_>| logger::write_json(&as_json(event));
+        let is_behind = matches!(event, Event::Done { output: path, .. } | Event::Failed { input: path, .. }
+            if self.joining.borrow_mut().remove(*path));
+        // What the libraries said of this file is not the reason that a later one fails.
+        let is_end = matches!(event, Event::Join | Event::Done { .. } | Event::Failed { .. });
+        let said = if is_end && !is_behind { super::capture::take_lines() } else { Vec::new() };
+        let write = |event: &Event<'_>| logger::write_json(&as_json(event, &said));
         match event {
+            Event::Start { input, output, .. } => self.current.set(vec![input.into(), output.into()]),
             Event::Progress(progress) if !self.line_is_due(1) => return self.unsaid.set(Some(*progress)),
             Event::Download(_) if !self.line_is_due(1) => return,
             Event::Progress(_) => self.unsaid.set(None),
             Event::Join | Event::Done { .. } => {
-                // What the libraries said of this file is not the reason that a later one fails.
-                super::capture::take_lines();
+                if matches!(event, Event::Join) {
+                    self.joining.borrow_mut().extend(self.current.take());
+                }
                 self.unsaid.take().into_iter().for_each(|last| write(&Event::Progress(last)))
             }
             _ => {}
@@ -188,7 +203,7 @@ fn describe(progress: &Progress) -> String {
 }
 
 /// The events of docs/servers.md. Fields may be added, but none renamed or removed.
-fn as_json(event: &Event<'_>) -> Value {
+fn as_json(event: &Event<'_>, said: &[String]) -> Value {
     let round = |number: f64| (number * 1000.0).round() / 1000.0;
     match event {
         Event::Download(download) => {
@@ -224,7 +239,7 @@ fn as_json(event: &Event<'_>) -> Value {
             }),
         }),
         Event::Failed { input, error } => {
-            let mut event = logger::error_event("failed", error);
+            let mut event = logger::error_event("failed", error, said);
             event["input"] = input.to_string_lossy().into();
             event
         }

@@ -32,10 +32,10 @@ pub(crate) fn run(
     observer: Observer<'_>,
 ) -> Result<Summary> {
     let mut session = Session::new(runtime, cancel, observer);
-    let [input] = inputs else { return batch::run_several(&mut session, inputs, output, options) };
+    let [input] = inputs else { return batch::run_several(&session, inputs, output, options) };
     match (input.is_dir(), output) {
-        (true, Some(output)) => batch::run(&mut session, input, output, options),
-        (true, None) => batch::run(&mut session, input, &batch::beside(input, options)?, options),
+        (true, Some(output)) => batch::run(&session, input, output, options),
+        (true, None) => batch::run(&session, input, &batch::beside(input, options)?, options),
         (false, Some(output)) => session.convert(input, &batch::output_of_file(input, output, options)?, options),
         (false, None) => session.convert(input, &batch::beside(input, options)?, options),
     }

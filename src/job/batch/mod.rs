@@ -2,18 +2,20 @@
 
 mod existing;
 mod kinds;
+mod ledger;
 mod list;
 mod names;
 
-use std::collections::{HashSet, VecDeque};
+use std::cell::RefCell;
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::thread::{self, ScopedJoinHandle};
+use std::thread;
 use std::time::{Duration, Instant};
 
 pub(crate) use names::{beside, output_of_file};
 
-use crate::error::{Error, ErrorKind, Result, bail, ensure, error};
+use crate::error::{Result, bail, ensure};
 use crate::events;
 use crate::job::chunks::WorkFolder;
 use crate::job::files::access::Access;
@@ -25,15 +27,14 @@ use crate::job::report::{Event, Summary};
 use crate::job::session::{Batched, Record, Save, Session, Task};
 use crate::media::{self, Layout};
 use kinds::Shares;
+use ledger::Ledger;
 use list::{Listing, modified};
 
-/// Pictures that are encoded at once; each waits in memory meanwhile.
-const MOST_SAVERS: usize = 8;
 /// How often files that another process is making are looked at again.
 const POLL: Duration = Duration::from_millis(200);
 
 /// Converts every video and picture under `input` to the same place under `output`.
-pub(crate) fn run(session: &mut Session<'_>, input: &Path, output: &Path, options: &Options) -> Result<Summary> {
+pub(crate) fn run(session: &Session<'_>, input: &Path, output: &Path, options: &Options) -> Result<Summary> {
     ensure!(
         can_be_folder(output),
         Usage,
@@ -64,7 +65,7 @@ fn can_be_folder(output: &Path) -> bool {
 
 /// Converts files as those of a folder are, each into `output` or else beside itself.
 pub(crate) fn run_several(
-    session: &mut Session<'_>,
+    session: &Session<'_>,
     inputs: &[PathBuf],
     output: Option<&Path>,
     options: &Options,
@@ -95,41 +96,40 @@ pub(crate) fn run_several(
 
 /// `folders` are the input's and the output's, if the files come from one. `what` names them in messages.
 fn convert_all(
-    session: &mut Session<'_>,
+    session: &Session<'_>,
     folders: Option<(&Path, &Path)>,
     shares: Shares<'_>,
     files: &[list::File],
     outputs: &[names::Output],
     what: &str,
 ) -> Result<Summary> {
-    let (began, mut ledger) = (Instant::now(), Ledger::default());
+    let (began, ledger) = (Instant::now(), RefCell::new(Ledger::new(session.observer)));
+    // An output that is saved while the next file runs is reported at once. A fatal error is met again at `take`.
+    let observer = |event: Event<'_>| {
+        (session.observer)(event);
+        drop(ledger.borrow_mut().settle(usize::MAX));
+    };
+    let mut session = session.observed_by(&observer);
     let reserved = Arc::new(outputs.iter().map(|output| followed(&output.path)).collect());
     let (input, output) = (folders.map_or(Path::new(""), |(input, _)| input), folders.map(|(_, output)| output));
     let batch = Batch { input, output, shares, reserved };
-    let savers = thread::available_parallelism().map_or(1, usize::from).min(MOST_SAVERS);
     let mut left: Vec<_> = files.iter().zip(outputs).collect();
     for round in 0.. {
         let mut busy = Vec::new();
-        thread::scope(|scope| {
-            let mut saving = VecDeque::<Saving<'_>>::new();
-            for (file, to) in left {
-                session.cancel.check()?;
-                let from = input.join(&file.path);
-                match batch.convert(session, file, to) {
-                    Ok(Outcome::Busy) => busy.push((file, to)),
-                    Ok(Outcome::Kept) => {}
-                    Ok(Outcome::Made(record, Some(save))) => {
-                        saving.push_back((from, scope.spawn(events::inherit(|| save().map(|()| *record)))));
-                    }
-                    Ok(Outcome::Made(record, None)) => ledger.enter(session, &from, Ok(*record))?,
-                    Err(error) => ledger.enter(session, &from, Err(error))?,
+        let converted = left.into_iter().try_for_each(|(file, to)| {
+            session.cancel.check()?;
+            let made = match batch.convert(&mut session, file, to) {
+                Ok(Outcome::Busy) => {
+                    busy.push((file, to));
+                    return Ok(());
                 }
-                while saving.len() >= savers || saving.front().is_some_and(|(_, thread)| thread.is_finished()) {
-                    saving.pop_front().map_or(Ok(()), |oldest| ledger.wait_for(session, oldest))?;
-                }
-            }
-            saving.into_iter().try_for_each(|picture| ledger.wait_for(session, picture))
-        })?;
+                Ok(Outcome::Kept) => return Ok(()),
+                Ok(Outcome::Made(record, save)) => Ok((*record, save)),
+                Err(error) => Err(error),
+            };
+            ledger.borrow_mut().take(&input.join(&file.path), made)
+        });
+        ledger.borrow_mut().settle(0).and(converted)?;
         let Some((_, first)) = busy.first() else { break };
         if round == 0 {
             log::info!("waiting for another upframe, which is making {}", first.path.display());
@@ -137,11 +137,7 @@ fn convert_all(
         thread::sleep(POLL);
         left = busy;
     }
-
-    let Ledger { sum, failures, misuses } = ledger;
-    let count = files.len();
-    ensure!(misuses == 0 || misuses < count, Usage, "the options suit none of the {count} {what}");
-    ensure!(failures == 0, Input, "{failures} of the {count} {what} failed");
+    let sum = ledger.borrow().total(files.len(), what)?;
     Ok(Summary { elapsed: began.elapsed(), ..sum })
 }
 
@@ -206,50 +202,4 @@ impl Batch<'_> {
                 .map_err(|cause| cannot("create", &folder, &cause))
         })
     }
-}
-
-/// A picture's input, and the thread that saves it.
-type Saving<'scope> = (PathBuf, ScopedJoinHandle<'scope, Result<Record>>);
-
-/// Reports how each file ended, and sums them up.
-#[derive(Default)]
-struct Ledger {
-    sum: Summary,
-    failures: usize,
-    /// The failures that were the options' fault.
-    misuses: usize,
-}
-
-impl Ledger {
-    fn wait_for(&mut self, session: &Session<'_>, (input, thread): Saving<'_>) -> Result<()> {
-        self.enter(
-            session,
-            &input,
-            thread.join().unwrap_or_else(|_| Err(error!(Internal, "saving the picture failed"))),
-        )
-    }
-
-    /// Fails only if it is no use going on.
-    fn enter(&mut self, session: &Session<'_>, input: &Path, outcome: Result<Record>) -> Result<()> {
-        match outcome.map(|record| session.conclude(&record)) {
-            Ok(summary) => {
-                self.sum.frames += summary.frames;
-                self.sum.resumed_frames += summary.resumed_frames;
-                self.sum.reused_frames += summary.reused_frames;
-            }
-            Err(error) if spoils_every_file(&error) => return Err(error),
-            Err(error) => {
-                self.failures += 1;
-                self.misuses += usize::from(error.kind() == ErrorKind::Usage);
-                let named = error.to_string().contains(&*input.to_string_lossy());
-                let error = if named { error } else { error.within(input.display()) };
-                (session.observer)(Event::Failed { input, error: &error });
-            }
-        }
-        Ok(())
-    }
-}
-
-fn spoils_every_file(error: &Error) -> bool {
-    matches!(error.kind(), ErrorKind::Cancelled | ErrorKind::Model | ErrorKind::Gpu | ErrorKind::DeviceLost)
 }

@@ -49,17 +49,13 @@ impl<'a> Run<'a> {
         let mut speed = SpeedMeter { start, samples: VecDeque::new() };
         thread::scope(|scope| {
             let work = scope.spawn(inherit(move || stop.guard("job", || work(&events))));
-            let mut joining = false;
             loop {
                 let (event, last) = match inbox.recv_timeout(TICK) {
                     Ok(event) => (Some(event), false),
                     Err(ended) => (None, ended == RecvTimeoutError::Disconnected),
                 };
                 let shown = catching("progress callback", || {
-                    if !joining {
-                        observer(Event::Progress(speed.read(&meter.read())));
-                    }
-                    joining |= matches!(event, Some(Event::Join));
+                    observer(Event::Progress(speed.read(&meter.read())));
                     event.into_iter().for_each(observer);
                     Ok(())
                 });

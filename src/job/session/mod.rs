@@ -3,7 +3,7 @@
 pub(crate) mod frames;
 
 use std::path::{Path, PathBuf};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use crate::error::{Result, bail};
 use crate::job::chunks::{self, Cutting, Earlier, Manifest, WorkFolder};
@@ -61,6 +61,7 @@ pub(crate) struct Record {
     target: Target,
     work: Work,
     began: Instant,
+    elapsed: Duration,
 }
 
 #[derive(Default)]
@@ -71,13 +72,32 @@ struct Work {
     faults: Faults,
 }
 
-/// Encodes and publishes a picture. That takes one core far longer than the picture took the GPU, so a
-/// folder does several at once.
-pub(crate) type Save = Box<dyn FnOnce() -> Result<()> + Send>;
+/// Encodes a picture or joins a video's chunks, and publishes the output. That needs no GPU, so a folder goes on to its
+/// next file meanwhile.
+pub(crate) type Save = Box<dyn FnOnce(&mut Record) -> Result<()> + Send>;
+
+impl Record {
+    pub fn saved(mut self, save: Save) -> Result<Self> {
+        save(&mut self)?;
+        Ok(Self { elapsed: self.began.elapsed(), ..self })
+    }
+
+    pub fn conclude(&self, observer: Observer<'_>) -> Summary {
+        let Self { output, target, work: Work { tally, resumed, faults }, began, elapsed } = self;
+        let summary = Summary { elapsed: *elapsed, ..Summary::new(tally, *resumed, faults, *began) };
+        observer(Event::Done { output, summary: &summary, tally, target: Some(target) });
+        summary
+    }
+}
 
 impl<'a> Session<'a> {
     pub fn new(runtime: &'a Runtime, cancel: &'a Cancel, observer: Observer<'a>) -> Self {
         Self { cancel, observer, runtime, loader: Loader::default() }
+    }
+
+    /// A new session on the same devices.
+    pub fn observed_by<'b>(&'b self, observer: Observer<'b>) -> Session<'b> {
+        Session::new(self.runtime, self.cancel, observer)
     }
 
     /// Probes the input and loads the models, while the devices open.
@@ -90,12 +110,14 @@ impl<'a> Session<'a> {
     }
 
     pub fn convert(&mut self, input: &Path, output: &Path, options: &Options) -> Result<Summary> {
-        let (record, save) = self.make(Task { input, output, options, batched: None })?;
-        save.map_or(Ok(()), |save| save())?;
-        Ok(self.conclude(&record))
+        let record = match self.make(Task { input, output, options, batched: None })? {
+            (record, Some(save)) => record.saved(save)?,
+            (record, None) => record,
+        };
+        Ok(record.conclude(self.observer))
     }
 
-    /// Does all of a file's work, except that a single picture is left to be saved.
+    /// Does all of a file's work, except what is left to be saved.
     pub fn make(&mut self, Task { input, output, options, batched }: Task<'_>) -> Result<(Record, Option<Save>)> {
         let (began, in_batch) = (Instant::now(), batched.is_some());
         let options = &chunks::as_begun(input, output, options, self.cancel, self.observer);
@@ -111,7 +133,7 @@ impl<'a> Session<'a> {
         }
         findings::report(input, &setup, &target);
         let finished = target.clone();
-        let record = |work| Record { output: output.into(), target: finished, work, began };
+        let record = |work| Record { output: output.into(), target: finished, work, began, elapsed: began.elapsed() };
         let conversion = Conversion { input, output, options, in_batch, guard, setup, target };
 
         let Some(destination) = destination else {
@@ -123,7 +145,8 @@ impl<'a> Session<'a> {
             None => (WorkFolder::claim(&destination)?, destination),
         };
         if can_chunk && options.chunk_frames != Some(0) {
-            return Ok((record(self.in_chunks(&conversion, &folder, &destination, &signature)?), None));
+            let (work, save) = self.in_chunks(conversion, folder, destination, &signature)?;
+            return Ok((record(work), save));
         }
         folder.adopt(None, &destination, in_batch)?;
         let draft = folder.draft(&destination)?;
@@ -135,7 +158,7 @@ impl<'a> Session<'a> {
         let mut frames = Vec::new();
         let work = self.in_one_stream(&conversion, |fill| fill(&mut frames))?;
         let (Conversion { target, guard, .. }, ended_early) = (conversion, work.faults.early_end());
-        let save = move || {
+        let save = move |_: &mut Record| {
             let mut writer = Writer::create(&target, &draft)?;
             frames.into_iter().try_for_each(|frame| Sink::write(&mut writer, frame))?;
             writer.finish()?;
@@ -177,17 +200,17 @@ impl<'a> Session<'a> {
 
     fn in_chunks(
         &mut self,
-        conversion: &Conversion<'_>,
-        folder: &WorkFolder,
-        destination: &Destination,
+        conversion: Conversion<'_>,
+        folder: WorkFolder,
+        destination: Destination,
         signature: &str,
-    ) -> Result<Work> {
-        let Conversion { input, options, in_batch, guard, setup, target, .. } = conversion;
-        folder.check_free(destination)?;
-        let manifest = Manifest::new(input, guard, destination, setup, target, signature)?;
-        if let Earlier::Finished { frames } = folder.adopt(Some(&manifest), destination, *in_batch)? {
+    ) -> Result<(Work, Option<Save>)> {
+        let Conversion { input, options, in_batch, guard, setup, target, .. } = &conversion;
+        folder.check_free(&destination)?;
+        let manifest = Manifest::new(input, guard, &destination, setup, target, signature)?;
+        if let Earlier::Finished { frames } = folder.adopt(Some(&manifest), &destination, *in_batch)? {
             log::info!("an earlier run had completed the output, and only its work folder was left");
-            return Ok(Work { resumed: frames, ..Work::default() });
+            return Ok((Work { resumed: frames, ..Work::default() }, None));
         }
         folder.save_memo(guard)?;
         let whole_job = chunks::whole_job(&setup.input);
@@ -195,19 +218,27 @@ impl<'a> Session<'a> {
         let resumed = finished.iter().map(|chunk| chunk.frames).sum();
         let cutting = Cutting { frames: options.chunk_frames, encoders: options.encoders };
         let run = self.start(setup, targets(target))?;
-        let outcome = run.watch(self.announce(conversion, resumed), self.observer, |events| {
+        let filled = run.watch(self.announce(&conversion, resumed), self.observer, |events| {
             let gaps = chunks::gaps(&whole_job, &finished);
-            let filled = chunks::fill(&run, target, folder, gaps, cutting, guard, events);
-            guard.check().and(filled)?;
-            // Nobody listens once the job has been abandoned.
-            let _ = events.send(Event::Join);
-            // The manifest may have been deleted meanwhile.
-            folder.describe(&manifest)?;
-            let stop = || run.request.stop.check().is_err();
-            folder.join((&setup.input, guard), (target, destination), &folder.listed(&whole_job)?, &stop)
+            chunks::fill(&run, target, &folder, gaps, cutting, guard, events)
         });
-        let faults = outcome.map_err(|error| folder.with_advice(error))?;
-        Ok(Work { tally: run.request.meter.read(), resumed, faults })
+        // A changed input explains any other failure.
+        guard.check().and(filled).map_err(|error| folder.with_advice(error))?;
+        (self.observer)(Event::Join);
+
+        let (work, stop) = (Work { tally: run.request.meter.read(), resumed, ..Work::default() }, run.request.stop);
+        let Conversion { guard, setup: Setup { input, .. }, target, .. } = conversion;
+        let save = move |record: &mut Record| {
+            let joined = stop.guard("join", || {
+                // The manifest may have been deleted meanwhile.
+                folder.describe(&manifest)?;
+                let chunks = folder.listed(&whole_job)?;
+                folder.join((&input, &guard), (&target, &destination), &chunks, &|| stop.check().is_err())
+            });
+            record.work.faults = joined.map_err(|error| folder.with_advice(error))?;
+            Ok(())
+        };
+        Ok((work, Some(Box::new(save))))
     }
 
     fn announce(&self, conversion: &Conversion<'_>, resumed: u64) -> Progress {
@@ -217,12 +248,5 @@ impl<'a> Session<'a> {
         log::debug!("encoder: {}", target.describe());
         (self.observer)(Event::Start { input, output, from, to, progress });
         progress
-    }
-
-    pub fn conclude(&self, record: &Record) -> Summary {
-        let Record { output, target, work: Work { tally, resumed, faults }, began } = record;
-        let summary = Summary::new(tally, *resumed, faults, *began);
-        (self.observer)(Event::Done { output, summary: &summary, tally, target: Some(target) });
-        summary
     }
 }

@@ -4,7 +4,7 @@ use std::fs;
 use std::io::{BufRead, BufReader, Read};
 use std::process::Stdio;
 
-use super::{EACCES, FOLDER, Fault, KILL};
+use super::{EACCES, EIO, FOLDER, Fault, KILL};
 use crate::common::{Run, Scratch};
 
 /// With the same 12 frames under each of these names in `in`.
@@ -97,6 +97,18 @@ fn two_runs_share_a_folder_and_both_succeed() {
         assert_eq!(first.has_status(0).events("done").len(), 1);
         assert_eq!(scratch.list("out"), ["a.mkv", "b.mkv"]);
     }
+}
+
+#[test]
+fn a_join_that_fails_behind_the_next_file_is_reported_for_its_own_and_loses_nothing() {
+    let (scratch, job) = (folder_of(&["a.mkv", "b.mkv", "c.mkv"]), format!("{FOLDER} --progress json"));
+    let outcome = scratch.upframe(&job).fault("rename", "a.mkv.upframe/tmp-output", EIO, 0..9).exits(1);
+    let names = |event, field| outcome.events(event).iter().map(|event| event[field].clone()).collect::<Vec<_>>();
+    assert_eq!(names("failed", "input"), ["in/a.mkv"]);
+    assert_eq!(names("done", "output"), ["out/b.mkv", "out/c.mkv"]);
+    assert_eq!(scratch.upframe(&job).succeeds().events("done")[0]["resumed_frames"], 12);
+    let right = scratch.right_frames();
+    assert!(["out/a.mkv", "out/b.mkv", "out/c.mkv"].iter().all(|output| scratch.fingerprint(output) == right));
 }
 
 #[test]
