@@ -14,16 +14,20 @@ enable wgpu_cooperative_matrix;
 alias real = {{ "f16" if half else "f32" }};
 alias real4 = vec4<real>;
 
-// A stored value is [block of channels][y][x][lanes]. These count pixels.
+// A stored value is [block of channels][frame of the batch][y][x][lanes]. These count pixels.
+// A buffer of anything else has only `frame`, which counts its elements.
 struct View {
     origin: i32,
     pitch: i32,
     plane: i32,
-    blocks: i32,
+    frame: i32,
 }
 
+// The workgroup's frame in the batch.
+var<private> frame: i32;
+
 fn pixel(view: View, block: i32, p: vec2i) -> i32 {
-    return block * view.plane + view.origin + p.y * view.pitch + p.x;
+    return block * view.plane + frame * view.frame + view.origin + p.y * view.pitch + p.x;
 }
 
 // The index of channels 4g to 4g + 3, where a block holds `groups` such groups.
@@ -68,15 +72,23 @@ struct Tile {
     // The source row that the band of source planes starts with.
     band_start: i32,
     index: i32,
-    time: f32,
     @align(16) source_planes: array<Plane, 4>,
     target_planes: array<Plane, 4>,
+    // For each frame of the batch.
+    times: array<vec4f, {{ max_batch // 4 }}>,
 }
 
-% macro storage(binding, name)
+// With `in_pairs`, two groups of four f16 numbers are one element: compilers do not merge loads that are checked.
+% macro storage(binding, name, in_pairs)
 var<storage, {{ "read_write" if binding.shared else "read" }}> {{ name }}: array<
-{%- if not binding.element %}u32{% elif binding.element.half %}vec4<f16>{% else %}vec4f{% endif %}>;
+{%- if not binding.element %}u32{% elif in_pairs %}vec4u{% elif binding.element.half %}vec4<f16>{% else %}vec4f{% endif %}>;
 {%- endmacro %}
+
+% if form != "single"
+fn half_of(pair: vec4u, index: u32) -> vec4<f16> {
+    return bitcast<vec4<f16>>(select(pair.xy, pair.zw, index == 1u));
+}
+% endif
 
 @group(0) @binding(0) var<uniform> args: Args;
 @group(0) @binding(1) var<uniform> tile: Tile;
@@ -85,8 +97,15 @@ var<storage, {{ "read_write" if binding.shared else "read" }}> {{ name }}: array
 % if kind == "conv" and matrices and matrices.scalar_pointers
 @group(0) @binding(4) var<storage, {{ "read_write" if input.shared else "read" }}> input: array<f16>;
 % elif input and input.element
-@group(0) @binding(4) {{ storage(input, "input") }}
+@group(0) @binding(4) {{ storage(input, "input", kind == "conv" and form == "half") }}
 % endif
 % for operand in operands
-@group(0) @binding({{ 6 + loop.index0 }}) {{ storage(operand, "operand" ~ loop.index0) }}
+@group(0) @binding({{ 6 + loop.index0 }}) {{ storage(operand, "operand" ~ loop.index0, in_pairs and in_pairs[loop.index0]) }}
 % endfor
+
+// Every kernel starts with this. `parts` workgroups share out each frame's channels.
+// Sets `frame`, and gives the workgroup's part, column and row.
+fn enter(workgroup: vec3u, parts: u32) -> vec3i {
+    frame = i32(workgroup.x / parts);
+    return vec3i(i32(workgroup.x % parts), i32(workgroup.y), args.first_row + i32(workgroup.z) * args.direction);
+}

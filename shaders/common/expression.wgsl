@@ -10,6 +10,10 @@ fn sigmoid(x: real4) -> real4 {
     return 1.0 / (1.0 + exp(-x));
 }
 
+fn time() -> f32 {
+    return tile.times[frame / 4][frame % 4];
+}
+
 // Abramowitz and Stegun 7.1.26, good to 1.5e-7.
 fn erf(x: real4) -> real4 {
     let t = 1.0 / (1.0 + 0.3275911 * abs(x));
@@ -49,7 +53,12 @@ fn noise(p: vec2i, seed: f32) -> vec4f {
 {%- endmacro %}
 
 % macro load(operand, p, g)
-operand{{ operand }}[place(args.operands[{{ operand }}], {{ operands[operand].element.lanes // 4 }}u, {{ p }}, {{ g }})]
+{% set view, groups = ["args.operands[" ~ operand ~ "]", operands[operand].element.lanes // 4] %}
+{%- if in_pairs and in_pairs[operand] -%}
+half_of(operand{{ operand }}[place({{ view }}, {{ groups // 2 }}u, {{ p }}, ({{ g }}) >> 1u)], u32({{ g }}) & 1u)
+{%- else -%}
+operand{{ operand }}[place({{ view }}, {{ groups }}u, {{ p }}, {{ g }})]
+{%- endif %}
 {%- endmacro %}
 
 // A window's pixel in a cut point, clamped into it. The extents hold its size and then its scale.
@@ -97,8 +106,8 @@ fn value{{ loop.index0 }}(p: vec2i, g: i32, sum: real4) -> array<real4, {{ funct
 {%-   elif line.op == "cut_point" %} real4({{ load(line.operand, "in_cut_point(p, " ~ line.extent ~ ")", group) }})
 {%-   elif line.op == "literal" %} real4({{ line.value | number }})
 {%-   elif line.op == "table" %} real4(constants[{{ line.offset }} + {{ group }}])
-{%-   elif line.op == "time" %} real4(real(tile.time))
-{%-   elif line.op == "noise" %} real4(noise(tile.window + p, tile.time))
+{%-   elif line.op == "time" %} real4(real(time()))
+{%-   elif line.op == "noise" %} real4(noise(tile.window + p, time()))
 {%-   elif line.op == "unpack" %} real4({{ "alpha" if line.alpha else "colour" }}{{ line.operand }}(tile.window + p))
 {%-   elif line.op == "unary" %} {{ unary(line.function, "v" ~ line.x) }}
 {%-   elif line.op == "binary" %} {{ binary(line.function, "v" ~ line.a, "v" ~ line.b) }}

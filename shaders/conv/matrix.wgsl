@@ -14,7 +14,7 @@
 % set taps = class.taps
 % set depth, columns = shape.stage
 % set stage_length = stage_bytes // 16
-% set batch = [shape.rows, 8] | min
+% set drained_rows, drained_blocks = drained
 % set parts = matrices.k // matrices.n
 % set sum_type, finished = ["f32", "wide_sums"] if matrices.f32_sums else ["f16", "scratch"]
 
@@ -33,6 +33,8 @@ const STAGE_ROW = {{ stage_bytes // 8 // lanes }};
 const GROUP = {{ 4 if matrices.scalar_pointers else 1 }};
 // In 16 bytes.
 const STAGE = {{ stage_length }};
+// The stages that one input block takes.
+const SWEEPS = {{ taps.count[0] // columns }};
 
 // WGSL spells only square matrices. Once parsed, these are made M x K, K x N and M x N.
 alias Pixels = coop_mat8x8<f16, A>;
@@ -53,8 +55,13 @@ var<workgroup> wide_sums: array<{{ element("f32") }}, {{ (shared_bytes - stage_b
 var<workgroup> scratch: array<{{ element("f16") }}, {{ shared_bytes // 8 }} * GROUP>;
 % endif
 
-fn put_weights(at: i32, words: vec2u) {
-    let group = bitcast<vec4<f16>>(words);
+fn put_weights(stage: i32, at: i32, words: vec2u) {
+    var group = bitcast<vec4<f16>>(words);
+% if expression.scale is number
+    let in_row = at % STAGE_ROW;
+    let block = stage / SWEEPS * {{ depth }} + in_row / ({{ columns * column }} * BLOCKS * PIXEL);
+    group *= vec4<f16>(input_scale(block * PIXEL + in_row % PIXEL));
+% endif
 % if matrices.scalar_pointers
 %   for index in range(4)
     scratch[4 * at + {{ index }}] = group[{{ index }}];
@@ -72,37 +79,78 @@ fn finished_sums(at: i32) -> real4 {
 % endif
 }
 
-fn load_stage(stage: i32, thread: i32) {
+% if class.planar
+// One phase of the grid point whose red sums lie at `point`.
+fn planar_colour(point: i32, block: i32, phase: u32) -> real4 {
+    var colour = real4();
+%   for channel in range(3)
+    let at{{ channel }} = u32(point + {{ channel }} * MATRIX) * 4u + phase;
+    colour[{{ channel }}] = real({{ finished }}[at{{ channel }}{{ "" if matrices.scalar_pointers else " / 4u][phase % 4u" }}])
+        + real(constants[{{ bias }} + u32(block + {{ channel }}) * PIXEL + phase / 4u][phase % 4u]);
+%   endfor
+    return colour;
+}
+% endif
+
+fn load_stage(first_stage: i32, stage: i32, thread: i32) {
 % for turn in range((stage_length + threads - 1) // threads)
 %   set index = "thread + " ~ turn * threads
     let index{{ turn }} = {{ index if (turn + 1) * threads <= stage_length else "min(" ~ index ~ ", STAGE - 1)" }};
-    let words{{ turn }} = weights[stage * STAGE + index{{ turn }}];
+    let words{{ turn }} = weights[(first_stage + stage) * STAGE + index{{ turn }}];
 % endfor
     workgroupBarrier();
 % for turn in range((stage_length + threads - 1) // threads)
-    put_weights(2 * index{{ turn }}, words{{ turn }}.xy);
-    put_weights(2 * index{{ turn }} + 1, words{{ turn }}.zw);
+    put_weights(stage, 2 * index{{ turn }}, words{{ turn }}.xy);
+    put_weights(stage, 2 * index{{ turn }} + 1, words{{ turn }}.zw);
 % endfor
     workgroupBarrier();
 }
 
-// Finishes {{ batch }} rows of one block of filters, from the unit's part of the scratch memory.
+// Finishes some rows of filters from `block` on, which lie in the scratch memory from `start` on.
 fn drain(start: i32, corner: vec2i, block: i32, lane: u32, lanes: u32) {
-    for (var cell = lane; cell < u32(MATRIX / 2); cell += lanes) {
-        let x = corner.x + i32(2u * cell / u32(PIXEL));
-        let quad = block * PIXEL + i32(2u * cell % u32(PIXEL));
-        let first_bias = bias(quad);
-        let second_bias = bias(quad + 1);
-        for (var row = 0; row < {{ batch }}; row++) {
-            let at = start + row * MATRIX + 2 * i32(cell);
-            emit_pair(vec2i(x, corner.y + row), quad, finished_sums(at) + first_bias, finished_sums(at + 1) + second_bias);
-        }
+% if class.planar
+    // Three blocks hold the red, green and blue of K phases. A lane takes one column of the output.
+%   set lines = matrices.k // shuffle
+    for (var column = lane; column < M * SHUFFLE; column += lanes) {
+        let x = i32(column / SHUFFLE);
+%   for line in range(lines)
+        let phase{{ line }} = {{ line }} * SHUFFLE + column % SHUFFLE;
+%     for row in range(drained_rows)
+        let colour{{ row }}_{{ line }} = planar_colour(start + {{ 3 * row }} * MATRIX + x * PIXEL, block, phase{{ line }});
+        let result{{ row }}_{{ line }} = finish(corner + vec2i(x, {{ row }}), i32(u32(block) / 3u * K + phase{{ line }}), Quads(colour{{ row }}_{{ line }}));
+%     endfor
+%   endfor
+%   for line in range(lines)
+%     for row in range(drained_rows)
+        emit(result{{ row }}_{{ line }});
+%     endfor
+%   endfor
     }
+% else
+    // The writes for one grid point; a layer with few filters leaves part of its block empty.
+    const WRITES = min(u32(PIXEL), GROUPS * SHUFFLE * SHUFFLE) / SPAN;
+    for (var cell = lane; cell < M * WRITES; cell += lanes) {
+        let x = i32(cell / WRITES);
+        let in_block = i32(cell % WRITES) * SPAN;
+        let quad = block * PIXEL + in_block;
+%   for row in range(drained_rows)
+        let at{{ row }} = start + {{ row }} * MATRIX + x * PIXEL + in_block;
+        let result{{ row }} = finish(corner + vec2i(x, {{ row }}), quad, Quads(
+%     for next in range(2 if paired else 1)
+            finished_sums(at{{ row }} + {{ next }}) + bias(quad + {{ next }}),
+%     endfor
+        ));
+%   endfor
+%   for row in range(drained_rows)
+        emit(result{{ row }});
+%   endfor
+    }
+% endif
 }
 
 fn compute(group: vec3i, unit: i32, thread: i32, lane: u32, lanes: u32) {
-    let in_grid = vec2i(group.y, args.first_row + group.z * args.direction) * UNITS + vec2i(unit % UNITS.x, unit / UNITS.x);
-    let corner = in_grid * vec2i(M, ROWS);
+    let in_grid = group.yz * UNITS + vec2i(unit % UNITS.x, unit / UNITS.x);
+    let corner = in_grid * vec2i(M, ROWS) + vec2i(0, args.parameters.top);
     let start = min(corner, args.parameters.grid - 1) * vec2i({{ taps.stride | join(", ") }});
 % for row in range(shape.rows)
 %   for part in range(shape.blocks * parts)
@@ -111,8 +159,7 @@ fn compute(group: vec3i, unit: i32, thread: i32, lane: u32, lanes: u32) {
 % endfor
 
     // The count comes from `args` so that drivers keep the loop: unrolled, it is slower to run and to compile.
-    const SWEEPS = {{ taps.count[0] // columns }};
-    let stages = args.input.blocks / {{ depth }} * SWEEPS;
+    let stages = args.parameters.input_blocks / {{ depth }} * SWEEPS;
     for (var stage = 0; stage < stages; stage++) {
         let first = pixel(args.input, stage / SWEEPS * {{ depth }}, start) + stage % SWEEPS * {{ taps.dilation[0] }};
 % for step in range(depth * columns)
@@ -123,7 +170,7 @@ fn compute(group: vec3i, unit: i32, thread: i32, lane: u32, lanes: u32) {
 %   endfor
 %   if loop.first
             // After the first pixels, so that both are on their way from memory at once.
-            load_stage(group.x * stages + stage, thread);
+            load_stage(group.x * stages, stage, thread);
 %   endif
 %   for tap in range(column)
 %     for part in range(shape.blocks * parts)
@@ -138,24 +185,25 @@ fn compute(group: vec3i, unit: i32, thread: i32, lane: u32, lanes: u32) {
 % endfor
     }
 
-    let own = unit * {{ batch }} * MATRIX;
-% for block in range(shape.blocks)
-%   for first_row in range(0, shape.rows, batch)
+    let own = unit * {{ drained_rows * drained_blocks }} * MATRIX;
+% for first_block in range(0, shape.blocks, drained_blocks)
+%   for first_row in range(0, shape.rows, drained_rows)
     workgroupBarrier();
-%     for row in range(batch)
-%       for part in range(parts)
-    coopStoreT(sum{{ first_row + row }}_{{ block * parts + part }}, &{{ finished }}[(own + {{ row }} * MATRIX + {{ part }} * N / 4) * GROUP], u32(PIXEL * GROUP));
+%     for row in range(drained_rows)
+%       for part in range(drained_blocks * parts)
+%         set matrix = row * drained_blocks + part // parts
+    coopStoreT(sum{{ first_row + row }}_{{ first_block * parts + part }}, &{{ finished }}[(own + {{ matrix }} * MATRIX + {{ part % parts }} * N / 4) * GROUP], u32(PIXEL * GROUP));
 %       endfor
 %     endfor
     workgroupBarrier();
-    drain(own, corner + vec2i(0, {{ first_row }}), group.x * BLOCKS + {{ block }}, lane, lanes);
+    drain(own, corner + vec2i(0, {{ first_row }}), group.x * BLOCKS + {{ first_block }}, lane, lanes);
 %   endfor
 % endfor
 }
 
 @compute @workgroup_size(THREADS)
 fn main(
-    @builtin(workgroup_id) group: vec3u,
+    @builtin(workgroup_id) workgroup: vec3u,
     @builtin(local_invocation_index) thread: u32,
     @builtin(subgroup_id) subgroup: u32,
     @builtin(num_subgroups) subgroups: u32,
@@ -163,11 +211,12 @@ fn main(
     @builtin(subgroup_size) lanes: u32,
 ) {
     const COUNT = u32(UNITS.x * UNITS.y);
+    let group = enter(workgroup, {{ class.blocks // shape.blocks }}u);
 % if matrices.subgroup[0] == matrices.subgroup[1]
-    compute(vec3i(group), i32(subgroup % COUNT), i32(thread), lane, lanes);
+    compute(group, i32(subgroup % COUNT), i32(thread), lane, lanes);
 % else
     for (var turn = 0u; turn < COUNT; turn += subgroups) {
-        compute(vec3i(group), i32((turn + subgroup) % COUNT), i32(thread), lane, lanes);
+        compute(group, i32((turn + subgroup) % COUNT), i32(thread), lane, lanes);
     }
 % endif
 }

@@ -2,57 +2,65 @@
 //
 // Filters go phase by phase, each phase with the output's channels padded to whole blocks, so
 // four neighbouring filters always belong to one pixel.
-% set paired = matrices and output.element.half and output.element.lanes >= 8
 % include "common/expression.wgsl"
 % include "common/store.wgsl"
 
 struct Parameters {
-    // The grid, and the output pixels that it drops at the left and top.
+    // Where the grid ends, or this wave's rows of it do, and the output pixels that it drops at the left and top.
     grid: vec2i,
     skip: vec2i,
+    input_blocks: i32,
+    // The first of those rows.
+    top: i32,
 }
 
 const SHUFFLE = {{ shuffle }}u;
 const GROUPS = {{ slots // 4 }}u;
+// The groups of four filters in one write.
+const SPAN = {{ 2 if paired else 1 }};
 
-struct Destination {
+alias Quads = array<real4, SPAN>;
+
+struct Result {
     p: vec2i,
     g: i32,
     inside: bool,
-}
-
-// `quad` counts groups of four filters.
-fn destination(point: vec2i, quad: i32) -> Destination {
-% if shuffle == 1
-    return Destination(point, quad, all(point < args.size) && u32(quad) < GROUPS);
-% else
-    let phase = u32(quad) / GROUPS;
-    let p = point * i32(SHUFFLE) + vec2i(vec2u(phase % SHUFFLE, phase / SHUFFLE)) - args.parameters.skip;
-    return Destination(p, i32(u32(quad) % GROUPS), all(vec2u(p) < vec2u(args.size)) && phase < SHUFFLE * SHUFFLE);
-% endif
+    values: array<stored4, SPAN>,
 }
 
 fn bias(quad: i32) -> real4 {
     return real4(constants[{{ bias }} + quad]);
 }
 
-% if paired
-fn emit_pair(point: vec2i, quad: i32, first: real4, second: real4) {
-    let to = destination(point, quad);
-    if to.inside {
-        store_pair(to.p, to.g, sliced(to.p, to.g, first), sliced(to.p, to.g + 1, second));
-    }
-}
+// `quad` counts groups of four filters. A result outside the output is computed at the nearest place inside, and not
+// stored. So there is no branch, and the loads of several results can be on their way at once.
+fn finish(point: vec2i, quad: i32, sums: Quads) -> Result {
+% if shuffle == 1
+    let wanted = point;
+    let g = i32(min(u32(quad) / SPAN, GROUPS / SPAN - 1u) * SPAN);
 % else
-fn emit(point: vec2i, quad: i32, sum: real4) {
-    let to = destination(point, quad);
-    if to.inside {
-        store(to.p, to.g, sliced(to.p, to.g, sum));
+    let phase = u32(quad) / GROUPS;
+    let wanted = point * i32(SHUFFLE) + vec2i(vec2u(phase % SHUFFLE, phase / SHUFFLE)) - args.parameters.skip;
+    let g = i32(u32(quad) / SPAN % (GROUPS / SPAN) * SPAN);
+% endif
+    let p = vec2i(min(vec2u(wanted), vec2u(args.size - 1)));
+    let inside = all(p == wanted) & (point.y < args.parameters.grid.y) & (u32(quad) < GROUPS * SHUFFLE * SHUFFLE);
+    return Result(p, g, inside, array<stored4, SPAN>(sliced(p, g, sums[0]){{ ", sliced(p, g + 1, sums[1])" if paired else "" }}));
+}
+
+fn emit(result: Result) {
+    if result.inside {
+% if paired
+        store_pair(result.p, result.g, result.values[0], result.values[1]);
+% else
+        store(result.p, result.g, result.values[0]);
+% endif
     }
 }
 
-fn emit_pair(point: vec2i, quad: i32, first: real4, second: real4) {
-    emit(point, quad, first);
-    emit(point, quad + 1, second);
+% if expression.scale is number
+// What four channels of the input are multiplied by. The kernel applies it to their weights.
+fn input_scale(g: i32) -> real4 {
+    return value{{ expression.scale }}(vec2i(), min(g, {{ (class.inputs - 1) // 4 }}), real4())[0];
 }
 % endif

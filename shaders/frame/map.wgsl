@@ -2,18 +2,19 @@
 // one block of a wide one. Threads outside the value do nothing.
 % include "common/bindings.wgsl"
 % set groups = output.element.lanes // 4
-% set paired = matrices and not by_group and output.element.half and groups >= 2
+% set paired = not by_group and output.element.half and groups >= 2
 % include "common/expression.wgsl"
 % include "common/store.wgsl"
 
 @compute @workgroup_size(128)
-fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) thread: u32) {
-    let corner = vec2i(i32(group.y), i32(group.z) + args.first_row) * vec2i(32, 4);
+fn main(@builtin(workgroup_id) workgroup: vec3u, @builtin(local_invocation_index) thread: u32) {
+    let group = enter(workgroup, {{ (channels - 1) // output.element.lanes + 1 if by_group else 1 }}u);
+    let corner = group.yz * vec2i(32, 4);
 % if by_group
     // Neighbouring threads take neighbouring groups, which are neighbours in memory.
     for (var cell = thread; cell < {{ 128 * groups }}u; cell += 128u) {
         let p = corner + vec2i(vec2u(cell / {{ groups }}u % 32u, cell / {{ 32 * groups }}u));
-        let g = i32(group.x * {{ groups }}u + cell % {{ groups }}u);
+        let g = group.x * {{ groups }} + i32(cell % {{ groups }}u);
         if all(p < args.size) {
             store(p, g, sliced(p, g, real4()));
         }

@@ -61,8 +61,9 @@ fn quantised(value: f32, p: vec2i) -> u32 {
 }
 
 @compute @workgroup_size(THREADS)
-fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) thread: u32) {
-    let corner = vec2i(i32(group.y), i32(group.z) + args.first_row) * BLOCK;
+fn main(@builtin(workgroup_id) workgroup: vec3u, @builtin(local_invocation_index) thread: u32) {
+    let group = enter(workgroup, 1u);
+    let corner = group.yz * BLOCK;
     for (var cell = thread; cell < u32(AREA.x * AREA.y); cell += u32(THREADS)) {
         let p = corner + vec2i(vec2u(cell % u32(AREA.x), cell / u32(AREA.x))) - BEFORE + {{ halo }};
         let rgba = value0(min(p, args.size + {{ 2 * halo - 1 }}), 0, real4())[0];
@@ -91,7 +92,7 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
                 word |= quantised(value, tile.start / SCALE + p + vec2i(x, 0)) << u32(x * 32 / PER_WORD);
             }
             if all(p < plane.size) {
-                output[(plane.offset + p.y * plane.stride) / 4 + p.x / PER_WORD] = word;
+                output[frame * args.output.frame + (plane.offset + p.y * plane.stride) / 4 + p.x / PER_WORD] = word;
             }
         }
     }

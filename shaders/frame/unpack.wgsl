@@ -9,7 +9,7 @@
 fn source{{ n }}(plane: Plane, first_row: i32, at: vec2i) -> f32 {
     let p = clamp(at, vec2i(), plane.size - 1);
     let byte = u32(plane.offset + (p.y - first_row) * plane.stride + p.x * {{ source.sample_bytes }});
-    return f32((operand{{ n }}[byte / 4u] >> (byte % 4u * 8u)) & {{ "0xffu" if source.sample_bytes == 1 else "0xffffu" }});
+    return f32((operand{{ n }}[u32(frame * args.operands[{{ n }}].frame) + byte / 4u] >> (byte % 4u * 8u)) & {{ "0xffu" if source.sample_bytes == 1 else "0xffffu" }});
 }
 
 fn alpha{{ n }}(p: vec2i) -> vec4f {

@@ -13,13 +13,14 @@ struct Parameters {
 @group(0) @binding(4) var<storage, read_write> sums: array<vec4f>;
 
 @compute @workgroup_size(THREADS)
-fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) thread: u32) {
+fn main(@builtin(workgroup_id) workgroup: vec3u, @builtin(local_invocation_index) thread: u32) {
+    let group = enter(workgroup, {{ (channels + 3) // 4 }}u);
     const_assert CHUNKS == THREADS;
-    let own = group.x * SUMS;
+    let own = u32(frame * args.input.frame) + u32(group.x) * SUMS;
     reduce(thread, sums[own + thread], 1u);
     if thread == 0u {
         let total = partial[0] + select(sums[own + CHUNKS], vec4f(), tile.index == 0);
         sums[own + CHUNKS] = total;
-        output[place(args.output, 1u, vec2i(), i32(group.x))] = total / (f32(args.parameters.whole.x) * f32(args.parameters.whole.y));
+        output[place(args.output, 1u, vec2i(), group.x)] = total / (f32(args.parameters.whole.x) * f32(args.parameters.whole.y));
     }
 }

@@ -10,7 +10,7 @@ use super::options::FrameArgs;
 use super::output::print;
 use super::signals;
 use crate::error::Result;
-use crate::job::bench::{self, Benchmark};
+use crate::job::bench::{self, Benchmark, KernelTime};
 
 /// Kernels listed one by one in the table.
 const SHOWN: usize = 12;
@@ -50,22 +50,36 @@ fn tflops(flop: f64, time: Duration) -> f64 {
     if time.is_zero() { 0.0 } else { flop / time.as_secs_f64() / 1e12 }
 }
 
+fn gigabytes_per_second(bytes: u64, time: Duration) -> f64 {
+    1e3 * tflops(bytes as f64, time)
+}
+
+fn bytes(kernels: &[KernelTime]) -> Option<u64> {
+    kernels.iter().map(|kernel| kernel.bytes).sum()
+}
+
 fn as_text(result: &Benchmark) -> String {
     let Benchmark { device, source, target, engine, profile, frames, .. } = result;
     let mut text = format!("{} ({})\n{source} to {target}: {engine}\n\n", device.name, device.driver);
     if let Some(profile) = profile {
-        let mut row = |name: &str, count: String, time: Duration, flop: f64| {
+        let mut row = |name: &str, count: String, time: Duration, flop: f64, bytes: Option<u64>| {
             let rate = if flop > 0.0 { format!("{:.2}", tflops(flop, time)) } else { String::new() };
-            _ = writeln!(text, "{name:<36.36}{count:>6}{:>10.3}{rate:>10}", milliseconds(time));
+            let [moved, speed] =
+                [bytes.map(|bytes| bytes as f64 / 1e6), bytes.map(|bytes| gigabytes_per_second(bytes, time))]
+                    .map(|number| number.map_or(String::new(), |number| format!("{number:.1}")));
+            let line = format!("{name:<36.36}{count:>6}{:>10.3}{rate:>9}{moved:>9}{speed:>9}", milliseconds(time));
+            _ = writeln!(text, "{}", line.trim_end());
         };
         let (shown, rest) = profile.kernels.split_at(profile.kernels.len().min(SHOWN));
-        shown.iter().for_each(|kernel| row(&kernel.kernel, kernel.count.to_string(), kernel.time, kernel.flop));
+        for kernel in shown {
+            row(&kernel.kernel, kernel.count.to_string(), kernel.time, kernel.flop, kernel.bytes);
+        }
         if !rest.is_empty() {
             let count: usize = rest.iter().map(|kernel| kernel.count).sum();
-            row("others", count.to_string(), rest.iter().map(|kernel| kernel.time).sum(), 0.0);
+            row("others", count.to_string(), rest.iter().map(|kernel| kernel.time).sum(), 0.0, bytes(rest));
         }
-        row("device time for one frame", String::new(), profile.time, profile.flop);
-        let heading = format!("{:<36}{:>6}{:>10}{:>10}\n", "kernel", "runs", "ms", "TFLOP/s");
+        row("device time for one frame", String::new(), profile.time, profile.flop, bytes(&profile.kernels));
+        let heading = format!("{:<36}{:>6}{:>10}{:>9}{:>9}{:>9}\n", "kernel", "runs", "ms", "TFLOP/s", "MB", "GB/s");
         text.insert_str(text.find("\n\n").map_or(0, |blank| blank + 2), &heading);
         _ = writeln!(text, "\ndevice memory  {} MiB a worker", profile.bytes.div_ceil(1 << 20));
     }
@@ -83,7 +97,7 @@ fn as_json(result: &Benchmark) -> String {
     let kernels: Vec<_> = (profile.iter().flat_map(|profile| &profile.kernels))
         .map(|kernel| {
             let (ms, tflops) = (milliseconds(kernel.time), tflops(kernel.flop, kernel.time));
-            json!({ "kernel": kernel.kernel, "runs": kernel.count, "ms": ms, "tflops": tflops })
+            json!({ "kernel": kernel.kernel, "runs": kernel.count, "ms": ms, "tflops": tflops, "bytes": kernel.bytes })
         })
         .collect();
     let profile = profile.as_ref();
@@ -92,6 +106,8 @@ fn as_json(result: &Benchmark) -> String {
         "gpu_ms": profile.map(|profile| milliseconds(profile.time)),
         "flop": profile.map(|profile| profile.flop),
         "tflops": profile.map(|profile| tflops(profile.flop, profile.time)),
+        "bytes": profile.and_then(|profile| bytes(&profile.kernels)),
+        "batch": profile.map(|profile| profile.batch),
         "worker_bytes": profile.map(|profile| profile.bytes),
         "kernels": kernels, "frames": frames, "fps": fps, "gpu_busy": gpu_busy,
         "first_frame_seconds": result.first_frame.as_secs_f64(), "peak_host_bytes": peak_host_bytes,

@@ -16,7 +16,7 @@ use crate::frame::{Format, Pixels};
 use crate::plan::Recipe;
 use crate::plan::host_frame::{FramePool, HostFrame};
 use crate::plan::planes::PlaneLayout;
-use crate::plan::profile::{self, Profile};
+use crate::plan::profile::{self, KernelTime, Profile};
 use crate::plan::route::{INTERMEDIATES, Route, Slot};
 
 /// Frames in progress at once fill the gaps between steps. Each has the whole memory of a plan, so they are
@@ -133,17 +133,18 @@ impl Engine {
                 self.pass(pass, &mut arena, &frames, 0.5, &mut |program, step| {
                     let time = began.elapsed();
                     run.time += time;
-                    run.add(program.describe(step), 1, time, program.flop(step));
+                    let (kernel, flop) = (program.describe(step), program.flop(step));
+                    run.add(KernelTime { kernel, count: 1, time, flop, bytes: None });
                     began = Instant::now();
                     Ok(())
                 })?;
                 Ok((run.time, run))
             })?;
             let (time, median): (Duration, Profile) = runs.swap_remove(runs.len() / 2);
-            median.kernels.into_iter().for_each(|each| total.add(each.kernel, each.count, each.time, each.flop));
+            median.kernels.into_iter().for_each(|each| total.add(each));
             (total.time, total.flop) = (total.time + time, total.flop + pass.plan.model_flop);
         }
-        Ok(Profile { bytes: fit::bytes(self.length()), ..total })
+        Ok(Profile { bytes: fit::bytes(self.length()), batch: 1, ..total })
     }
 
     fn pass(

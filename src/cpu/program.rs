@@ -228,7 +228,7 @@ impl Builder<'_> {
                 self.program.steps.push(Step { kernel, arithmetic: Vec::new(), output: cut });
                 return Ok(State::Done(Operand::View(self.whole(cut, node.shape.size))));
             }
-            &Op::Load { cut, whole } => Kernel::Load {
+            &Op::Load { cut, whole, .. } => Kernel::Load {
                 input: self.whole(cut, node.shape.size.and(Some(whole))),
                 ownership: Ownership::of(node, self.window),
             },

@@ -155,7 +155,9 @@ fn every_kind_of_format_is_read_and_written_as_on_the_gpu() {
         let settings = gpu::Settings { precision: gpu::Precision::F32, ..gpu::Settings::default() };
         let (engine, mut renderers) = gpu::Engine::new(&contexts, &recipe, &settings, super::render_once).unwrap();
         let canvas = engine.canvas();
-        renderers[0].render(&gpu::Picture::still(gpu::Source::new(pixels.clone())), 0, &canvas, &|| false).unwrap();
+        renderers[0]
+            .render(&[(&gpu::Picture::still(gpu::Source::new(pixels.clone())), &canvas)], 0, &|| false)
+            .unwrap();
         let expected = canvas.finish().unwrap();
         for (processor, tile) in processors().iter().zip([None, Some(16), None]) {
             let made = render_on(processor, &recipe, Limits { tile, bytes: None }, &pixels);

@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use super::device::Context;
-use super::settings::Settings;
+use super::settings::{Precision, Settings};
 use crate::error::Result;
 use crate::plan::Recipe;
 use crate::plan::form::Form;
+use crate::plan::kernels::step::Step;
 use crate::plan::planes::PlaneLayout;
 use crate::plan::route::Route;
 use crate::plan::{Budget, Pass, Plan};
@@ -36,28 +37,40 @@ const SINGLE_WORKER_FLOP: f64 = 0.75;
 /// The plans of one device.
 pub(super) type Plans = Route<Arc<Plan>>;
 
-/// `bytes` is one worker's memory, which is none when frames pass through unchanged.
+/// The workers that are worth having with batches of this many frames, memory permitting.
+pub(super) fn workers(context: &Context, plans: &Plans, batch: u32, settings: &Settings) -> usize {
+    let flop: f64 = plans.iter().flat_map(|plan| plan.steps()).map(Step::flop).sum();
+    let frame_bytes = worker_bytes(plans) / plans.iter().map(|plan| u64::from(plan.batch)).max().unwrap_or(1);
+    let usual = usual_workers(context.discrete(), flop * f64::from(batch), frame_bytes);
+    let usual = usual.min(settings.expected_frames.unwrap_or(u64::MAX).try_into().unwrap_or(usize::MAX));
+    settings.workers.unwrap_or(usual).max(1)
+}
+
+/// `bytes` is the memory for one frame, which is none when frames pass through unchanged.
 pub(super) fn usual_workers(discrete: bool, flop: f64, bytes: u64) -> usize {
     let light = discrete && flop < LIGHT_FLOP;
     PLANNED_WORKERS.max(if light { (LIGHT_BYTES / bytes.max(1)).min(LIGHT_WORKERS) as usize } else { 0 })
 }
 
+/// With the source frames that a batch adds to [`shared_bytes`].
 pub(super) fn worker_bytes(plans: &Plans) -> u64 {
-    plans.intermediate_bytes(|plan| plan.source) + plans.iter().map(|plan| plan.bytes()).sum::<u64>()
+    let sources = |plan: &Plan| u64::from(plan.batch - 1) * PlaneLayout { format: plan.source }.bytes();
+    plans.intermediate_bytes(|plan| plan.source) + plans.iter().map(|plan| plan.bytes() + sources(plan)).sum::<u64>()
 }
 
-/// Weights, and the source frames in use.
-pub(super) fn shared_bytes(recipe: &Recipe) -> u64 {
+/// Weights, of which Winograd stores up to twice as many, and the source frames in use.
+pub(super) fn shared_bytes(recipe: &Recipe, half: bool) -> u64 {
     let models = recipe.stages.iter().chain(&recipe.interpolator);
     let weights: usize = models.flat_map(|model| &model.graph.weights).map(|tensor| tensor.data.len()).sum();
-    4 * weights as u64 + 4 * PlaneLayout { format: recipe.source }.bytes()
+    2 * weights as u64 * if half { 2 } else { 4 } + 4 * PlaneLayout { format: recipe.source }.bytes()
 }
 
 /// What one worker may use on every one of the devices.
 pub(super) fn budget(contexts: &[Context], passes: &Route<Pass<'_>>, recipe: &Recipe, settings: &Settings) -> Budget {
     let least = |limit: fn(&Context) -> u64| contexts.iter().map(limit).min().unwrap_or(0);
     let intermediates = passes.intermediate_bytes(|pass| pass.source);
-    let share = |bytes: u64| bytes.saturating_sub(shared_bytes(recipe)) / PLANNED_WORKERS as u64;
+    let half = settings.precision == Precision::F16 && contexts.iter().all(|context| context.info().f16);
+    let share = |bytes: u64| bytes.saturating_sub(shared_bytes(recipe, half)) / PLANNED_WORKERS as u64;
     let usual = settings.room.map_or(UNKNOWN_BYTES + intermediates, |room| {
         share(room).clamp(LEAST_BYTES + intermediates, MOST_BYTES + intermediates)
     });

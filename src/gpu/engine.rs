@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
-use super::budget::{self, PLANNED_WORKERS, Plans, shared_bytes, usual_workers, worker_bytes};
+use super::batch;
+use super::budget::{self, PLANNED_WORKERS, Plans, shared_bytes, worker_bytes};
 use super::compile::{self, Program};
 use super::device::Context;
-use super::run::{Canvas, Picture, Renderer, Uploads, tune};
+use super::run::{Canvas, Picture, Renderer, Uploads, tune, tune_waves};
 use super::settings::Settings;
 use crate::error::{ErrorKind, Result};
 use crate::events;
@@ -15,7 +16,6 @@ use crate::frame::Format;
 use crate::plan::Recipe;
 use crate::plan::form::Form;
 use crate::plan::host_frame::FramePool;
-use crate::plan::kernels::step::Step;
 use crate::plan::route::Route;
 use crate::plan::tiling;
 
@@ -38,7 +38,7 @@ impl Engine {
         let passes = recipe.passes()?;
         let contexts: Vec<_> = devices.iter().map(|(context, _)| context.clone()).collect();
         let mut budget = budget::budget(&contexts, &passes, recipe, settings);
-        let mut plans = budget::best_plan(devices, &passes, budget, settings)?;
+        let mut plans = batch::plans(devices, &passes, budget, settings)?;
         loop {
             match Self::start(devices, &plans, recipe, settings) {
                 Err(cause)
@@ -69,7 +69,7 @@ impl Engine {
             compile::compile(context, &variants.into_iter().flatten().collect::<Vec<_>>(), true)?;
             let programs = plans.try_map(|plan| {
                 let shapes = tune::shapes(context, plan, settings.expected_frames)?;
-                Program::new(context, plan, &shapes)
+                tune_waves::program(context, plan, &shapes, settings.expected_frames)
             })?;
             Ok((renderers(context, &programs, plans, recipe, settings)?, programs))
         };
@@ -77,13 +77,18 @@ impl Engine {
         let mut started: Vec<_> =
             devices.par_iter().zip(plans).map(|device| warnings.scope(|| start(device))).collect::<Result<_>>()?;
         let workers = started.iter().map(|(renderers, _)| renderers.len() as u64).max().unwrap_or(0);
-        let device_bytes = shared_bytes(recipe) + workers * plans.iter().map(worker_bytes).max().unwrap_or(0);
+        let half = devices.iter().all(|(_, form)| form.half());
+        let device_bytes = shared_bytes(recipe, half) + workers * plans.iter().map(worker_bytes).max().unwrap_or(0);
         let renderers: Vec<Renderer> = started.iter_mut().flat_map(|(renderers, _)| renderers.drain(..)).collect();
         let programs = started.swap_remove(0).1;
         let mut forms: Vec<String> = devices.iter().map(|(_, form)| form.to_string()).collect();
         forms.dedup();
         let tiles = tiling::describe(plans[0].iter().flat_map(|plan| &plan.phases).map(|phase| &phase.tiling));
-        let description = format!("{}, {tiles}, {} worker(s)", forms.join(" and "), renderers.len());
+        let batch = renderers.iter().map(Renderer::batch).max().filter(|&batch| batch > 1);
+        let batch = batch.map_or(String::new(), |batch| format!(", {batch} at a time"));
+        let cache = programs.iter().find_map(|program| program.cache);
+        let waves = cache.map_or(String::new(), |bytes| format!(", in waves of {} MiB", bytes >> 20));
+        let description = format!("{}, {tiles}{batch}{waves}, {} worker(s)", forms.join(" and "), renderers.len());
         plans[0].iter().for_each(|plan| log::debug!("plan: {plan}"));
         Ok((
             Self { programs, target: recipe.target, frame_pool: FramePool::default(), description, device_bytes },
@@ -91,7 +96,8 @@ impl Engine {
         ))
     }
 
-    /// The number of items that this picture splits into; any renderer may take any of them.
+    /// The number of items that this picture splits into; any renderer may take any of them. With none, its
+    /// source is the result.
     pub fn items(&self, picture: &Picture) -> usize {
         items(&self.programs, picture)
     }
@@ -115,6 +121,7 @@ pub(super) fn items(programs: &Route<Arc<Program>>, picture: &Picture) -> usize 
     match (programs, picture.time) {
         (Route::Direct { still: Some(program), .. }, None)
         | (Route::Direct { between: Some(program), .. }, Some(_)) => program.plan.items(),
+        (Route::Direct { still: None, .. } | Route::Chained { unchanged: true, .. }, None) => 0,
         _ => 1,
     }
 }
@@ -128,15 +135,12 @@ fn renderers(
     settings: &Settings,
 ) -> Result<Vec<Renderer>> {
     let each = worker_bytes(plans);
-    let flop: f64 = plans.iter().flat_map(|plan| plan.steps()).map(Step::flop).sum();
-    let usual = usual_workers(context.discrete(), flop, each);
-    let usual = usual.min(settings.expected_frames.unwrap_or(u64::MAX).try_into().unwrap_or(usize::MAX));
-    let wanted = settings.workers.unwrap_or(usual).max(1);
-    let affordable = settings
-        .vram
-        .or(settings.room)
-        .map_or(u64::MAX, |bytes| bytes.saturating_sub(shared_bytes(recipe)) / each.max(1));
-    let uploads = Uploads::new(context, recipe.source, wanted.min(PLANNED_WORKERS))?;
+    let batch = plans.iter().map(|plan| plan.batch).max().unwrap_or(1);
+    let wanted = budget::workers(context, plans, batch, settings);
+    let shared = shared_bytes(recipe, plans.iter().all(|plan| plan.form.half()));
+    let affordable =
+        settings.vram.or(settings.room).map_or(u64::MAX, |bytes| bytes.saturating_sub(shared) / each.max(1));
+    let uploads = Uploads::new(context, recipe.source, wanted.min(PLANNED_WORKERS) * batch as usize)?;
     let mut renderers = Vec::new();
     while renderers.len() < wanted && (renderers.len() as u64) < affordable.max(1) {
         match Renderer::new(context, programs, &uploads) {

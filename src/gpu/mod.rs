@@ -1,5 +1,6 @@
 //! The only user of wgpu and naga: devices, buffers, kernels and running a plan.
 
+mod batch;
 mod budget;
 mod compile;
 mod device;

@@ -3,7 +3,7 @@
 use super::engine::Engine;
 use super::run::Bench;
 use crate::error::Result;
-use crate::plan::profile::{self, Profile};
+use crate::plan::profile::{self, KernelTime, Profile};
 
 impl Engine {
     /// Times the first device's kernels, if it has a clock. `stop` is polled between frames.
@@ -18,10 +18,18 @@ impl Engine {
             let steps = plan.phases.iter().flat_map(|phase| phase.steps.iter().map(|step| (step, phase.tiling.len())));
             for ((step, tiles), time) in steps.zip(bench.steps(runs.len().min(27) / 3)?) {
                 let tiles = if step.last_tile_only { 1 } else { tiles };
-                profile.add(step.describe(), tiles, time * tiles as u32, step.flop() * tiles as f64);
+                let (flop, bytes) = (step.flop() * tiles as f64, step.bytes().map(|bytes| bytes * tiles as u64));
+                profile.add(KernelTime {
+                    kernel: step.describe(),
+                    count: tiles,
+                    time: time * tiles as u32,
+                    flop,
+                    bytes,
+                });
             }
             profile.time += runs[runs.len() / 2].0;
             profile.bytes += plan.bytes();
+            profile.batch = profile.batch.max(plan.batch);
             profile.flop += plan.model_flop;
         }
         Ok(Some(profile))

@@ -48,7 +48,7 @@ fn render(device: &(Context, Form), recipe: &Recipe, tile: Option<u32>, pixels: 
     let (engine, mut renderers) = Engine::with_forms(std::slice::from_ref(device), recipe, &settings)?;
     let (canvas, picture) = (engine.canvas(), Picture::still(Source::new(pixels.clone())));
     for item in 0..engine.items(&picture) {
-        renderers[0].render(&picture, item, &canvas, &|| false)?;
+        renderers[0].render(&[(&picture, &canvas)], item, &|| false)?;
     }
     canvas.finish()
 }

@@ -73,8 +73,8 @@ struct CpuEngine {
 }
 
 impl Engine for Arc<CpuEngine> {
-    fn workers(&self) -> usize {
-        self.arenas.len()
+    fn batches(&self) -> Vec<usize> {
+        vec![1; self.arenas.len()]
     }
 
     fn device_bytes(&self) -> u64 {
@@ -106,7 +106,7 @@ impl Task for CpuTask {
         1
     }
 
-    fn render(&self, worker: usize, _: usize, stop: Stopped<'_>) -> Result<Option<Duration>> {
+    fn render(&self, _: &[&dyn Task], worker: usize, _: usize, stop: Stopped<'_>) -> Result<Option<Duration>> {
         let CpuEngine { engine, arenas } = &*self.shared;
         let made = engine.render(&mut arenas[worker].lock(), &self.sources, self.time, self.seed, stop)?;
         *self.made.lock() = Some(made);

@@ -95,8 +95,9 @@ impl Dispatcher {
     pub fn capacity(&mut self, request: &Request, source: Format) -> Result<usize> {
         let (_, workers) = self.workers(request, source)?;
         let fit = IN_FLIGHT_BYTES / (bytes(&source) + bytes(&workers.recipe.target));
-        let count = workers.engine.workers();
-        Ok((fit as usize).min(8 * count).max(count + 2))
+        let batches = workers.engine.batches();
+        let (at_work, largest) = (batches.iter().sum::<usize>(), batches.iter().max().unwrap_or(&1));
+        Ok((fit as usize).min(6 * batches.len() + 2 * at_work).max(at_work + 2 * largest))
     }
 
     pub fn dispatch(&mut self, request: &Request, mut frame: OutputFrame) -> Result<PendingFrame> {

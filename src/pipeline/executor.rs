@@ -1,5 +1,6 @@
 //! What the pipeline needs of a device.
 
+use std::any::Any;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -83,7 +84,8 @@ pub(crate) type Open = Box<dyn Fn() -> Result<Box<dyn Executor>> + Send + Sync>;
 
 /// A compiled recipe, with the buffers of its workers.
 pub(crate) trait Engine: Send + Sync {
-    fn workers(&self) -> usize;
+    /// For each worker, the most tasks that it can render at once. With more than one, each has a single item.
+    fn batches(&self) -> Vec<usize>;
 
     /// The most memory that it holds on any one device.
     fn device_bytes(&self) -> u64;
@@ -95,11 +97,13 @@ pub(crate) trait Engine: Send + Sync {
 }
 
 /// One output frame, split into items that any of the engine's workers may render, in any order.
-pub(crate) trait Task: Send + Sync {
+pub(crate) trait Task: Any + Send + Sync {
+    /// With none, the frame is finished already.
     fn items(&self) -> usize;
 
-    /// Renders one item and waits for it. Gives the device's own time, if it has a clock.
-    fn render(&self, worker: usize, item: usize, stop: Stopped<'_>) -> Result<Option<Duration>>;
+    /// Renders one item, also of the `others` of its batch, and waits for it. Gives the device's own time, if it has
+    /// a clock.
+    fn render(&self, others: &[&dyn Task], worker: usize, item: usize, stop: Stopped<'_>) -> Result<Option<Duration>>;
 
     /// The frame, once every item is rendered.
     fn finish(&self) -> Result<Pixels>;

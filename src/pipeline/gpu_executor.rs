@@ -1,5 +1,6 @@
 //! The executor that runs on wgpu's devices.
 
+use std::any::Any;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -41,7 +42,8 @@ impl Executor for GpuExecutor {
         let (vram, room) = if self.settings.vram.is_some() { (bytes, None) } else { (None, bytes) };
         let (engine, renderers) =
             self.build(recipe, Settings { vram, room, expected_frames, ..self.settings.clone() })?;
-        Ok(Box::new(GpuEngine { engine, renderers: renderers.into_iter().map(Mutex::new).collect() }))
+        let batches = renderers.iter().map(Renderer::batch).collect();
+        Ok(Box::new(GpuEngine { engine, batches, renderers: renderers.into_iter().map(Mutex::new).collect() }))
     }
 
     fn hardware(&self, _: &Recipe) -> Result<Hardware> {
@@ -51,21 +53,22 @@ impl Executor for GpuExecutor {
 
     fn profile(&self, recipe: &Recipe, tune: bool, stop: Stopped<'_>) -> Result<Option<Profile>> {
         let (expected_frames, room) = (tune.then_some(u64::MAX), self.budget());
-        self.build(recipe, Settings { workers: Some(1), room, expected_frames, ..self.settings.clone() })?
-            .0
-            .profile(stop)
+        // The job's own workers, since their number limits the batches. Their memory is free again before the timing.
+        let (engine, _) = self.build(recipe, Settings { room, expected_frames, ..self.settings.clone() })?;
+        engine.profile(stop)
     }
 }
 
 struct GpuEngine {
     engine: gpu::Engine,
+    batches: Vec<usize>,
     /// Each is locked only by its own worker.
     renderers: Arc<[Mutex<Renderer>]>,
 }
 
 impl Engine for GpuEngine {
-    fn workers(&self) -> usize {
-        self.renderers.len()
+    fn batches(&self) -> Vec<usize> {
+        self.batches.clone()
     }
 
     fn device_bytes(&self) -> u64 {
@@ -96,11 +99,13 @@ impl Task for GpuTask {
         self.items
     }
 
-    fn render(&self, worker: usize, item: usize, stop: Stopped<'_>) -> Result<Option<Duration>> {
-        self.renderers[worker].lock().render(&self.picture, item, &self.canvas, stop)
+    fn render(&self, others: &[&dyn Task], worker: usize, item: usize, stop: Stopped<'_>) -> Result<Option<Duration>> {
+        let others = others.iter().map(|&task| (task as &dyn Any).downcast_ref().expect("one engine made them all"));
+        let pictures: Vec<_> = [self].into_iter().chain(others).map(|task| (&task.picture, &task.canvas)).collect();
+        self.renderers[worker].lock().render(&pictures, item, stop)
     }
 
     fn finish(&self) -> Result<Pixels> {
-        self.canvas.finish()
+        if self.items == 0 { Ok(self.picture.sources[0].pixels.clone()) } else { self.canvas.finish() }
     }
 }

@@ -25,7 +25,7 @@ mod workers;
 
 pub(crate) use crate::plan::finish::Finish;
 pub use crate::plan::finish::Grain;
-pub(crate) use crate::plan::profile::Profile;
+pub(crate) use crate::plan::profile::{KernelTime, Profile};
 pub use cancel::Cancel;
 pub(crate) use clock::Clock;
 pub use clock::FrameRate;

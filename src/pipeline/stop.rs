@@ -31,6 +31,11 @@ impl Stop {
         self.cause.get_or_init(|| cancelled.unwrap_or(error)).clone()
     }
 
+    /// Whether the two belong to one run.
+    pub fn is(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.cause, &other.cause)
+    }
+
     pub fn check(&self) -> Result<()> {
         match self.cause.get() {
             Some(cause) => Err(cause.clone()),

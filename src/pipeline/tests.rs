@@ -59,9 +59,12 @@ fn pool(contexts: Vec<Context>, workers: usize, hook: Option<Hook>) -> Arc<Pool>
 
 fn run(pool: &Arc<Pool>, cancel: &Cancel, source: impl FrameSource, sink: &mut dyn Sink) -> Result<()> {
     let request = Request::new(pool.clone(), Models::default(), always(Format::rgb(TARGET, 8)), cancel);
-    let clock = Clock::new(Rational::new(1, 25), Rational::new(25, 1), None)?;
-    let scheduler = Scheduler::new(Timing { clock, motion: None, dedup: false }, None);
-    stream::run(&request, scheduler, source, sink)
+    stream::run(&request, scheduler(), source, sink)
+}
+
+fn scheduler() -> Scheduler {
+    let clock = Clock::new(Rational::new(1, 25), Rational::new(25, 1), None).unwrap();
+    Scheduler::new(Timing { clock, motion: None, dedup: false }, None)
 }
 
 /// The bytes of all frames, which must come in order.
@@ -114,6 +117,36 @@ fn frames_are_the_same_and_in_order_however_the_workers_fare() {
 }
 
 #[test]
+fn batches_give_the_same_frames_to_streams_that_share_them_and_after_a_lost_device() {
+    let network =
+        NamedModel { name: "network".into(), model: Arc::new(crate::plan::tests::graphs::compact(2, 8, SOURCE)) };
+    let output = |pool: &Arc<Pool>, expected_frames| {
+        let models = Models { stages: vec![network.clone()], ..Models::default() };
+        let mut request = Request::new(pool.clone(), models, always(Format::rgb(TARGET, 8)), &Cancel::new());
+        request.expected_frames = expected_frames;
+        let mut frames: Vec<Frame> = Vec::new();
+        stream::run(&request, scheduler(), clip(FRAMES, |_| Ok(())), &mut frames).unwrap();
+        assert_eq!(pool.describe().unwrap().contains("at a time"), expected_frames.is_none());
+        frames.iter().map(|frame| crate::plan::tests::all_samples(&frame.pixels)).collect::<Vec<_>>()
+    };
+    let contexts = open(1);
+    let expected = output(&pool(contexts.clone(), 1, None), Some(1));
+    // Frames gather in the queue while a worker waits.
+    let slow: Hook = Arc::new(|_| {
+        thread::sleep(Duration::from_millis(3));
+        Ok(())
+    });
+    let shared = pool(contexts.clone(), 2, Some(slow));
+    thread::scope(|scope| [0; 2].map(|_| drop(scope.spawn(|| assert!(output(&shared, None) == expected)))));
+    let doomed = contexts[0].clone();
+    let lose = at_item(11, move || {
+        doomed.lose();
+        Ok(())
+    });
+    assert!(output(&pool(contexts, 2, lose), None) == expected);
+}
+
+#[test]
 fn the_meter_says_that_kernels_are_compiling_only_while_they_are() {
     use super::executor::{Engine, Hardware, Recipe, Stopped};
     struct Watched(Box<dyn Executor>, meter::Meter);
@@ -133,14 +166,12 @@ fn the_meter_says_that_kernels_are_compiling_only_while_they_are() {
     let pool = Pool::new(Box::new(Watched(executor(open(1), 1), meter.clone())), Box::new(|| unreachable!()), None);
     let mut request = Request::new(Arc::new(pool), Models::default(), always(Format::rgb(TARGET, 8)), &Cancel::new());
     request.meter = meter.clone();
-    let clock = Clock::new(Rational::new(1, 25), Rational::new(25, 1), None).unwrap();
-    let scheduler = Scheduler::new(Timing { clock, motion: None, dedup: false }, None);
     let mut states = Vec::new();
     let mut sink = |_| {
         states.push(meter.read().compiling);
         Ok(())
     };
-    stream::run(&request, scheduler, clip(2, |_| Ok(())), &mut sink).unwrap();
+    stream::run(&request, scheduler(), clip(2, |_| Ok(())), &mut sink).unwrap();
     assert_eq!(states, [false; 2]);
 }
 

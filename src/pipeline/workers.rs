@@ -33,6 +33,13 @@ struct Queued {
     warnings: Warnings,
 }
 
+impl Queued {
+    /// Only a frame's first answer fits, and nobody may be waiting any more.
+    fn answer(&self, outcome: Result<Pixels>) {
+        let _ = self.result.try_send(outcome);
+    }
+}
+
 /// An engine and its threads. Dropping it finishes the queued items and frees the device's memory.
 pub(super) struct Workers {
     pub recipe: Recipe,
@@ -45,10 +52,11 @@ impl Workers {
     pub fn start(recipe: Recipe, engine: Box<dyn Engine>, hook: Option<&Hook>) -> Result<Self> {
         log::debug!("{} to {}: {}", recipe.source.size, recipe.target.size, engine.describe());
         let (queue, items) = flume::bounded(QUEUE);
-        let count = engine.workers();
+        let batches = engine.batches();
         let mut workers = Self { recipe, engine, queue: Some(queue), threads: Vec::new() };
-        for number in 0..count {
-            let (worker, items) = (Worker { number, count: count as u32, hook: hook.cloned() }, items.clone());
+        for (number, &batch) in batches.iter().enumerate() {
+            let (worker, items) =
+                (Worker { number, batch, count: batches.len() as u32, hook: hook.cloned() }, items.clone());
             let thread = thread::Builder::new().name(format!("worker {number}")).spawn(move || worker.run(&items));
             workers.threads.push(thread.map_err(|cause| error!(Internal, "cannot start a worker: {cause}"))?);
         }
@@ -61,6 +69,10 @@ impl Workers {
         let task = self.engine.task(window)?;
         let items = task.items();
         let (result, receiver) = flume::bounded(1);
+        if items == 0 {
+            let _ = result.send(task.finish());
+            return Ok(receiver);
+        }
         let task = Arc::new(Queued {
             task,
             warnings: Warnings::current(),
@@ -89,44 +101,57 @@ impl Drop for Workers {
 
 struct Worker {
     number: usize,
+    /// The most items that it takes at once.
+    batch: usize,
     /// The number of workers on the engine.
     count: u32,
     hook: Option<Hook>,
 }
 
 impl Worker {
+    /// A batch is whatever one run has waiting. No frame is held back to fill it.
     fn run(self, items: &Receiver<(Arc<Queued>, usize)>) {
-        for (task, item) in items {
-            let outcome = match catching("worker", || task.warnings.scope(|| self.render(&task, item))) {
-                Ok(None) => continue,
-                Ok(Some(pixels)) => Ok(pixels),
-                Err(error) if error.kind() == ErrorKind::DeviceLost => Err(error),
-                Err(error) => Err(task.stop.fail(error)),
-            };
-            task.failed.store(outcome.is_err(), Ordering::Relaxed);
-            // Only the first failure of a frame fits, and nobody may be waiting any more.
-            let _ = task.result.try_send(outcome);
+        let mut next = None;
+        while let Some((first, item)) = next.take().or_else(|| items.recv().ok()) {
+            let mut batch = vec![first];
+            while batch.len() < self.batch && next.is_none() {
+                match items.try_recv() {
+                    Ok((task, _)) if task.stop.is(&batch[0].stop) => batch.push(task),
+                    Ok(other) => next = Some(other),
+                    Err(_) => break,
+                }
+            }
+            let first = &batch[0];
+            if let Err(error) = catching("worker", || first.warnings.scope(|| self.render(&batch, item))) {
+                let error = if error.kind() == ErrorKind::DeviceLost { error } else { first.stop.fail(error) };
+                for task in &batch {
+                    task.failed.store(true, Ordering::Relaxed);
+                    task.answer(Err(error.clone()));
+                }
+            }
         }
     }
 
-    /// Gives the frame if this item completes it.
-    fn render(&self, queued: &Queued, item: usize) -> Result<Option<Pixels>> {
-        let Queued { task, items_left, failed, stop, meter, .. } = queued;
+    /// Hands over the frames that this item completes.
+    fn render(&self, batch: &[Arc<Queued>], item: usize) -> Result<()> {
+        let Queued { task, failed, stop, meter, .. } = &*batch[0];
         if failed.load(Ordering::Relaxed) {
-            return Ok(None);
+            return Ok(());
         }
         stop.check()?;
         let began = Instant::now();
         if let Some(hook) = &self.hook {
-            hook(self.number)?;
+            batch.iter().try_for_each(|_| hook(self.number))?;
         }
-        let on_device = task.render(self.number, item, &|| stop.check().is_err())?;
-        let last = items_left.fetch_sub(1, Ordering::AcqRel) == 1;
-        let frame = last.then(|| task.finish()).transpose()?;
+        let others: Vec<&dyn Task> = batch[1..].iter().map(|queued| &*queued.task).collect();
+        let on_device = task.render(&others, self.number, item, &|| stop.check().is_err())?;
         meter.add(|tally| {
             tally.render += began.elapsed() / self.count;
             tally.gpu = on_device.map(|time| time + tally.gpu.unwrap_or_default()).or(tally.gpu);
         });
-        Ok(frame)
+        for queued in batch.iter().filter(|queued| queued.items_left.fetch_sub(1, Ordering::AcqRel) == 1) {
+            queued.answer(Ok(queued.task.finish()?));
+        }
+        Ok(())
     }
 }

@@ -27,7 +27,8 @@ pub(crate) struct CutPoint {
 impl CutPoint {
     pub(super) fn layout(&self, form: Form) -> Layout {
         let lanes = if self.exact || self.shape.channels <= FEW_CHANNELS { 4 } else { form.lanes() };
-        Layout { element: Element { half: form.half() && !self.exact, lanes }, size: self.shape.extent(), border: 0 }
+        let element = Element { half: form.half() && !self.exact, lanes };
+        Layout { element, size: self.shape.extent(), border: 0, frames: 1 }
     }
 
     pub fn bytes(&self, form: Form) -> u64 {
@@ -137,7 +138,7 @@ impl Schedule {
                     );
                     places[*input] = Some(part.nodes.len());
                     part.nodes.push(Node {
-                        op: Op::Load { cut, whole: whole.extent() },
+                        op: Op::Load { cut, whole: whole.extent(), gate: original.is_gate() },
                         inputs: Vec::new(),
                         ..original
                     });

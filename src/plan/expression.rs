@@ -133,8 +133,13 @@ pub(crate) struct Expression {
     functions: Vec<Function>,
     samplers: Vec<Sampling>,
     gathers: Vec<Gather>,
+    /// The function that gives the scales of a convolution's input, if it has any.
+    scale: Option<usize>,
     #[serde(skip)]
     pub operands: Vec<Operand>,
+    /// The operands that f16 can hold however they are stored.
+    #[serde(skip)]
+    pub gates: Vec<usize>,
     /// A sampled value's width and height, then two numbers that depend on the sampler.
     #[serde(skip)]
     pub extents: Vec<[i32; 4]>,
@@ -146,7 +151,14 @@ impl Expression {
     pub(super) fn of(graph: &Graph, fusion: &Fusion, root: Value) -> Self {
         let mut builder = Builder { graph, fusion, root, expression: Self::default(), known: HashMap::new() };
         builder.function(root, fusion.sliced(graph, root));
+        let scales = fusion.convolution.get(&root).and_then(|&conv| graph.nodes[conv].inputs.get(1));
+        builder.expression.scale = scales.map(|&scales| builder.function(scales, true));
         builder.expression
+    }
+
+    /// Whether it reads stored values only at the pixel that it computes.
+    pub(super) fn is_pointwise(&self) -> bool {
+        self.functions.len() == 1 && self.gathers.is_empty()
     }
 
     /// Appends numbers to the constants, and gives the index of their first group of four.
@@ -160,6 +172,7 @@ impl Expression {
     /// Whether f16 arithmetic is as good here as the f16 in which the result is stored.
     pub(super) fn suits_half(&self) -> bool {
         let plain = |line: &Line| match line {
+            // Not swish by way of tanh: NVIDIA's stops a step short of -1 in f16, which costs SPAN 20 dB.
             Line::Unary { function, .. } => matches!(function, Unary::Identity | Unary::Neg | Unary::Abs),
             Line::Binary { function, .. } => *function != Binary::Div,
             Line::Literal { value } => value.abs() < 1e4,
@@ -236,13 +249,16 @@ impl Builder<'_> {
         let vector = node.shape.size.is_none();
         if self.fusion.stored[value] && value != self.root {
             let operand = self.operand(Operand::Value(value));
+            self.expression.gates.extend(node.is_gate().then_some(operand));
             return self.push(function, Line::Load { operand, group, vector });
         }
         let line = match &node.op {
-            &Op::Load { cut, .. } if vector => {
-                Line::Load { operand: self.operand(Operand::CutPoint(cut)), group, vector }
+            &Op::Load { cut, gate, .. } if vector => {
+                let operand = self.operand(Operand::CutPoint(cut));
+                self.expression.gates.extend(gate.then_some(operand));
+                Line::Load { operand, group, vector }
             }
-            &Op::Load { cut, whole } => {
+            &Op::Load { cut, whole, .. } => {
                 let ([x, y], extent) =
                     (node.grid.map(|grid| grid.scale().unwrap_or(Scale::ONE)), self.expression.extents.len());
                 self.expression.extents.push([whole.width as i32, whole.height as i32, 0, 0]);

@@ -40,6 +40,8 @@ pub(crate) struct Plan {
     pub buffers: Vec<u64>,
     /// The arithmetic of one frame as the models define it, without margins or repeated steps.
     pub model_flop: f64,
+    /// The frames that its buffers hold, and that one dispatch can work on.
+    pub batch: u32,
 }
 
 /// A phase in one form, with the bytes of the buffers that its steps name.
@@ -48,8 +50,8 @@ type Draft = (Phase, Vec<u64>);
 impl Plan {
     /// A plan for each form, all with the same tiles: the largest that the budget allows.
     pub fn fitting(pass: &Pass<'_>, forms: &[Form], budget: Budget) -> Result<Vec<Self>> {
-        let whole = lower(pass, pass.source.size, pass.target.size)?;
-        let fitter = Fitter { pass, forms, budget, frames: whole.frames(), whole: &whole };
+        let whole = lower(pass, pass.source.size, pass.target.size)?.with_scaled_layers();
+        let fitter = Fitter { pass, forms, budget, frames: whole.frames(), whole: &whole, batch: 1 };
         let undivided = Schedule::undivided(&whole);
         if !whole.nodes.iter().any(|node| matches!(node.op, Op::Mean)) {
             return fitter.plans(&undivided);
@@ -67,6 +69,20 @@ impl Plan {
         let keeping = |allowance| fitter.plans(&Schedule::new(&whole, &stored, forms, pass.is_deep(), allowance));
         keeping(Allowance::within(budget.buffer, budget.total))
             .or_else(|cause| if cause.kind() == ErrorKind::OutOfMemory { keeping(Allowance::NONE) } else { Err(cause) })
+    }
+
+    /// Whether it does a whole frame in one run of our own kernels.
+    pub fn can_batch(&self) -> bool {
+        self.phases.len() == 1 && self.items() == 1 && self.steps().all(|step| step.mpv().is_none())
+    }
+
+    /// The same plan for `batch` frames at once, if it [`Self::can_batch`]. The caller sees to the budget's bytes.
+    pub fn batched(&self, pass: &Pass<'_>, budget: Budget, batch: u32) -> Result<Self> {
+        let whole = lower(pass, pass.source.size, pass.target.size)?.with_scaled_layers();
+        let fitter = Fitter { pass, forms: &[self.form], budget, frames: whole.frames(), whole: &whole, batch };
+        let undivided = Schedule::undivided(&whole);
+        let drafts = fitter.drafts(&undivided, 0, &self.last_phase().tiling)?;
+        Ok(fitter.assembled(&undivided, &[drafts]).remove(0))
     }
 
     pub fn bytes(&self) -> u64 {
@@ -99,6 +115,7 @@ struct Fitter<'a> {
     budget: Budget,
     whole: &'a Graph,
     frames: Vec<i32>,
+    batch: u32,
 }
 
 impl Fitter<'_> {
@@ -108,7 +125,13 @@ impl Fitter<'_> {
     }
 
     fn setting<'a>(&'a self, schedule: &'a Schedule) -> Setting<'a> {
-        Setting { pass: self.pass, frames: &self.frames, cuts: &schedule.cuts, max_operands: self.budget.operands }
+        Setting {
+            pass: self.pass,
+            frames: &self.frames,
+            cuts: &schedule.cuts,
+            max_operands: self.budget.operands,
+            batch: self.batch,
+        }
     }
 
     fn plans(&self, schedule: &Schedule) -> Result<Vec<Plan>> {
@@ -153,7 +176,7 @@ impl Fitter<'_> {
     }
 
     fn drafts(&self, schedule: &Schedule, phase: usize, tiling: &Tiling) -> Result<Vec<Draft>> {
-        let graph = schedule.phase(phase, &lower(self.pass, tiling.window, tiling.tile)?)?;
+        let graph = schedule.phase(phase, &lower(self.pass, tiling.window, tiling.tile)?.with_scaled_layers())?;
         Ok(self.forms.iter().map(|&form| Phase::new(self.setting(schedule), &graph, form, tiling.clone())).collect())
     }
 
@@ -175,7 +198,7 @@ impl Fitter<'_> {
         let (source, target, model_flop) = (self.pass.source, self.pass.target, self.whole.nominal_flop());
         let plan = |(index, &form): (usize, &Form)| {
             let (phases, buffers) = self.merged(schedule, phases.iter().map(|drafts| drafts[index].clone()).collect());
-            Plan { source, target, form, phases, buffers, model_flop }
+            Plan { source, target, form, phases, buffers, model_flop, batch: self.batch }
         };
         self.forms.iter().enumerate().map(plan).collect()
     }

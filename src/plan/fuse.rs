@@ -45,7 +45,7 @@ struct Site {
 pub(super) fn fuse(graph: &Graph, mut stored: Vec<bool>, max_operands: usize) -> Fusion {
     for (value, node) in graph.nodes.iter().enumerate() {
         if matches!(node.op.evaluation(), Evaluation::Gathered | Evaluation::Convolved | Evaluation::Alone) {
-            stored[node.inputs[0]] = true;
+            node.inputs.iter().for_each(|&input| stored[input] = true);
         }
         stored[value] |= node.op.evaluation() == Evaluation::Alone || matches!(node.op, Op::Pack);
     }
@@ -79,7 +79,8 @@ pub(super) fn fuse(graph: &Graph, mut stored: Vec<bool>, max_operands: usize) ->
         if fusion.stored[value] {
             sites.push(Site { root: value, calls: pixels, nesting: 0 });
             own = [(sites.len() - 1, fusion.sliced(graph, value) && node.shape.channels > 4)].into();
-            kernels.insert(value, Default::default());
+            let scales = fusion.convolution.get(&value).and_then(|&conv| graph.nodes[conv].inputs.get(1));
+            kernels.insert(value, (scales.into_iter().copied().collect(), 0));
         }
         if matches!(node.op.evaluation(), Evaluation::Convolved | Evaluation::Alone) {
             own.iter()
@@ -129,7 +130,7 @@ fn claim_epilogues(graph: &Graph, fusion: &mut Fusion) -> Vec<bool> {
     for (conv, node) in graph.nodes.iter().enumerate().rev().filter(|(_, node)| matches!(node.op, Op::Conv(_))) {
         let (mut members, mut accepted) = (vec![conv], 1);
         let mut waiting: BTreeSet<Value> = consumers[conv].iter().copied().collect();
-        let mut operands = BTreeSet::new();
+        let mut operands: BTreeSet<Value> = node.inputs[1..].iter().copied().collect();
         while let Some(next) = waiting.pop_first() {
             let candidate = &graph.nodes[next];
             let outside =

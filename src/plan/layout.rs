@@ -4,7 +4,10 @@ use serde::Serialize;
 
 use crate::frame::Size;
 
-/// How a value's numbers are arranged: `[block of channels][y][x][lanes]`.
+/// The most frames that one dispatch works on.
+pub(crate) const MAX_BATCH: u32 = 8;
+
+/// How a value's numbers are arranged: `[block of channels][frame of the batch][y][x][lanes]`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 pub(crate) struct Element {
     pub half: bool,
@@ -18,6 +21,7 @@ pub(crate) struct Layout {
     pub size: Size,
     /// Zeros around each block, which convolutions read as padding. Kernels never write there.
     pub border: u32,
+    pub frames: u32,
 }
 
 impl Layout {
@@ -31,9 +35,14 @@ impl Layout {
         (self.left() + u64::from(self.size.width + self.border)).next_multiple_of(8)
     }
 
-    /// Pixels from one block to the next; always a multiple of 256 bytes, so that any block can start a binding.
-    pub fn plane(&self) -> u64 {
+    /// Pixels from one frame to the next; always a multiple of 256 bytes, so that any block can start a binding.
+    fn frame(&self) -> u64 {
         (self.pitch() * u64::from(self.size.height + 2 * self.border)).next_multiple_of(32)
+    }
+
+    /// Pixels from one block to the next.
+    pub fn plane(&self) -> u64 {
+        self.frame() * u64::from(self.frames)
     }
 
     /// The place of the top left pixel in its block.
@@ -73,19 +82,24 @@ pub(crate) struct Binding {
     /// `View` in `shaders/common/bindings.wgsl`.
     #[serde(skip)]
     pub view: [i32; 4],
+    #[serde(skip)]
+    pub blocks: u32,
+    /// Of one frame, without its border.
+    #[serde(skip)]
+    pub bytes: u64,
 }
 
 impl Binding {
     pub fn tensor(layout: Layout, span: Span, channels: u32) -> Self {
-        let view = [layout.origin(), layout.pitch(), layout.plane(), layout.blocks(channels).into()].map(|n| n as i32);
-        Self { element: Some(layout.element), shared: false, span, view }
+        let view = [layout.origin(), layout.pitch(), layout.plane(), layout.frame()].map(|n| n as i32);
+        let blocks = layout.blocks(channels);
+        let bytes = u64::from(blocks) * layout.size.pixels() * layout.pixel_bytes();
+        Self { element: Some(layout.element), shared: false, span, view, blocks, bytes }
     }
 
-    pub fn raw(span: Span) -> Self {
-        Self { element: None, shared: false, span, view: [0; 4] }
-    }
-
-    pub fn blocks(&self) -> u32 {
-        self.view[3] as u32
+    /// The frames lie one after another, and the kernel sees an array of elements of `element_bytes`.
+    pub fn raw(span: Span, frames: u32, element_bytes: u64) -> Self {
+        let bytes = span.bytes / u64::from(frames);
+        Self { element: None, shared: false, span, view: [0, 0, 0, (bytes / element_bytes) as i32], blocks: 1, bytes }
     }
 }

@@ -94,6 +94,16 @@ impl Allocation {
     }
 }
 
+#[derive(Clone, Copy)]
+pub(super) struct Needs {
+    /// Pictures in f32.
+    pub deep: bool,
+    /// Whether other phases write to the buffers too.
+    pub shared: bool,
+    /// In a batch.
+    pub frames: u32,
+}
+
 pub(super) struct Memory {
     pub places: HashMap<Value, Place>,
     /// Borders to zero before the kernel of this value, with their channels.
@@ -102,15 +112,13 @@ pub(super) struct Memory {
 
 impl Memory {
     /// `kernels` lists each stored value, in order, with the stored values that its kernel reads.
-    /// `deep` asks for pictures in f32. With `shared`, other phases write to the buffers too.
     /// New buffers' sizes are appended to `buffers`.
     pub fn assign(
         graph: &Graph,
         joins: &Joins,
         kernels: &[(Value, Vec<Value>)],
         form: Form,
-        deep: bool,
-        shared: bool,
+        Needs { deep, shared, frames }: Needs,
         buffers: &mut Vec<u64>,
     ) -> Self {
         let (consumers, exact) = (graph.consumers(), exact_values(graph));
@@ -127,6 +135,7 @@ impl Memory {
             }
             let (holder, size) = (joins.holder(value).0, node.shape.extent());
             let readers = consumers[value].iter().map(|&reader| &graph.nodes[reader]);
+            let readers = readers.filter(|reader| reader.inputs[0] == value);
             let layers = readers.filter_map(|reader| Some((reader.op.layer()?, reader.shape.extent())));
             let in_blocks = joins.contains(value) || layers.clone().next().is_some();
             let few = node.shape.channels <= FEW_CHANNELS;
@@ -136,7 +145,8 @@ impl Memory {
                 lanes: if full || (few && !in_blocks) { 4 } else { form.lanes() },
             };
             let index = *allocation_of.entry(holder).or_insert_with(|| {
-                let (layout, channels) = (Layout { element, size, border: 0 }, graph.nodes[holder].shape.channels);
+                let (layout, channels) =
+                    (Layout { element, size, border: 0, frames }, graph.nodes[holder].shape.channels);
                 allocations.push(Allocation {
                     layout,
                     channels,

@@ -31,15 +31,17 @@ pub(crate) mod planes;
 pub(crate) mod profile;
 mod recipe;
 pub(crate) mod route;
+mod scales;
 mod stage;
 #[cfg(test)]
 pub(crate) mod tests;
 pub(crate) mod tiling;
 mod tones;
+pub(crate) mod waves;
 
 pub(crate) use fit::{Budget, Plan};
 pub(crate) use geometry::HALO;
-pub(crate) use layout::Binding;
+pub(crate) use layout::{Binding, MAX_BATCH};
 pub(crate) use lower::lower;
 pub(crate) use phase::{Phase, TARGET_BUFFER};
 pub(crate) use recipe::Recipe;

@@ -50,6 +50,8 @@ pub(crate) enum Op {
     Load {
         cut: usize,
         whole: Size,
+        /// What [`Node::is_gate`](super::graph::Node::is_gate) said of the saved value.
+        gate: bool,
     },
     /// The last node: RGB or RGBA to the target's planes.
     Pack,
@@ -149,7 +151,7 @@ impl Op {
     /// A window gives the whole frame's result only if it starts on a multiple of this many pixels of the result.
     pub fn alignment(&self) -> u32 {
         match self {
-            // Winograd rounds a pair's two rows differently, so pairs must fall where they do in the frame.
+            // Winograd rounds the four points of a square differently, so squares must fall where they do in the frame.
             Self::Conv(layer) => 2 * layer.shuffle(),
             Self::Sample(sampler) => sampler.alignment(),
             Self::Unpack { .. } | Self::Time | Self::Noise | Self::Constant(_) | Self::Load { .. } => 1,

@@ -15,7 +15,7 @@ use super::kernels::pack::PackStep;
 use super::kernels::save::SaveStep;
 use super::kernels::step::{Kernel, Step};
 use super::layout::{Binding, Span};
-use super::memory::{Joins, Memory, Place};
+use super::memory::{Joins, Memory, Needs, Place};
 use super::operator::{Evaluation, Op};
 use super::ownership::Ownership;
 use super::planes::{Coding, PlaneLayout};
@@ -23,6 +23,7 @@ use super::stage::Pass;
 use super::tiling::Tiling;
 use crate::frame::Size;
 use crate::model::graph::Value;
+use crate::model::shape::Shape;
 
 /// The buffer that holds a finished tile. Those of the source frames follow it, and then those of the cut points.
 pub(crate) const TARGET_BUFFER: usize = 0;
@@ -51,6 +52,7 @@ pub(super) struct Setting<'a> {
     pub frames: &'a [i32],
     pub cuts: &'a [CutPoint],
     pub max_operands: usize,
+    pub batch: u32,
 }
 
 impl Setting<'_> {
@@ -93,12 +95,12 @@ impl Phase {
         let frames: Vec<_> = graph.frames().into_iter().map(|frame| (frame, setting.frame_buffer(frame))).collect();
         let mut buffers = vec![0; setting.first_cut_buffer()];
         if graph.nodes.iter().any(|node| matches!(node.op, Op::Pack)) {
-            buffers[TARGET_BUFFER] = tile.bytes();
+            buffers[TARGET_BUFFER] = tile.bytes() * u64::from(setting.batch);
         }
-        frames.iter().for_each(|&(_, buffer)| buffers[buffer] = band.bytes());
+        frames.iter().for_each(|&(_, buffer)| buffers[buffer] = band.bytes() * u64::from(setting.batch));
         buffers.extend(setting.cuts.iter().map(|cut| cut.bytes(form)));
-        let shared = !setting.cuts.is_empty();
-        let memory = Memory::assign(graph, &joins, &reads, form, pass.is_deep(), shared, &mut buffers);
+        let needs = Needs { deep: pass.is_deep(), shared: !setting.cuts.is_empty(), frames: setting.batch };
+        let memory = Memory::assign(graph, &joins, &reads, form, needs, &mut buffers);
 
         let phase = Self {
             tiling,
@@ -128,14 +130,17 @@ impl Phase {
         self.tiling.get(tile)[1].window.saturating_sub(CHROMA_ROWS).min(lowest) / 4 * 4
     }
 
-    /// The places of the steps that run for this tile.
-    pub fn steps_for(&self, tile: usize) -> impl Iterator<Item = usize> {
-        (0..self.steps.len()).filter(move |&step| !self.steps[step].last_tile_only || tile + 1 == self.tiling.len())
+    /// Whether the step at this place runs for this tile.
+    pub fn runs(&self, step: usize, tile: usize) -> bool {
+        !self.steps[step].last_tile_only || tile + 1 == self.tiling.len()
     }
 
     /// The arithmetic of all its tiles, margins included.
     pub fn flop(&self) -> f64 {
-        (0..self.tiling.len()).flat_map(|tile| self.steps_for(tile)).map(|step| self.steps[step].flop()).sum()
+        self.steps
+            .iter()
+            .map(|step| step.flop() * if step.last_tile_only { 1.0 } else { self.tiling.len() as f64 })
+            .sum()
     }
 }
 
@@ -169,6 +174,15 @@ impl Writer<'_> {
         Span { buffer, offset: 0, bytes: self.buffers[buffer] }
     }
 
+    fn planes(&self, buffer: usize) -> Binding {
+        Binding::raw(self.whole(buffer), self.setting.batch, 4)
+    }
+
+    fn io(&self, shape: Shape, input: Option<Binding>, output: Binding) -> Io {
+        let (channels, size, frames) = (shape.channels, shape.extent(), self.setting.batch);
+        Io { channels, size, frames, output, input, operands: Vec::new() }
+    }
+
     fn cut_point(&self, index: usize) -> Binding {
         let cut = &self.setting.cuts[index];
         Binding::tensor(cut.layout(self.form), self.whole(self.setting.first_cut_buffer() + index), cut.shape.channels)
@@ -182,7 +196,7 @@ impl Writer<'_> {
 
     fn clear_border(&mut self, value: Value) {
         if let Some(&(Place { layout, span }, channels)) = self.memory.clears.get(&value) {
-            let io = Io::new(self.graph.nodes[value].shape, None, Binding::tensor(layout, span, channels));
+            let io = self.io(self.graph.nodes[value].shape, None, Binding::tensor(layout, span, channels));
             self.push("clear border", Kernel::ClearBorder(ClearBorderStep::new(layout)), io);
         }
     }
@@ -192,7 +206,7 @@ impl Writer<'_> {
         match &node.op {
             Op::Mean => self.add_mean(value),
             &Op::Save { cut, .. } => {
-                let io = Io::new(node.shape, Some(self.tensor(node.inputs[0])), self.cut_point(cut));
+                let io = self.io(node.shape, Some(self.tensor(node.inputs[0])), self.cut_point(cut));
                 let step = SaveStep {
                     ownership: Ownership::of(node, self.phase.tiling.window),
                     whole: self.setting.cuts[cut].shape.extent(),
@@ -200,7 +214,7 @@ impl Writer<'_> {
                 self.push(&node.name, Kernel::Save(step), io);
             }
             Op::Shaders { chain, scale } => {
-                let io = Io::new(node.shape, Some(self.tensor(node.inputs[0])), self.tensor(value));
+                let io = self.io(node.shape, Some(self.tensor(node.inputs[0])), self.tensor(value));
                 let steps = MpvSteps {
                     chain,
                     scale: *scale,
@@ -214,7 +228,7 @@ impl Writer<'_> {
                 }
             }
             Op::Pack => {
-                let (fused, io) = self.fused(node, expression, Binding::raw(self.whole(TARGET_BUFFER)));
+                let (fused, io) = self.fused(node, expression, self.planes(TARGET_BUFFER));
                 let step = PackStep { fused, target: Coding::of(pass.target), dither: pass.dithers() };
                 self.push(&node.name, Kernel::Pack(step.into()), Io { size: self.phase.tiling.tile, ..io });
             }
@@ -228,10 +242,10 @@ impl Writer<'_> {
     fn fused(&self, node: &Node, expression: Expression, output: Binding) -> (Fused, Io) {
         let bind = |operand: &Operand| match *operand {
             Operand::Value(value) => self.tensor(value),
-            Operand::Frame(frame) => Binding::raw(self.whole(self.setting.frame_buffer(frame))),
+            Operand::Frame(frame) => self.planes(self.setting.frame_buffer(frame)),
             Operand::CutPoint(cut) => self.cut_point(cut),
         };
-        let io = Io { operands: expression.operands.iter().map(bind).collect(), ..Io::new(node.shape, None, output) };
+        let io = Io { operands: expression.operands.iter().map(bind).collect(), ..self.io(node.shape, None, output) };
         (Fused { expression, half: false, source: Coding::of(self.setting.pass.source) }, io)
     }
 
@@ -256,13 +270,13 @@ impl Writer<'_> {
     fn add_mean(&mut self, value: Value) {
         let node = &self.graph.nodes[value];
         let picture = &self.graph.nodes[node.inputs[0]];
-        self.buffers.push(mean::sums_bytes(node.shape.channels));
-        let sums = Binding::raw(self.whole(self.buffers.len() - 1));
+        self.buffers.push(mean::sums_bytes(node.shape.channels) * u64::from(self.setting.batch));
+        let sums = Binding::raw(self.whole(self.buffers.len() - 1), self.setting.batch, 16);
         let ownership = Ownership::of(picture, self.phase.tiling.window);
-        let io = Io::new(picture.shape, Some(self.tensor(node.inputs[0])), sums);
+        let io = self.io(picture.shape, Some(self.tensor(node.inputs[0])), sums);
         let whole = ownership.whole(self.phase.tiling.window, self.setting.pass.source.size);
         self.push(&node.name, Kernel::MeanSum(MeanSumStep { ownership }), io);
-        let io = Io::new(node.shape, Some(Binding { shared: true, ..sums }), self.tensor(value));
+        let io = self.io(node.shape, Some(Binding { shared: true, ..sums }), self.tensor(value));
         self.push(&node.name, Kernel::MeanFinish(MeanFinishStep { whole }), io);
     }
 }

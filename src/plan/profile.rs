@@ -14,6 +14,8 @@ pub(crate) struct KernelTime {
     pub count: usize,
     pub time: Duration,
     pub flop: f64,
+    /// Read from and written to buffers, where that is known.
+    pub bytes: Option<u64>,
 }
 
 /// One frame through every pass, without transfers.
@@ -26,17 +28,19 @@ pub(crate) struct Profile {
     pub kernels: Vec<KernelTime>,
     /// One worker's memory.
     pub bytes: u64,
+    /// The frames that were run at once.
+    pub batch: u32,
 }
 
 impl Profile {
-    /// Adds `count` runs of a kernel, which took this time and arithmetic together.
-    pub fn add(&mut self, kernel: String, count: usize, time: Duration, flop: f64) {
-        match self.kernels.iter_mut().find(|known| known.kernel == kernel) {
-            Some(total) => {
-                (total.count, total.time, total.flop) = (total.count + count, total.time + time, total.flop + flop)
-            }
-            None => self.kernels.push(KernelTime { kernel, count, time, flop }),
-        }
+    pub fn add(&mut self, runs: KernelTime) {
+        let Some(total) = self.kernels.iter_mut().find(|known| known.kernel == runs.kernel) else {
+            return self.kernels.push(runs);
+        };
+        total.count += runs.count;
+        total.time += runs.time;
+        total.flop += runs.flop;
+        total.bytes = total.bytes.zip(runs.bytes).map(|(a, b)| a + b);
     }
 }
 

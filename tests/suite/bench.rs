@@ -18,7 +18,10 @@ fn check(device: &str) {
     let weights = 9 * (3 * 32 + 6 * 32 * 32 + 32 * 12);
     assert_eq!(report["flop"], f64::from(2 * weights * 48 * 32));
     let kernels = report["kernels"].as_array().unwrap();
-    assert!(kernels.iter().any(|kernel| kernel["kernel"] == "conv 3x3 32>32 48x32" && kernel["runs"] == 6), "{text}");
+    let inner = kernels.iter().find(|kernel| kernel["kernel"] == "conv 3x3 32>32 48x32").unwrap();
+    assert_eq!(inner["runs"], 6);
+    // Each run reads and writes 32 channels of f16.
+    assert_eq!(inner["bytes"].as_u64(), (device == "software").then_some(6 * 2 * 32 * 2 * 48 * 32));
     assert_eq!(scratch.names(), ["in.mkv"]);
 
     let table = scratch.upframe("bench in.mkv -m lanczos --device").arg(device).succeeds().text();

@@ -10,6 +10,6 @@ pub(crate) use check_shaders::check_shaders;
 #[cfg(test)]
 pub(super) use parse::parse;
 pub(super) use pipelines::{bindings, compile};
-pub(super) use program::{Prepared, Program, Shapes, shape_of, submission_limit, variants};
+pub(super) use program::{Prepared, Program, Scheduled, Shapes, shape_of, submission_limit, variants};
 #[cfg(test)]
 pub(super) use variant::Variant;

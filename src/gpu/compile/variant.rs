@@ -9,11 +9,11 @@ use minijinja::value::Serde;
 use serde::Serialize;
 
 use crate::error::{Result, error};
-use crate::plan::HALO;
 use crate::plan::form::{Form, Matrices};
 use crate::plan::kernels::conv::{Class, Shape};
 use crate::plan::kernels::mean;
 use crate::plan::kernels::step::Step;
+use crate::plan::{HALO, MAX_BATCH};
 
 macro_rules! templates {
     ($($name:literal),* $(,)?) => {
@@ -31,9 +31,11 @@ static TEMPLATES: LazyLock<Result<Environment<'static>, minijinja::Error>> = Laz
         "common/sampling.wgsl",
         "common/store.wgsl",
         "conv/clear_border.wgsl",
+        "conv/direct.wgsl",
         "conv/matrix.wgsl",
         "conv/output.wgsl",
         "conv/portable.wgsl",
+        "conv/winograd.wgsl",
         "frame/colour.wgsl",
         "frame/map.wgsl",
         "frame/pack.wgsl",
@@ -65,6 +67,7 @@ pub(in crate::gpu) struct Variant<'a> {
     extents: usize,
     halo: u32,
     mean_chunks: u32,
+    max_batch: u32,
 }
 
 #[derive(Serialize)]
@@ -73,8 +76,9 @@ struct Convolution {
     lanes: u32,
     /// Lanes that can be other than zero.
     live_lanes: u32,
-    winograd: bool,
+    /// The weights of one step.
     column: u32,
+    drained: [u32; 2],
     /// The rows that one unit reads, counted from its first.
     input_rows: BTreeSet<u32>,
     threads: u32,
@@ -90,8 +94,8 @@ impl Convolution {
             shape,
             lanes: class.form.lanes(),
             live_lanes: class.form.lanes().min(class.inputs),
-            winograd: class.winograd(),
-            column: class.column(),
+            column: class.steps()[1],
+            drained: class.drained(&shape),
             input_rows: (0..shape.rows).flat_map(rows_under).collect(),
             threads: class.threads(&shape),
             stage_bytes: class.stage_bytes(&shape),
@@ -111,6 +115,7 @@ impl<'a> Variant<'a> {
             extents: step.family().fused().map_or(0, |fused| fused.expression.extents.len()),
             halo: HALO,
             mean_chunks: mean::CHUNKS,
+            max_batch: MAX_BATCH,
         }
     }
 

@@ -19,6 +19,9 @@ use crate::plan::kernels::conv::WorkgroupLimits;
 /// How often a waiting thread checks whether it should stop.
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
 
+/// In FLOP/s, until a device has been measured. The slowest integrated GPUs reach about this.
+const ASSUMED_SPEED: f64 = 1e11;
+
 const CLOCK_FEATURES: Features = Features::TIMESTAMP_QUERY.union(Features::TIMESTAMP_QUERY_INSIDE_ENCODERS);
 
 /// An open device and its queue. Clones share them, and the compiled kernels.
@@ -167,6 +170,11 @@ impl Context {
     /// The bytes that all buffers together should stay within, if the device tells its memory.
     pub fn budget(&self) -> Option<u64> {
         self.budget
+    }
+
+    /// In FLOP/s.
+    pub(in crate::gpu) fn speed(&self, form: Form) -> f64 {
+        self.speeds.lock().get(&form).copied().unwrap_or(ASSUMED_SPEED)
     }
 
     pub(in crate::gpu) fn discrete(&self) -> bool {

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::noise::noise;
 use super::recorder::Recorder;
-use super::runner::Runner;
+use super::runner::{Inputs, Runner};
 use crate::error::{Result, error};
 use crate::gpu::compile::{Program, submission_limit};
 use crate::gpu::device::{Context, Purpose, View};
@@ -14,11 +14,11 @@ use crate::plan::planes::PlaneLayout;
 /// Steps timed in one go; the clock has room for twice as many.
 const BATCH: usize = 256;
 
-/// Runs a plan on a picture of noise.
+/// Runs a plan on a full batch of a picture of noise. Its times are those of one frame.
 pub(in crate::gpu) struct Bench {
     runner: Runner,
     recorder: Recorder,
-    frame: View,
+    batch: Vec<Inputs>,
 }
 
 impl Bench {
@@ -31,7 +31,8 @@ impl Bench {
             _ => noise.flat_map(|sample| (u16::from(sample) << (source.depth - 8)).to_le_bytes()).take(bytes).collect(),
         };
         let recorder = Recorder::new(context, submission_limit(context, program.plan.form))?;
-        Ok(Self { runner: Runner::new(program)?, recorder, frame: View::filled(context, Purpose::Storage, &samples)? })
+        let inputs = Inputs { frames: vec![View::filled(context, Purpose::Storage, &samples)?; 2], time: 0.5 };
+        Ok(Self { runner: Runner::new(program)?, recorder, batch: vec![inputs; program.plan.batch as usize] })
     }
 
     pub fn switch(&mut self, program: &Arc<Program>) -> Result<()> {
@@ -44,7 +45,7 @@ impl Bench {
     }
 
     fn load(&mut self, phase: usize, tile: usize) -> Result<()> {
-        self.runner.load(&mut self.recorder, &|_| Ok(self.frame.clone()), phase, tile, 0.5, &|| false)
+        self.runner.load(&mut self.recorder, &self.batch, phase, tile, &|| false)
     }
 
     /// Runs each phase's first tile for at least this long.
@@ -63,19 +64,19 @@ impl Bench {
         for (index, phase) in plan.phases.iter().enumerate() {
             for tile in 0..phase.tiling.len() {
                 self.load(index, tile)?;
-                self.runner.run(&mut self.recorder, index, phase.steps_for(tile), &|| false)?;
+                self.runner.run(&mut self.recorder, index, |step| phase.runs(step, tile), &|| false)?;
                 total += self.spans()?.iter().sum();
             }
         }
-        Ok(total)
+        Ok(total / plan.batch)
     }
 
     /// Of the last tile of a whole frame.
     pub fn checksum(&mut self) -> Result<u32> {
         self.frame()?;
-        let (context, result) = (self.recorder.context().clone(), self.runner.result());
+        let (context, result) = (self.recorder.context().clone(), self.runner.result()?);
         let copy = View::allocate(&context, Purpose::Readback, result.bytes())?;
-        self.recorder.copy(result, &copy)?;
+        self.recorder.copy(&result, &copy)?;
         self.recorder.finish(&|| false)?;
         copy.read(&context, crc32fast::hash)
     }
@@ -97,7 +98,7 @@ impl Bench {
                 // A step may span submissions, so note which span each one ends with.
                 let mut ends = Vec::new();
                 for step in first..count.min(first + BATCH) {
-                    self.runner.run(&mut self.recorder, phase, step..step + 1, &|| false)?;
+                    self.runner.run(&mut self.recorder, phase, |other| other == step, &|| false)?;
                     ends.push(self.recorder.lap());
                 }
                 let (spans, mut start) = (self.spans()?, 0);
@@ -106,7 +107,7 @@ impl Bench {
                 }
             }
         }
-        Ok(times.into_iter().map(median).collect())
+        Ok(times.into_iter().map(|times| median(times) / self.runner.plan().batch).collect())
     }
 }
 

@@ -7,6 +7,7 @@ mod renderer;
 mod runner;
 mod transfer;
 pub(super) mod tune;
+pub(in crate::gpu) mod tune_waves;
 
 pub(super) use bench::Bench;
 pub(super) use noise::noise;

@@ -4,14 +4,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::recorder::Recorder;
-use super::runner::{Frames, Runner};
+use super::runner::{Inputs, Runner};
 use super::transfer::{Canvas, Source, Uploads};
-use crate::error::{Result, bail};
+use crate::error::Result;
 use crate::gpu::compile::{Program, submission_limit};
 use crate::gpu::device::{Context, Purpose, View};
-use crate::plan::Plan;
 use crate::plan::planes::PlaneLayout;
 use crate::plan::route::{INTERMEDIATES, Route, Slot};
+use crate::plan::{Plan, TARGET_BUFFER};
 
 /// Of host memory, unless one tile is larger.
 const READBACK_BYTES: u64 = 64 << 20;
@@ -57,8 +57,8 @@ struct Worker {
 
 #[derive(Clone, Copy)]
 enum Destination<'a> {
-    /// With the item to render.
-    Host(&'a Canvas, Option<usize>),
+    /// One for each frame of the batch, with the item to render.
+    Host(&'a [&'a Canvas], Option<usize>),
     Device(&'a View),
 }
 
@@ -71,7 +71,7 @@ impl Renderer {
         let runners: Vec<_> = programs.iter().map(Runner::new).collect::<Result<_>>()?;
         let plans = || runners.iter().map(Runner::plan);
         let limit = plans().map(|plan| submission_limit(context, plan.form)).fold(f64::MAX, f64::min);
-        let bytes = |runner: &Runner| runner.result().bytes() * tiles_at_once(runner.plan()) as u64;
+        let bytes = |runner: &Runner| runner.plan().buffers[TARGET_BUFFER] * tiles_at_once(runner.plan()) as u64;
         let readback = runners.iter().map(bytes).max().filter(|_| !context.unified());
         let readback = readback.map(|bytes| View::allocate(context, Purpose::Readback, bytes)).transpose()?;
         let mut intermediates = Vec::new();
@@ -84,33 +84,48 @@ impl Renderer {
         Ok(Self { route: programs.clone(), runners, worker, uploads: uploads.clone(), intermediates })
     }
 
-    /// Renders one item and waits for it. Gives the time that the device spent on it, if the
-    /// device can measure that. `stop` is polled meanwhile, and ends it with `Cancelled`.
+    /// The most pictures that it renders at once. With more than one, each is a single item.
+    pub fn batch(&self) -> usize {
+        self.runners.first().map_or(1, |runner| runner.plan().batch as usize)
+    }
+
+    /// Renders one item of up to [`Self::batch`] pictures, and waits for it. Gives the time that the device spent on
+    /// it, if the device can measure that. `stop` is polled meanwhile, and ends it with `Cancelled`.
     pub fn render(
         &mut self,
-        picture: &Picture,
+        pictures: &[(&Picture, &Canvas)],
         item: usize,
-        canvas: &Canvas,
         stop: &dyn Fn() -> bool,
     ) -> Result<Option<Duration>> {
         let Self { route, runners, worker, uploads, intermediates } = self;
         worker.recorder.reset();
         worker.spent = Some(Duration::ZERO);
-        let (sources, legs) = (&picture.sources, route.legs(picture.time, picture.seed)?);
-        if legs.is_empty() {
-            canvas.set(sources[0].pixels.clone());
+        let sources = pictures.iter().flat_map(|(picture, _)| &picture.sources);
+        let mut uploaded = uploads.all(sources, &mut worker.recorder)?.into_iter();
+        // For each pass, the pictures that it makes straight from their sources.
+        let mut batches: Vec<(Vec<Inputs>, Vec<&Canvas>)> = vec![Default::default(); runners.len()];
+        for &(picture, canvas) in pictures {
+            let sources: Vec<View> = uploaded.by_ref().take(picture.sources.len()).collect();
+            let legs = route.legs(picture.time, picture.seed)?;
+            for leg in &legs {
+                let frame = |slot: &Slot| match *slot {
+                    Slot::Source(offset) => sources[offset].clone(),
+                    Slot::Intermediate(index) => intermediates[index].clone(),
+                };
+                let inputs = Inputs { frames: leg.from.iter().map(frame).collect(), time: leg.time };
+                if legs.len() == 1 {
+                    batches[leg.pass].0.push(inputs);
+                    batches[leg.pass].1.push(canvas);
+                } else {
+                    let canvas = [canvas];
+                    let to =
+                        leg.to.map_or(Destination::Host(&canvas, None), |to| Destination::Device(&intermediates[to]));
+                    worker.pass(&mut runners[leg.pass], &[inputs], to, stop)?;
+                }
+            }
         }
-        for leg in &legs {
-            let frames = |offset: i32| match leg.from.get(offset as usize) {
-                Some(&Slot::Source(offset)) => sources[offset].on_device(uploads),
-                Some(&Slot::Intermediate(index)) => Ok(intermediates[index].clone()),
-                None => bail!(Internal, "a stage reads frame {offset}, which this picture does not have"),
-            };
-            let to = match leg.to {
-                Some(index) => Destination::Device(&intermediates[index]),
-                None => Destination::Host(canvas, (legs.len() == 1).then_some(item)),
-            };
-            worker.pass(&mut runners[leg.pass], &frames, leg.time, to, stop)?;
+        for (runner, (batch, canvases)) in runners.iter_mut().zip(batches).filter(|(_, (batch, _))| !batch.is_empty()) {
+            worker.pass(runner, &batch, Destination::Host(&canvases, Some(item)), stop)?;
         }
         Ok(worker.spent)
     }
@@ -131,8 +146,7 @@ impl Worker {
     fn pass(
         &mut self,
         runner: &mut Runner,
-        frames: Frames<'_>,
-        time: f32,
+        batch: &[Inputs],
         to: Destination<'_>,
         stop: &dyn Fn() -> bool,
     ) -> Result<()> {
@@ -143,8 +157,8 @@ impl Worker {
                 Destination::Host(..) | Destination::Device(_) => 0..phase.tiling.len(),
             };
             for tile in tiles {
-                runner.load(&mut self.recorder, frames, index, tile, time, stop)?;
-                runner.run(&mut self.recorder, index, phase.steps_for(tile), stop)?;
+                runner.load(&mut self.recorder, batch, index, tile, stop)?;
+                runner.run(&mut self.recorder, index, |step| phase.runs(step, tile), stop)?;
                 if index + 1 == plan.phases.len() {
                     self.deliver(runner, tile, to, stop)?;
                 }
@@ -154,7 +168,7 @@ impl Worker {
     }
 
     fn deliver(&mut self, runner: &Runner, tile: usize, to: Destination<'_>, stop: &dyn Fn() -> bool) -> Result<()> {
-        let (plan, result) = (runner.plan(), runner.result());
+        let (plan, result) = (runner.plan(), &runner.result()?);
         let (tiling, layout) = (&plan.last_phase().tiling, plan.last_phase().tile);
         match to {
             Destination::Device(frame) => {
@@ -163,21 +177,25 @@ impl Worker {
                     self.recorder.copy(&result.part(run.from as u64, bytes)?, &frame.part(run.to as u64, bytes)?)
                 })
             }
-            Destination::Host(canvas, _) => {
-                let (batch, length) = (if self.readback.is_some() { tiles_at_once(plan) } else { 1 }, result.bytes());
-                let place = tile % batch;
+            Destination::Host(canvases, _) => {
+                let (together, length) =
+                    (if self.readback.is_some() { tiles_at_once(plan) } else { 1 }, result.bytes());
+                let place = tile % together;
                 if let Some(readback) = &self.readback {
                     self.recorder.copy(result, &readback.part(place as u64 * length, length)?)?;
                 }
-                if place + 1 < batch && tile + 1 < tiling.len() {
+                if place + 1 < together && tile + 1 < tiling.len() {
                     return Ok(());
                 }
                 let spans = self.recorder.finish(stop)?;
                 self.spent = self.spent.zip(spans).map(|(spent, spans)| spent + spans.iter().sum());
                 let readable = self.readback.as_ref().unwrap_or(result).part(0, (place as u64 + 1) * length)?;
                 readable.read(self.recorder.context(), |bytes| {
-                    let tiles = (tile - place..).zip(bytes.chunks(length as usize));
-                    tiles.for_each(|(tile, bytes)| canvas.draw(tiling.get(tile), layout, bytes))
+                    let parts =
+                        (tile - place..=tile).flat_map(|tile| canvases.iter().map(move |canvas| (tile, canvas)));
+                    for ((tile, canvas), bytes) in parts.zip(bytes.chunks(layout.bytes() as usize)) {
+                        canvas.draw(tiling.get(tile), layout, bytes);
+                    }
                 })
             }
         }

@@ -3,17 +3,22 @@
 use std::sync::Arc;
 
 use super::recorder::{Launch, Recorder};
-use crate::error::Result;
+use crate::error::{Result, error};
 use crate::frame::Format;
-use crate::gpu::compile::{self, Prepared, Program};
+use crate::gpu::compile::{self, Prepared, Program, Scheduled};
 use crate::gpu::device::{Purpose, View, slot};
 use crate::gpu::mpv::{self, TextureSet};
 use crate::plan::kernels::step::Step;
 use crate::plan::planes::PlaneLayout;
-use crate::plan::{Phase, Plan, TARGET_BUFFER};
+use crate::plan::{MAX_BATCH, Phase, Plan, TARGET_BUFFER};
 
-/// Gives the whole source frame at an offset.
-pub(super) type Frames<'a> = &'a dyn Fn(i32) -> Result<View>;
+/// What one frame of a batch is made from.
+#[derive(Clone)]
+pub(super) struct Inputs {
+    /// Whole source frames, by their offsets.
+    pub frames: Vec<View>,
+    pub time: f32,
+}
 
 /// A program bound to one worker's buffers.
 pub(in crate::gpu) struct Runner {
@@ -24,8 +29,10 @@ pub(in crate::gpu) struct Runner {
     tile: View,
     /// What `tile` holds.
     written: Vec<i32>,
-    /// For each dispatch of each step of each phase.
-    bindings: Vec<Vec<Vec<wgpu::BindGroup>>>,
+    /// The frames that were loaded last.
+    loaded: u32,
+    /// For each dispatch of each phase.
+    bindings: Vec<Vec<wgpu::BindGroup>>,
 }
 
 impl Runner {
@@ -41,12 +48,19 @@ impl Runner {
             .enumerate()
             .map(|(index, &bytes)| View::allocate(context, purpose(index), bytes));
         let buffers = buffers.collect::<Result<_>>()?;
-        let words = tile_words(program.plan.source, program.plan.last_phase(), 0, 0.0);
+        let words = tile_words(program.plan.source, program.plan.last_phase(), 0, &[]);
         let tile = View::allocate(context, Purpose::Uniform, 4 * words.len() as u64)?;
         let textures =
             program.plan.phases.iter().map(|phase| TextureSet::new(context, &phase.textures)).collect::<Result<_>>()?;
-        let mut runner =
-            Self { program: program.clone(), buffers, textures, tile, written: Vec::new(), bindings: Vec::new() };
+        let mut runner = Self {
+            program: program.clone(),
+            buffers,
+            textures,
+            tile,
+            written: Vec::new(),
+            loaded: 0,
+            bindings: Vec::new(),
+        };
         runner.rebind(program)?;
         Ok(runner)
     }
@@ -76,12 +90,9 @@ impl Runner {
             context.scoped(|device| device.create_bind_group(&descriptor))
         };
         let bind_phase = |phase: usize| {
-            let steps = program.plan.phases[phase].steps.iter().zip(&program.kernels[phase]);
-            steps
-                .map(|(step, kernel)| {
-                    kernel.dispatches.iter().map(|(_, args)| bind(phase, step, kernel, args)).collect()
-                })
-                .collect()
+            let (steps, kernels) = (&program.plan.phases[phase].steps, &program.kernels[phase]);
+            let dispatches = program.dispatches[phase].iter();
+            dispatches.map(|Scheduled { step, args, .. }| bind(phase, &steps[*step], &kernels[*step], args)).collect()
         };
         self.bindings = (0..program.plan.phases.len()).map(bind_phase).collect::<Result<_>>()?;
         self.program = program.clone();
@@ -92,73 +103,82 @@ impl Runner {
         &self.program.plan
     }
 
-    /// Holds the last tile that was run, as the last phase's `tile` describes.
-    pub fn result(&self) -> &View {
-        &self.buffers[TARGET_BUFFER]
+    /// Holds the last tile that was run, of each frame in turn, as the last phase's `tile` describes.
+    pub fn result(&self) -> Result<View> {
+        self.buffers[TARGET_BUFFER].part(0, self.plan().last_phase().tile.bytes() * u64::from(self.loaded))
     }
 
     /// Makes a tile the current one, and copies its rows of the frames that the phase reads.
     pub fn load(
         &mut self,
         recorder: &mut Recorder,
-        frames: Frames<'_>,
+        batch: &[Inputs],
         phase: usize,
         tile: usize,
-        time: f32,
         stop: &dyn Fn() -> bool,
     ) -> Result<()> {
         let plan = &self.program.plan;
         let phase = &plan.phases[phase];
-        let words = tile_words(plan.source, phase, tile, time);
+        let words = tile_words(plan.source, phase, tile, batch);
         if words != self.written {
             // The write comes before the next submission, so work on the last tile must go first.
             recorder.submit(stop)?;
             self.tile.write(recorder.context(), bytemuck::cast_slice(&words))?;
             self.written = words;
         }
+        self.loaded = batch.len() as u32;
         let (whole, start) = (PlaneLayout { format: plan.source }, phase.band_start(tile));
-        for &(offset, buffer) in &phase.frames {
-            let (frame, band) = (frames(offset)?, &self.buffers[buffer]);
-            for plane in 0..plan.source.planes() {
-                let skipped = (start >> plan.source.plane_shift(plane)[1]) as usize * whole.stride(plane);
-                let bytes = phase.band.plane_bytes(plane).min(whole.plane_bytes(plane) - skipped) as u64;
-                let from = frame.part((whole.offset(plane) + skipped) as u64, bytes)?;
-                recorder.copy(&from, &band.part(phase.band.offset(plane) as u64, bytes)?)?;
+        for (place, inputs) in (0..).zip(batch) {
+            for &(offset, buffer) in &phase.frames {
+                let missing = || error!(Internal, "a stage reads frame {offset}, which this picture does not have");
+                let frame = inputs.frames.get(offset as usize).ok_or_else(missing)?;
+                let band = self.buffers[buffer].part(place * phase.band.bytes(), phase.band.bytes())?;
+                if phase.band == whole {
+                    recorder.copy(frame, &band)?;
+                    continue;
+                }
+                for plane in 0..plan.source.planes() {
+                    let skipped = (start >> plan.source.plane_shift(plane)[1]) as usize * whole.stride(plane);
+                    let bytes = phase.band.plane_bytes(plane).min(whole.plane_bytes(plane) - skipped) as u64;
+                    let from = frame.part((whole.offset(plane) + skipped) as u64, bytes)?;
+                    recorder.copy(&from, &band.part(phase.band.offset(plane) as u64, bytes)?)?;
+                }
             }
         }
         Ok(())
     }
 
-    /// Runs these steps on the current tile.
+    /// Runs the `wanted` steps on the current tile of the loaded frames.
     pub fn run(
         &self,
         recorder: &mut Recorder,
         phase: usize,
-        steps: impl Iterator<Item = usize>,
+        wanted: impl Fn(usize) -> bool,
         stop: &dyn Fn() -> bool,
     ) -> Result<()> {
-        let launches = steps.flat_map(|step| {
-            let Prepared { pipeline, dispatches, .. } = &self.program.kernels[phase][step];
-            dispatches.iter().zip(&self.bindings[phase][step]).map(|((dispatch, _), bindings)| Launch {
-                pipeline: &pipeline.pipeline,
+        let dispatches = self.program.dispatches[phase].iter().zip(&self.bindings[phase]);
+        let launches = dispatches.filter(|(scheduled, _)| wanted(scheduled.step)).map(|(scheduled, bindings)| {
+            let [parts, across, down] = scheduled.dispatch.workgroups;
+            Launch {
+                pipeline: &self.program.kernels[phase][scheduled.step].pipeline.pipeline,
                 bindings,
-                workgroups: dispatch.workgroups,
-                cost: dispatch.cost,
-            })
+                workgroups: [parts * self.loaded, across, down],
+                cost: scheduled.dispatch.cost * f64::from(self.loaded),
+            }
         });
         recorder.dispatch(launches, stop)
     }
 }
 
 /// `Tile` in `shaders/common/bindings.wgsl`.
-fn tile_words(source: Format, phase: &Phase, index: usize, time: f32) -> Vec<i32> {
+fn tile_words(source: Format, phase: &Phase, index: usize, batch: &[Inputs]) -> Vec<i32> {
     let extents = phase.tiling.get(index);
     let owned = |end: usize| extents.map(|extent| extent.owned[end].map_or(-1, |place| (place - extent.window) as i32));
     let mut words = Vec::new();
     words.extend(extents.map(|extent| extent.window as i32));
     words.extend(extents.map(|extent| extent.target[0] as i32));
     words.extend([owned(0), owned(1)].as_flattened());
-    words.extend([phase.band_start(index) as i32, index as i32, time.to_bits() as i32, 0]);
+    words.extend([phase.band_start(index) as i32, index as i32, 0, 0]);
     let mut planes = |layout: &PlaneLayout, format: &Format| {
         for plane in 0..4 {
             let size = format.plane_size(plane);
@@ -172,5 +192,7 @@ fn tile_words(source: Format, phase: &Phase, index: usize, time: f32) -> Vec<i32
     };
     planes(&phase.band, &source);
     planes(&phase.tile, &phase.tile.format);
+    words
+        .extend((0..MAX_BATCH as usize).map(|frame| batch.get(frame).map_or(0, |inputs| inputs.time.to_bits() as i32)));
     words
 }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
+use super::recorder::Recorder;
 use crate::error::{Result, ensure, error};
 use crate::frame::{Format, Pixels};
 use crate::gpu::device::{Context, Purpose, View};
@@ -16,8 +17,11 @@ pub(in crate::gpu) struct Uploads {
     context: Context,
     layout: PlaneLayout,
     spare: Mutex<Vec<Slot>>,
+    /// Filled, but not yet copied to the device.
+    staged: Mutex<Vec<Slot>>,
 }
 
+#[derive(Clone)]
 struct Slot {
     staging: View,
     /// On unified memory, the staging buffer itself.
@@ -27,7 +31,12 @@ struct Slot {
 impl Uploads {
     /// With `reserved` frames' buffers at once, so that a lack of memory shows while tiles can still shrink.
     pub fn new(context: &Context, format: Format, reserved: usize) -> Result<Arc<Self>> {
-        let uploads = Self { context: context.clone(), layout: PlaneLayout { format }, spare: Mutex::default() };
+        let uploads = Self {
+            context: context.clone(),
+            layout: PlaneLayout { format },
+            spare: Mutex::default(),
+            staged: Mutex::default(),
+        };
         *uploads.spare.lock() = (0..reserved).map(|_| uploads.allocate()).collect::<Result<_>>()?;
         Ok(Arc::new(uploads))
     }
@@ -55,17 +64,23 @@ impl Uploads {
             }
         })?;
         if !context.unified() {
-            let mut encoder = context.device.create_command_encoder(&Default::default());
-            encoder.copy_buffer_to_buffer(
-                slot.staging.slice(context)?.buffer(),
-                0,
-                slot.frame.slice(context)?.buffer(),
-                0,
-                layout.bytes(),
-            );
-            context.submit(encoder)?;
+            self.staged.lock().push(slot.clone());
         }
         Ok(slot)
+    }
+
+    /// Gives these frames on the device. Those that are new to it go in one submission, with any that other workers
+    /// have staged. That is made before the lock is released, so it precedes every worker's use of them.
+    pub(super) fn all<'a>(
+        self: &Arc<Self>,
+        sources: impl Iterator<Item = &'a Arc<Source>>,
+        recorder: &mut Recorder,
+    ) -> Result<Vec<View>> {
+        let frames = sources.map(|source| source.on_device(self)).collect();
+        let mut staged = self.staged.lock();
+        staged.drain(..).try_for_each(|slot| recorder.copy(&slot.staging, &slot.frame))?;
+        recorder.submit(&|| false)?;
+        frames
     }
 }
 
@@ -80,8 +95,7 @@ impl Source {
         Arc::new(Self { pixels, copies: Mutex::default() })
     }
 
-    /// The copy is submitted before the lock is released, so it precedes every worker's use of it.
-    pub(in crate::gpu) fn on_device(&self, uploads: &Arc<Uploads>) -> Result<View> {
+    fn on_device(&self, uploads: &Arc<Uploads>) -> Result<View> {
         let mut copies = self.copies.lock();
         if let Some((_, slot)) = copies.iter().find(|(owner, _)| Arc::ptr_eq(owner, uploads)) {
             return Ok(slot.frame.clone());
@@ -106,40 +120,29 @@ impl Drop for Source {
 pub(crate) struct Canvas {
     layout: PlaneLayout,
     spare: FramePool,
-    content: Mutex<Option<Content>>,
-}
-
-enum Content {
-    Drawn(HostFrame),
-    Unchanged(Pixels),
+    frame: Mutex<Option<HostFrame>>,
 }
 
 impl Canvas {
     pub(in crate::gpu) fn new(format: Format, spare: &FramePool) -> Self {
-        Self { layout: PlaneLayout { format }, spare: spare.clone(), content: Mutex::default() }
+        Self { layout: PlaneLayout { format }, spare: spare.clone(), frame: Mutex::default() }
     }
 
     /// The frame, once all its items are rendered.
     pub fn finish(&self) -> Result<Pixels> {
-        match self.content.lock().take().ok_or_else(|| error!(Internal, "a frame was taken before it was rendered"))? {
-            Content::Drawn(frame) => Ok(frame.into()),
-            Content::Unchanged(pixels) => Ok(pixels),
-        }
-    }
-
-    pub(in crate::gpu) fn set(&self, pixels: Pixels) {
-        *self.content.lock() = Some(Content::Unchanged(pixels));
+        self.frame
+            .lock()
+            .take()
+            .map(Pixels::from)
+            .ok_or_else(|| error!(Internal, "a frame was taken before it was rendered"))
     }
 
     /// Copies one tile in.
     pub(in crate::gpu) fn draw(&self, extents: [Extent; 2], tile: PlaneLayout, bytes: &[u8]) {
-        let mut content = self.content.lock();
-        if let Content::Drawn(frame) =
-            content.get_or_insert_with(|| Content::Drawn(HostFrame::new(self.layout, &self.spare)))
-        {
-            for run in self.layout.runs(tile, extents) {
-                frame.bytes_mut()[run.to..][..run.bytes].copy_from_slice(&bytes[run.from..][..run.bytes]);
-            }
+        let mut frame = self.frame.lock();
+        let frame = frame.get_or_insert_with(|| HostFrame::new(self.layout, &self.spare));
+        for run in self.layout.runs(tile, extents) {
+            frame.bytes_mut()[run.to..][..run.bytes].copy_from_slice(&bytes[run.from..][..run.bytes]);
         }
     }
 }

@@ -63,12 +63,15 @@ fn a_lost_device_is_an_error_and_leaves_finished_frames_whole() {
     let picture = still(&noise(recipe.source, 1));
     let finished = render_on(&engine, &mut renderers, &picture);
     let before = all_samples(&finished);
-    assert_eq!(renderers[0].render(&picture, 0, &engine.canvas(), &|| true).unwrap_err().kind(), ErrorKind::Cancelled);
+    assert_eq!(
+        renderers[0].render(&[(&picture, &engine.canvas())], 0, &|| true).unwrap_err().kind(),
+        ErrorKind::Cancelled
+    );
     assert!(all_samples(&render_on(&engine, &mut renderers, &picture)) == before);
     context.lose();
     for picture in [picture, still(&noise(recipe.source, 2))] {
         assert_eq!(
-            renderers[0].render(&picture, 0, &engine.canvas(), &|| false).unwrap_err().kind(),
+            renderers[0].render(&[(&picture, &engine.canvas())], 0, &|| false).unwrap_err().kind(),
             ErrorKind::DeviceLost
         );
     }

@@ -17,7 +17,7 @@ fn real_cugan_at_1080p_in_1_gib_repeats_little_of_its_arithmetic() {
             ..budget::budget(std::slice::from_ref(&CONTEXT), &passes, &recipe, &settings)
         };
         let plans = budget::best_plan(&devices, &passes, budget, &settings).unwrap().remove(0);
-        assert!(budget::worker_bytes(&plans) + budget::shared_bytes(&recipe) <= 1 << 30);
+        assert!(budget::worker_bytes(&plans) + budget::shared_bytes(&recipe, true) <= 1 << 30);
         let (tiled, whole) = (plans.iter().next().unwrap(), plan(&recipe, form, Budget { total: u64::MAX, ..budget }));
         assert_eq!((whole.phases.len(), whole.items(), tiled.phases.len()), (1, 1, 5));
         let ratio = tiled.flop() / whole.flop();
@@ -52,7 +52,7 @@ fn the_picture_is_the_same_whether_values_are_kept_or_computed_again() {
         let canvas = Canvas::new(recipe.target, &FramePool::default());
         // The second time, the buffers hold what the last phase left in them.
         for _ in 0..2 {
-            renderer.render(&picture, 0, &canvas, &|| false).unwrap();
+            renderer.render(&[(&picture, &canvas)], 0, &|| false).unwrap();
             let error = largest_difference(&canvas.finish().unwrap(), &whole);
             assert!(error <= if form.half() { 128 } else { 1 }, "wrong by {error}\n{tiled}");
         }

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use super::graphs::{Builder, attentive, compact, plain};
 use super::operators::cross_fade;
 use super::*;
-use crate::model::graph::{Conv, Sides};
+use crate::model::graph::{Op, PadMode, Sides};
 
 #[test]
 fn staged_copies_give_the_same_frames_as_unified_memory() {
@@ -40,15 +40,16 @@ fn staged_copies_give_the_same_frames_as_unified_memory() {
 #[test]
 fn every_default_shape_of_hardware_gives_the_same_bits() {
     let size = Size::new(35, 19);
-    for form in forms() {
+    let winograd = forms().into_iter().filter(|form| form.matrices().is_none()).map(|form| (form, [3, 3]));
+    for (form, taps) in forms().into_iter().map(|form| (form, [1, 3])).chain(winograd) {
         let matrix = form.matrices().is_some();
         let mut net = Builder::new(1, size);
-        // The number of blocks is a multiple of every shape's. Without matrices, 16 inputs bring in Winograd.
+        // The number of blocks is a multiple of every shape's. Winograd needs 16 inputs.
         let (inputs, outputs) =
-            (if form == Form::Single { 16 } else { form.lanes() }, form.lanes() * if matrix { 12 } else { 4 });
+            (if taps == [3, 3] { 16 } else { form.lanes() }, form.lanes() * if matrix { 12 } else { 4 });
         let features = net.features(inputs);
-        let padding = Sides { top: 1, bottom: 1, ..Default::default() };
-        let wide = net.conv_like(features, outputs, [1, 3], Conv { pad: padding, ..plain(0) });
+        let wide = net.conv_like(features, outputs, taps, plain(0));
+        let wide = net.op(Op::Pad { sides: Sides::all(1), multiple: 1, mode: PadMode::Zero }, &[wide]);
         let recipe = upscaling(&net.finish(wide), size);
         let tested = plan(&recipe, form, ROOMY).steps().filter_map(|step| step.class()).nth(1).unwrap();
 
@@ -57,13 +58,13 @@ fn every_default_shape_of_hardware_gives_the_same_bits() {
         for (magnitude, inputs, blocks) in
             (3..12).flat_map(|m| [3, 64].into_iter().flat_map(move |i| [1, 2, 3, 4, 8].map(|b| (m, i, b))))
         {
-            let Shape { rows, blocks, units, .. } =
-                Class { magnitude, inputs, blocks, taps: tested.taps, ..tested }.candidates(GPU)[0];
+            let inputs = if taps == [3, 3] { 64 } else { inputs };
+            let Shape { rows, blocks, units, .. } = Class { magnitude, inputs, blocks, ..tested }.candidates(GPU)[0];
             defaults.insert((rows, blocks, units));
         }
         let shapes: Vec<Shape> =
             defaults.into_iter().map(|(rows, blocks, units)| Shape { rows, blocks, units, stage: [1, 1] }).collect();
-        assert!(shapes.len() >= 3, "{form}: {shapes:?}");
+        assert!(shapes.len() >= if taps == [3, 3] { 2 } else { 3 }, "{form}: {shapes:?}");
         let input = noise(recipe.source, 1);
         let expected = render_shaped(&recipe, form, 0, &input);
         shapes.par_iter().for_each(|&shape| {

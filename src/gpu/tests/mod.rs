@@ -2,6 +2,7 @@
 //! it has. A real GPU gets many more random cases than a software one has time for.
 
 mod alpha;
+mod batches;
 mod chains;
 mod colour;
 mod contexts;
@@ -12,6 +13,7 @@ mod operators;
 mod tiles;
 mod translation;
 mod vendors;
+mod waves;
 
 use std::sync::{Arc, LazyLock};
 
@@ -61,9 +63,12 @@ fn still(pixels: &Pixels) -> Picture {
 
 /// Shares the picture's items out among the renderers, last item first.
 fn render_on(engine: &Engine, renderers: &mut [Renderer], picture: &Picture) -> Pixels {
+    if engine.items(picture) == 0 {
+        return picture.sources[0].pixels.clone();
+    }
     let canvas = engine.canvas();
     for item in (0..engine.items(picture)).rev() {
-        renderers[item % renderers.len()].render(picture, item, &canvas, &|| false).unwrap();
+        renderers[item % renderers.len()].render(&[(picture, &canvas)], item, &|| false).unwrap();
     }
     canvas.finish().unwrap()
 }
@@ -96,7 +101,7 @@ fn render_with(recipe: &Recipe, form: Form, choose: impl Fn(Class) -> Shape, pix
     let mut renderer = Renderer::new(&CONTEXT, &programs, &Uploads::new(&CONTEXT, recipe.source, 0).unwrap()).unwrap();
     let canvas = Canvas::new(recipe.target, &FramePool::default());
     for pixels in [&noise(recipe.source, 999), pixels] {
-        renderer.render(&still(pixels), 0, &canvas, &|| false).unwrap();
+        renderer.render(&[(&still(pixels), &canvas)], 0, &|| false).unwrap();
     }
     canvas.finish().unwrap()
 }

@@ -1,8 +1,8 @@
-use super::graphs::{Builder, compact, random_convolution, random_graph};
+use super::graphs::{Builder, compact, plain, random_convolution, random_graph};
 use super::*;
 use crate::frame::{Channels, Matrix, Siting};
-use crate::model::graph::{Binary, Graph, Input, Op};
-use crate::plan::kernels::step::Kernel;
+use crate::model::graph::{Binary, Conv, Filter, Graph, Input, Op, Sides, Unary};
+use crate::plan::kernels::step::{Kernel, Step};
 
 #[test]
 fn convolutions_match_the_reference() {
@@ -37,6 +37,60 @@ fn dense_blocks_are_joined_in_place_and_reuse_their_buffers() {
         assert_eq!(long.bytes(), short.bytes());
         assert_matches_reference(&blocks(2), size, form, 0);
     }
+}
+
+#[test]
+fn a_shuffle_to_rgb_computes_no_fourth_colour_on_matrices() {
+    let size = Size::new(19, 7);
+    for (form, factor) in forms().into_iter().flat_map(|form| [(form, 4), (form, 8)]) {
+        let mut net = Builder::new(4, size);
+        let x = net.features(16);
+        let detail = net.conv(x, 3 * factor * factor, 3);
+        let detail = net.op(Op::PixelShuffle(factor), &[detail]);
+        let (detail, base) = (net.scaled(detail, 0.2), net.resize(net.frame, [factor, 1], Filter::Nearest));
+        net.op(Op::Binary(Binary::Add), &[detail, base]);
+        let model = Model::new(Kind::Upscale { scale: factor }, net.graph);
+        let last = plan(&upscaling(&model, size), form, ROOMY).steps().filter_map(|step| step.class()).last().unwrap();
+        assert_eq!(last.blocks * form.lanes(), factor * factor * if form.matrices().is_some() { 3 } else { 4 });
+        for_seeds(1, 4, |shape| assert_matches_reference(&model, size, form, shape));
+    }
+}
+
+#[test]
+fn a_small_layer_applies_the_scales_of_an_excitation_to_its_weights() {
+    let size = Size::new(20, 10);
+    for_seeds(2, 8, |seed| {
+        let mut net = Builder::new(seed, size);
+        let x = net.features([40, 64][seed as usize % 2]);
+        let x = net.excite(x);
+        let small = net.conv_like(x, 32, [2, 2], Conv { stride: [2, 2], ..plain(0) });
+        let small = net.excite(small);
+        let large = net.transposed(small, net.shape(x).channels, 2, 2, Sides::default());
+        let sum = net.op(Op::Binary(Binary::Add), &[x, large]);
+        let model = net.finish(sum);
+        for form in forms() {
+            let plan = plan(&upscaling(&model, size), form, ROOMY);
+            let is_product =
+                |step: &&Step| matches!(step.kernel, Kernel::Map(_)) && step.io.channels > 3 && step.io.size.width > 1;
+            assert_eq!(plan.steps().filter(is_product).count(), 0, "{plan}");
+            assert_matches_reference(&model, size, form, seed);
+        }
+    });
+}
+
+#[test]
+fn a_vector_too_large_for_f16_is_applied_in_f32() {
+    let size = Size::new(12, 6);
+    let mut net = Builder::new(5, size);
+    let x = net.features(16);
+    let mean = net.op(Op::GlobalMean, &[x]);
+    let mean = net.op(Op::Unary(Unary::Sigmoid), &[mean]);
+    let huge = net.scaled(mean, 1e6);
+    let y = net.conv(x, 16, 3);
+    let tiny = net.scaled(y, 1e-6);
+    let product = net.op(Op::Binary(Binary::Mul), &[tiny, huge]);
+    let model = net.finish(product);
+    forms().into_iter().for_each(|form| assert_matches_reference(&model, size, form, 0));
 }
 
 #[test]

@@ -41,7 +41,10 @@ fn an_8k_frame_is_planned_within_128_mib_bindings_and_short_submissions() {
         for step in plan.steps() {
             let shape = step.class().map(|class| class.candidates(CONTEXT.workgroup_limits())[0]);
             assert!(
-                step.dispatches(shape.as_ref(), limit).unwrap().iter().all(|dispatch| dispatch.cost <= 1.2 * limit),
+                step.dispatches(shape.as_ref(), None, limit)
+                    .unwrap()
+                    .iter()
+                    .all(|dispatch| dispatch.cost <= 1.2 * limit),
                 "{}",
                 step.describe()
             );

@@ -6,7 +6,7 @@ use naga::back::{hlsl, msl, spv};
 use naga::valid::{Capabilities, ValidationFlags, Validator};
 
 use super::graphs::pooled;
-use super::graphs::{compact, random_convolution, random_graph};
+use super::graphs::{compact, cugan, random_convolution, random_graph};
 use super::*;
 use crate::frame::{Channels, Matrix, Siting};
 use crate::gpu::compile::{Variant, parse};
@@ -39,6 +39,8 @@ fn every_kernel_variant_translates_to_spirv_msl_and_hlsl() {
     recipes.extend([(upscaling(&compact(2, 96, size), size), usize::MAX)]);
     let models = (0..8).map(random_convolution).chain((0..2).map(random_graph));
     recipes.extend(models.map(|(model, size)| (upscaling(&model, size), 1)));
+
+    recipes.push((upscaling(&cugan(), size), 1));
 
     let tiled = Size::new(100, 100);
     recipes.push((upscaling(&pooled(tiled), tiled), 1));

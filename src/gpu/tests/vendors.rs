@@ -130,7 +130,7 @@ fn a_small_card_gets_tiles_that_fit_its_budget() {
         let own = crate::gpu::budget::budget(std::slice::from_ref(&CONTEXT), &passes, &recipe, &settings);
         let budget = Budget { buffer: i32::MAX as u64, ..own };
         let plans = crate::gpu::budget::best_plan(&devices, &passes, budget, &settings).unwrap().remove(0);
-        assert!(2 * crate::gpu::budget::worker_bytes(&plans) + crate::gpu::budget::shared_bytes(&recipe) <= room);
+        assert!(2 * crate::gpu::budget::worker_bytes(&plans) + crate::gpu::budget::shared_bytes(&recipe, true) <= room);
         plans.iter().next().unwrap().items()
     });
     assert!(tiles[0] > 1 && tiles[1] == 1, "{tiles:?}");

@@ -23,6 +23,8 @@ pub(super) struct Job<'a> {
     pub recipe: &'a Recipe,
     /// A hash of its convolutions' sources and weights.
     pub identity: String,
+    /// For each pixel of the source.
+    pub flop_per_pixel: f64,
     budget: Budget,
     /// The shapes that each class has at any magnitude.
     shapes: HashMap<Class, Vec<Shape>>,
@@ -53,7 +55,8 @@ impl<'a> Job<'a> {
             weights.update(bytemuck::cast_slice(&tensor.data));
         }
         parts.insert(format!("{form} {}", weights.finalize()));
-        Ok(Self { context, form, recipe, identity: sha256_hex(&Vec::from_iter(parts)), budget, shapes })
+        let flop_per_pixel = plans.iter().map(|plan| plan.model_flop).sum::<f64>() / recipe.source.size.pixels() as f64;
+        Ok(Self { context, form, recipe, identity: sha256_hex(&Vec::from_iter(parts)), flop_per_pixel, budget, shapes })
     }
 
     /// So many miniatures have all of its shapes between them. None, if it has no convolution.
@@ -107,7 +110,7 @@ impl Miniature {
         let (canvas, mut total) = (Canvas::new(self.target, &FramePool::default()), Duration::ZERO);
         for item in 0..self.items {
             let began = Instant::now();
-            let time = self.renderer.render(&self.picture, item, &canvas, &|| false)?;
+            let time = self.renderer.render(&[(&self.picture, &canvas)], item, &|| false)?;
             total += time.filter(|time| !time.is_zero()).unwrap_or(began.elapsed());
         }
         Ok((canvas.finish()?, total))

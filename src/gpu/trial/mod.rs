@@ -5,7 +5,7 @@ mod record;
 mod self_test;
 mod speed;
 
-use super::budget;
+use super::batch;
 use super::device::Context;
 use super::settings::{Kernels, Precision, Settings};
 use crate::error::{ErrorKind, Result, bail, ensure};
@@ -17,7 +17,7 @@ use record::remembered;
 pub(crate) use self_test::Reference;
 
 /// Matrix units beat plain arithmetic by more than this only if they are real, and then on any network.
-const CLEAR_GAIN: f64 = 3.0;
+const CLEAR_GAIN: f64 = 2.0;
 
 /// The portable form must be this much faster to be taken, so that noise does not choose.
 const ADVANTAGE: f64 = 1.1;
@@ -72,13 +72,15 @@ pub(super) fn try_forms(
     context.healthy()?;
     let (passes, mut working) = (recipe.passes()?, context.clone());
     for (index, &form) in forms.iter().enumerate() {
+        // The speed comes first, since it decides the batches and so the kernels' shapes.
+        let speed = speed::known(&working, form);
         let job = |form| {
-            let plans = budget::best_plan(&[(working.clone(), form)], &passes, budget, settings)?.remove(0);
+            let plans = batch::plans(&[(working.clone(), form)], &passes, budget, settings)?.remove(0);
             Job::new(&working, form, recipe, &plans, budget)
         };
         let (own, rival) = (job(form)?, forms.get(index + 1).copied());
         let suits = || {
-            let speed = speed::known(&working, form)?;
+            let speed = speed?;
             remembered(&working, ("self-test", &own.identity), || self_test::verify(&own, reference))?;
             let Some(rival) = rival.filter(|_| form.matrices().is_some()) else { return Ok(true) };
             // Some drivers emulate the matrices that they advertise. A rival that cannot be timed does not count.

@@ -21,6 +21,9 @@ const SIZE: Size = Size::new(384, 384);
 const SOFTWARE_SIZE: Size = Size::new(48, 48);
 const INNER_LAYERS: usize = 4;
 
+/// For one frame of a job's own networks.
+const GAIN_SECONDS: f64 = 0.01;
+
 /// An idle card needs about this long to raise its clocks.
 const SAMPLING_TIME: Duration = Duration::from_millis(150);
 
@@ -34,17 +37,21 @@ pub(super) fn known(context: &Context, form: Form) -> Result<f64> {
 /// The job is one of [`plain_network`].
 pub(super) fn measure(job: &Job<'_>) -> Result<f64> {
     let weights: usize = job.recipe.stages[0].graph.weights.iter().map(|tensor| tensor.data.len()).sum();
-    Ok(2.0 * weights as f64 * job.recipe.source.size.pixels() as f64 / best_time(job)?.as_secs_f64())
+    Ok(2.0 * weights as f64 * job.recipe.source.size.pixels() as f64 / best_time(job, SIZE)?.as_secs_f64())
 }
 
-/// How many times as fast as its rival a job is.
+/// How many times as fast as its rival a job is. Its shapes are for its own frames and batches, and would leave a fast
+/// card half empty on a small frame, so it gets one as large as the time allows.
 pub(super) fn gain(job: &Job<'_>, rival: &Job<'_>) -> Result<f64> {
-    Ok(best_time(rival)?.div_duration_f64(best_time(job)?))
+    let pixels = GAIN_SECONDS * job.context.speed(rival.form) / job.flop_per_pixel.max(1.0);
+    let side = (pixels.sqrt() as u32).max(SIZE.width);
+    let size = Size::new(side, side);
+    Ok(best_time(rival, size)?.div_duration_f64(best_time(job, size)?))
 }
 
-fn best_time(job: &Job<'_>) -> Result<Duration> {
+fn best_time(job: &Job<'_>, most: Size) -> Result<Duration> {
     log::debug!("timing kernels with {}", job.form);
-    let mut miniature = job.miniature(&job.shrunk(SIZE), 0)?;
+    let mut miniature = job.miniature(&job.shrunk(most), 0)?;
     // The first run also clears the new buffers.
     let (mut best, began) = (miniature.render()?.1, Instant::now());
     while began.elapsed() < SAMPLING_TIME {

@@ -11,6 +11,7 @@ use crate::events::Warnings;
 use crate::frame::Size;
 use crate::job::options::Options;
 use crate::job::runtime::devices;
+pub(crate) use crate::pipeline::KernelTime;
 use crate::pipeline::{Cancel, Hardware, Profile};
 use measure::{Measurement, measure};
 

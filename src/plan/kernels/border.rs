@@ -20,7 +20,11 @@ impl ClearBorderStep {
     }
 
     pub(super) fn launch(&self, io: &Io) -> Launch {
-        Launch::new([io.output.blocks(), 8, 1], 0.0, vec![[self.border as i32, self.words as i32, 0, 0]])
+        Launch::new(
+            [io.output.blocks, 8, 1],
+            0.0,
+            vec![[self.border as i32, self.words as i32, io.output.blocks as i32, 0]],
+        )
     }
 }
 

@@ -3,7 +3,6 @@
 use serde::Serialize;
 
 use crate::frame::Size;
-use crate::model::shape::Shape;
 use crate::plan::expression::Expression;
 use crate::plan::layout::Binding;
 use crate::plan::planes::Coding;
@@ -30,6 +29,9 @@ pub(crate) struct Io {
     pub channels: u32,
     #[serde(skip)]
     pub size: Size,
+    /// In a batch.
+    #[serde(skip)]
+    pub frames: u32,
     pub output: Binding,
     pub input: Option<Binding>,
     /// What its fused arithmetic reads.
@@ -37,8 +39,8 @@ pub(crate) struct Io {
 }
 
 impl Io {
-    pub fn new(shape: Shape, input: Option<Binding>, output: Binding) -> Self {
-        Self { channels: shape.channels, size: shape.extent(), output, input, operands: Vec::new() }
+    pub fn bindings(&self) -> impl Iterator<Item = &Binding> {
+        self.input.iter().chain(&self.operands).chain([&self.output])
     }
 
     pub fn bindings_mut(&mut self) -> impl Iterator<Item = &mut Binding> {
@@ -64,10 +66,11 @@ pub(crate) struct Fused {
 /// A step, or a band of its rows.
 #[derive(Clone, Debug)]
 pub(crate) struct Dispatch {
+    /// For one frame. A batch has that many times the first.
     pub workgroups: [u32; 3],
     /// `Args` in `shaders/common/bindings.wgsl`.
     pub args: Vec<[i32; 4]>,
-    /// A measure of its running time.
+    /// A measure of its running time for one frame.
     pub cost: f64,
 }
 
@@ -93,7 +96,7 @@ impl Launch {
         Self { workgroups, cost, parameters, upwards: false }
     }
 
-    /// Cut into bands of rows, none of which costs much more than `limit`.
+    /// Cut into bands of rows, none of which costs much more than `limit` for a whole batch.
     pub fn dispatches(&self, io: &Io, fused: Option<&Fused>, limit: f64) -> Vec<Dispatch> {
         let ([parts, across, down], Size { width, height }) = (self.workgroups, io.size);
         let band = |(first, rows): (u32, u32)| {
@@ -108,7 +111,7 @@ impl Launch {
             args.extend(fused.iter().flat_map(|fused| &fused.expression.extents));
             Dispatch { workgroups: [parts, across, rows], args, cost: self.cost * f64::from(rows) / f64::from(down) }
         };
-        bands(down, self.cost, limit).map(band).collect()
+        bands(down, self.cost * f64::from(io.frames), limit).map(band).collect()
     }
 }
 

@@ -15,7 +15,7 @@ pub(crate) struct MapStep {
 
 impl MapStep {
     pub(super) fn launch(&self, io: &Io) -> Launch {
-        Launch::covering(io, if self.by_group { io.output.blocks() } else { 1 }, Size::new(32, 4))
+        Launch::covering(io, if self.by_group { io.output.blocks } else { 1 }, Size::new(32, 4))
     }
 }
 

@@ -22,7 +22,7 @@ pub(crate) struct MeanSumStep {
 
 impl MeanSumStep {
     pub(super) fn launch(&self, io: &Io) -> Launch {
-        let blocks = io.input.map_or(1, |input| input.blocks());
+        let blocks = io.input.map_or(1, |input| input.blocks);
         Launch::new([blocks, CHUNKS, 1], io.traffic(), self.ownership.parameters([0, 0]))
     }
 }

@@ -18,7 +18,7 @@ pub(crate) struct SaveStep {
 impl SaveStep {
     pub(super) fn launch(&self, io: &Io) -> Launch {
         let parameters = self.ownership.parameters([self.whole.width as i32, self.whole.height as i32]);
-        Launch { parameters, ..Launch::covering(io, io.output.blocks(), Size::new(32, 4)) }
+        Launch { parameters, ..Launch::covering(io, io.output.blocks, Size::new(32, 4)) }
     }
 }
 

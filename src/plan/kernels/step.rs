@@ -1,5 +1,7 @@
 //! One kernel of a plan, with all that it needs to be compiled, bound and dispatched.
 
+use std::ops::Range;
+
 use serde::Serialize;
 
 use super::border::ClearBorderStep;
@@ -53,13 +55,15 @@ impl Step {
         }
     }
 
-    /// A convolution needs a `shape`. No dispatch costs much more than `limit`.
-    pub fn dispatches(&self, shape: Option<&Shape>, limit: f64) -> Result<Vec<Dispatch>> {
+    /// A convolution needs a `shape`, and can run `only` some rows. No dispatch costs much more than `limit`.
+    pub fn dispatches(&self, shape: Option<&Shape>, only: Option<Range<u32>>, limit: f64) -> Result<Vec<Dispatch>> {
         let io = &self.io;
         let launch = match &self.kernel {
-            Kernel::Conv(step) => {
-                step.launch(io, shape.ok_or_else(|| error!(Internal, "node {:?} has no kernel shape", self.name))?)
-            }
+            Kernel::Conv(step) => step.launch(
+                io,
+                shape.ok_or_else(|| error!(Internal, "node {:?} has no kernel shape", self.name))?,
+                only,
+            ),
             Kernel::Map(step) => step.launch(io),
             Kernel::Pack(_) => PackStep::launch(io),
             Kernel::ClearBorder(step) => step.launch(io),
@@ -86,6 +90,19 @@ impl Step {
     /// The arithmetic of the model's layer, whatever the kernel adds or saves.
     pub fn flop(&self) -> f64 {
         self.conv().map_or(0.0, |conv| conv.flop(self.io.size))
+    }
+
+    /// What it reads and writes for one frame, if each value passes once. Weights are left out, and a shader's
+    /// textures are not known.
+    pub fn bytes(&self) -> Option<u64> {
+        match self.kernel {
+            Kernel::ClearBorder(_) => Some(0),
+            Kernel::Save(_) => self.io.input.map(|input| 2 * input.bytes),
+            Kernel::Conv(_) | Kernel::Map(_) | Kernel::Pack(_) | Kernel::MeanSum(_) | Kernel::MeanFinish(_) => {
+                Some(self.io.bindings().map(|binding| binding.bytes).sum())
+            }
+            Kernel::Mpv(_) => None,
+        }
     }
 
     pub fn describe(&self) -> String {

@@ -185,7 +185,10 @@ impl<'a> Row<'a> {
             ["v3-x3", "plus-anime", "nose", "se-up2x-no", "se-up4x", "spanx2", "kendata", "v3.1", "v4/", "v4.26"];
         let output = self.output.to_string_lossy();
         let is_among = |names: &[&str]| names.iter().any(|name| output.contains(name));
+        // Of all the rows, this one suffers most from an inexact activation.
+        let is_delicate = output.contains("spanx2_ch48/cartoon");
         kernels == Kernels::Cpu
+            || is_delicate
             || output.contains("67x45")
                 && self.parameter("t").is_none_or(|time| (time == "0.5") == self.model.ends_with("v3.1"))
                 && (is_among(&on_every_path) || kernels.is_exact() && is_among(&in_f32))
@@ -193,7 +196,7 @@ impl<'a> Row<'a> {
 }
 
 /// By default, `in_f32` rows run in f32, of which `on_every_path` also run on the fast paths.
-fn check_rows(family: &str, [in_f32, on_every_path]: [usize; 2], levels_in_f32: u8, decibels: f64) {
+fn check_rows(family: &str, [in_f32, on_every_path]: [usize; 2], levels_in_f32: u8) {
     let (Some(models), Some(folder)) = (test_data("models"), test_data("reference")) else { return };
     let manifest = fs::read_to_string(folder.join("manifest.tsv")).unwrap();
     let lines: Vec<_> = manifest.lines().filter(|line| line.starts_with(family)).collect();
@@ -210,7 +213,7 @@ fn check_rows(family: &str, [in_f32, on_every_path]: [usize; 2], levels_in_f32: 
             let passed = match kernels {
                 Kernels::F32 => largest <= levels_in_f32,
                 Kernels::Cpu | Kernels::Onnx => largest <= 1,
-                Kernels::Portable | Kernels::Matrix => ratio >= decibels,
+                Kernels::Portable | Kernels::Matrix => ratio >= 50.0,
             };
             let (name, picture) = (kernels.name(), row.output.strip_prefix(folder.join("outputs")).unwrap().display());
             results.report(passed, format!("{name:<8} {ratio:5.1} dB, off by {largest}: {picture} ({})", row.model));
@@ -226,22 +229,22 @@ fn check_rows(family: &str, [in_f32, on_every_path]: [usize; 2], levels_in_f32: 
 
 #[test]
 fn real_esrgan_rows() {
-    check_rows("realesrgan/", [3, 1], 1, 48.0);
+    check_rows("realesrgan/", [3, 1], 1);
 }
 
 #[test]
 fn real_cugan_rows() {
-    check_rows("realcugan/", [4, 1], 1, 48.0);
+    check_rows("realcugan/", [4, 1], 1);
 }
 
 #[test]
 fn other_rows() {
-    check_rows("other/", [2, 0], 1, 48.0);
+    check_rows("other/", [3, 1], 1);
 }
 
 #[test]
 fn rife_rows() {
-    check_rows("rife/", [4, 1], 2, 45.0);
+    check_rows("rife/", [4, 1], 2);
 }
 
 /// Three pictures of different tone side by side, or stacked. It is long enough that no tile sees

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::shape::{Architecture, Registers, Shape, WorkgroupLimits};
-use super::{matrix, portable};
+use super::{direct, matrix, winograd};
 use crate::frame::Size;
 use crate::plan::form::{Form, Matrices};
 use crate::plan::layer::{Layer, Taps};
@@ -24,21 +24,38 @@ pub(crate) struct Class {
     pub magnitude: u32,
     /// Whether f16 sums are carried into f32 after each input block.
     pub carries: bool,
+    /// Whether the filters are an RGB picture's, with each three blocks holding one colour each for as many phases.
+    /// A fourth, empty filter for each phase would be a third more arithmetic.
+    pub planar: bool,
+}
+
+/// The kernel that a class runs on.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Method {
+    Matrix(Matrices),
+    Winograd,
+    Direct,
 }
 
 impl Class {
     /// `sensitive` is for networks that find motion: they magnify rounding into misplaced detail, and long
     /// f16 sums, rounded after every product, cost RIFE v3.1 up to 15 dB. A layer of one block is
-    /// mostly the picture itself, where that rounding shows directly and carrying costs little.
-    pub fn new(form: Form, layer: &Layer, slots: u32, grid: Size, sensitive: bool) -> Self {
-        let blocks = (layer.shuffle().pow(2) * slots).div_ceil(form.lanes());
+    /// mostly the picture itself, where that rounding shows directly and carrying costs little. It also costs little
+    /// with several taps and no Winograd, where the sums are longest; Real-CUGAN pro needs that to stay above 50 dB.
+    pub fn new(form: Form, layer: &Layer, [channels, slots]: [u32; 2], points: u64, sensitive: bool) -> Self {
+        let phases = layer.shuffle().pow(2);
+        let planar = form.matrices().is_some() && [channels, slots] == [3, 4] && phases.is_multiple_of(form.lanes());
+        let blocks = (phases * if planar { channels } else { slots }).div_ceil(form.lanes());
+        let is_long =
+            layer.taps.count != [1, 1] && layer.inputs > 2 * form.lanes() && !winograd::suits(layer.taps, layer.inputs);
         Self {
             form,
             taps: layer.taps,
             inputs: layer.inputs,
             blocks,
-            magnitude: grid.pixels().ilog(4),
-            carries: (sensitive || blocks == 1) && form == Form::Half,
+            magnitude: points.ilog(4),
+            carries: (sensitive || blocks == 1 || is_long) && form == Form::Half,
+            planar,
         }
     }
 
@@ -46,13 +63,21 @@ impl Class {
         self.inputs.div_ceil(self.form.lanes())
     }
 
-    pub fn winograd(&self) -> bool {
-        self.form.matrices().is_none() && !self.carries && portable::suits_winograd(self.taps, self.inputs)
+    pub(super) fn method(&self) -> Method {
+        match self.form {
+            Form::Matrix(matrices) => Method::Matrix(matrices),
+            Form::Half | Form::Single if !self.carries && winograd::suits(self.taps, self.inputs) => Method::Winograd,
+            Form::Half | Form::Single => Method::Direct,
+        }
     }
 
-    /// Weights down one tap column.
-    pub fn column(&self) -> u32 {
-        if self.winograd() { 4 } else { self.taps.count[1] }
+    /// The steps that a kernel takes over one input block, and the weights of each: a column of taps, or a sweep.
+    pub fn steps(&self) -> [u32; 2] {
+        if self.method() == Method::Winograd {
+            [winograd::SWEEPS, winograd::WEIGHTS_PER_SWEEP]
+        } else {
+            self.taps.count
+        }
     }
 
     /// The shapes worth timing, the best guess first.
@@ -60,23 +85,28 @@ impl Class {
         let points = 2 << (2 * self.magnitude);
         let (matrix, software) = (self.form.matrices().is_some(), limits.architecture == Architecture::Software);
         let registers = self.registers(limits);
-        let tiles = if matrix { matrix::TILES } else { portable::TILES };
+        let (tiles, sums_per_row) = match self.method() {
+            Method::Matrix(_) => (matrix::TILES, 1),
+            Method::Winograd => (winograd::TILES, 4),
+            Method::Direct => (direct::TILES, if self.carries { 2 } else { 1 }),
+        };
         let mut options = if software { tiles.software } else { tiles.hardware }.to_vec();
         // Tall kernels keep many input rows in registers, besides their sums.
-        let input_rows = |rows: u32| ((rows - 1) * self.taps.stride[1] + self.column()).min(rows * self.column());
-        let sums = |rows: u32, blocks: u32| rows * blocks * if self.winograd() || self.carries { 2 } else { 1 };
+        let column = self.taps.count[1];
+        let input_rows = |rows: u32| ((rows - 1) * self.taps.stride[1] + column).min(rows * column);
         options.retain(|&(rows, blocks, _)| {
             self.blocks.is_multiple_of(blocks)
-                && sums(rows, blocks) <= registers.sums
+                && (blocks == 3 || !self.planar)
+                && rows * blocks * sums_per_row <= registers.sums
                 && (input_rows(rows) <= registers.input_rows || rows <= 2)
         });
         // A small layer needs small units to fill the device.
         let units =
             |rows: u32, blocks: u32| points * u64::from(self.blocks) / u64::from(rows * blocks * tiles.points_per_row);
-        // With few products a kernel waits on memory, and many small units hide that better.
-        let light = matrix && self.input_blocks() * self.taps.count[0] * self.taps.count[1] <= 9;
+        // With one block of inputs a kernel waits on memory, and many small units hide that better.
+        let most = if matrix && self.input_blocks() == 1 { 12 } else { u32::MAX };
         if !software {
-            let suits = |rows: u32, blocks: u32| units(rows, blocks) >= 1000 && (!light || rows * blocks <= 8);
+            let suits = |rows: u32, blocks: u32| units(rows, blocks) >= 1000 && rows * blocks <= most;
             let first = options.iter().position(|&(rows, blocks, _)| suits(rows, blocks)).unwrap_or(options.len() - 1);
             options[..=first].reverse();
         }
@@ -87,15 +117,18 @@ impl Class {
     }
 
     fn registers(&self, WorkgroupLimits { architecture, .. }: WorkgroupLimits) -> Registers {
-        let with_matrices = |matrices| matrix::registers(architecture, matrices);
-        self.form.matrices().map_or(portable::registers(architecture), with_matrices)
+        match self.method() {
+            Method::Matrix(matrices) => matrix::registers(architecture, matrices),
+            Method::Winograd => winograd::registers(architecture),
+            Method::Direct => direct::registers(architecture),
+        }
     }
 
     /// The shape with as many weights staged at once as suit it, if it fits the device at all.
     fn staged(&self, shape: Shape, limits: WorkgroupLimits) -> Option<Shape> {
-        let columns = self.taps.count[0];
+        let columns = if self.method() == Method::Winograd { 1 } else { self.taps.count[0] };
         let suits = |shape: &Shape| {
-            let products = shape.stage[0] * shape.stage[1] * self.column() * shape.rows * shape.blocks;
+            let products = shape.stage[0] * shape.stage[1] * self.steps()[1] * shape.rows * shape.blocks;
             self.stage_bytes(shape) <= STAGE_BYTES
                 && self.shared_bytes(shape) <= limits.shared_bytes
                 && products <= self.registers(limits).products
@@ -107,10 +140,10 @@ impl Class {
 
     /// The weights of one stage.
     pub fn stage_bytes(&self, shape: &Shape) -> u32 {
-        let matrices = shape.stage[0] * shape.stage[1] * self.column() * shape.blocks;
+        let matrices = shape.stage[0] * shape.stage[1] * self.steps()[1] * shape.blocks;
         match self.form {
             Form::Matrix(_) => matrix::stage_bytes(self.form.lanes(), matrices),
-            Form::Half | Form::Single => portable::stage_bytes(self.form.lanes(), matrices),
+            Form::Half | Form::Single => direct::stage_bytes(self.form.lanes(), matrices),
         }
     }
 
@@ -119,8 +152,12 @@ impl Class {
         let (weights, Some(matrices)) = (self.stage_bytes(shape), self.form.matrices()) else {
             return self.stage_bytes(shape);
         };
-        let sums = matrix::sums_bytes(matrices, shape);
+        let sums = matrix::sums_bytes(matrices, shape, self.drained(shape));
         if matrices.f32_sums { weights + sums } else { weights.max(sums) }
+    }
+
+    pub fn drained(&self, shape: &Shape) -> [u32; 2] {
+        matrix::drained(shape, self.planar)
     }
 
     pub fn threads(&self, shape: &Shape) -> u32 {
@@ -133,13 +170,17 @@ impl Class {
 
     /// Grid points of one workgroup.
     pub fn footprint(&self, shape: &Shape) -> Size {
-        let width = self.form.matrices().map_or(1, |matrices| matrices.m);
+        let width = match self.method() {
+            Method::Matrix(matrices) => matrices.m,
+            Method::Winograd => 2,
+            Method::Direct => 1,
+        };
         Size::new(shape.units[0] * width, shape.units[1] * shape.rows)
     }
 
     /// Bytes of all weights.
     pub fn weight_bytes(&self, shape: &Shape) -> u64 {
-        let stages = self.input_blocks() / shape.stage[0] * (self.taps.count[0] / shape.stage[1]);
+        let stages = self.input_blocks() / shape.stage[0] * (self.steps()[0] / shape.stage[1]);
         u64::from(self.blocks / shape.blocks) * u64::from(stages) * u64::from(self.stage_bytes(shape))
     }
 }

@@ -1,7 +1,7 @@
 //! The shapes and memory of `shaders/conv/matrix.wgsl`.
 //!
-//! Measured on an H200, the kernel is limited by its loads. So it loads pixels straight from their buffer, and has no
-//! Winograd form: staging the input in workgroup memory gains nothing, and nor does saving products.
+//! On an H200, all workgroups of a multiprocessor share 48 KiB of workgroup memory, and the weights fill that. So the
+//! kernel loads pixels straight from their buffer. It has no Winograd form, which would trade products for loads.
 
 use super::shape::{Architecture, Registers, Shape, Tiles};
 use crate::plan::form::Matrices;
@@ -9,8 +9,8 @@ use crate::plan::form::Matrices;
 /// Shapes that differ a little differ by up to 1.7 times in speed, so many are tried.
 pub(super) const TILES: Tiles = Tiles {
     hardware: &[
-        (8, 4, [4, 1]),
         (8, 4, [2, 2]),
+        (8, 4, [4, 1]),
         (8, 3, [2, 2]),
         (8, 2, [2, 2]),
         (4, 4, [2, 2]),
@@ -19,9 +19,11 @@ pub(super) const TILES: Tiles = Tiles {
         (8, 1, [2, 2]),
         (16, 1, [2, 2]),
         (2, 4, [2, 2]),
+        (2, 3, [2, 2]),
         (2, 2, [2, 2]),
         (4, 1, [2, 2]),
         (2, 1, [2, 2]),
+        (1, 3, [2, 2]),
         (1, 1, [1, 4]),
     ],
     software: &[(2, 2, [2, 1]), (1, 1, [1, 3]), (3, 3, [1, 1])],
@@ -48,7 +50,12 @@ pub(super) fn stage_bytes(lanes: u32, matrices: u32) -> u32 {
     lanes * (matrices * lanes * 2 + 16)
 }
 
-/// Finished sums pass through workgroup memory, one block at a time.
-pub(super) fn sums_bytes(Matrices { m, k, f32_sums, .. }: Matrices, shape: &Shape) -> u32 {
-    shape.units[0] * shape.units[1] * shape.rows.min(8) * m * k * if f32_sums { 4 } else { 2 }
+/// The rows and blocks of a unit's finished sums that pass through workgroup memory at once.
+pub(super) fn drained(shape: &Shape, planar: bool) -> [u32; 2] {
+    let blocks = if planar { 3 } else { 1 };
+    [(1..=8 / blocks).rfind(|rows| shape.rows.is_multiple_of(*rows)).unwrap_or(1), blocks]
+}
+
+pub(super) fn sums_bytes(Matrices { m, k, f32_sums, .. }: Matrices, shape: &Shape, [rows, blocks]: [u32; 2]) -> u32 {
+    shape.units[0] * shape.units[1] * rows * blocks * m * k * if f32_sums { 4 } else { 2 }
 }

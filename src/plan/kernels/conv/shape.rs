@@ -10,7 +10,7 @@ pub(crate) struct Shape {
     pub blocks: u32,
     /// Units in a workgroup, across and down.
     pub units: [u32; 2],
-    /// Input blocks and tap columns whose weights are in workgroup memory at once.
+    /// Input blocks, and steps of each, whose weights are in workgroup memory at once.
     pub stage: [u32; 2],
 }
 

@@ -3,19 +3,26 @@
 use half::f16;
 use half::slice::HalfFloatSliceExt;
 
-use super::class::Class;
+use super::class::{Class, Method};
 use super::shape::Shape;
+use super::winograd;
+
+/// Filters that go phase by phase, three to each, in the order of a [`Class::planar`] layer. Each has `length` numbers.
+pub(super) fn planar(filters: &[f32], length: usize, lanes: usize) -> Vec<f32> {
+    let original = |filter: usize| (filter / (3 * lanes) * lanes + filter % lanes) * 3 + filter / lanes % 3;
+    (0..filters.len() / length).flat_map(|filter| &filters[original(filter) * length..][..length]).copied().collect()
+}
 
 /// Lays `[filter][input][tap y][tap x]` out stage by stage, as the kernel copies it.
 pub(super) fn pack(class: &Class, shape: &Shape, dense: &[f32]) -> Vec<u8> {
-    let [lanes, column, blocks, inputs, columns, rows] =
-        [class.form.lanes(), class.column(), shape.blocks, class.inputs, class.taps.count[0], class.taps.count[1]]
-            .map(|n| n as usize);
-    let [depth, width] = shape.stage.map(|n| n as usize);
+    let [lanes, blocks, inputs, input_blocks] =
+        [class.form.lanes(), shape.blocks, class.inputs, class.input_blocks()].map(|n| n as usize);
+    let [[steps, per_step], [depth, width], [columns, rows]] =
+        [class.steps(), shape.stage, class.taps.count].map(|pair| pair.map(|n| n as usize));
     let number = if class.form.half() { 2 } else { 4 };
     let stage_length = class.stage_bytes(shape) as usize / number;
     let unit_length = class.weight_bytes(shape) as usize / number / (class.blocks as usize / blocks);
-    let (matrix, winograd) = (class.form.matrices().is_some(), class.winograd());
+    let (matrix, is_winograd) = (class.form.matrices().is_some(), class.method() == Method::Winograd);
     let (filter_step, input_step) = if matrix { (stage_length / lanes, 1) } else { (1, lanes) };
     let tile_step = if matrix { lanes } else { lanes * lanes };
 
@@ -24,17 +31,19 @@ pub(super) fn pack(class: &Class, shape: &Shape, dense: &[f32]) -> Vec<u8> {
         let block = filter / lanes;
         let start = block / blocks * unit_length + block % blocks * tile_step + filter % lanes * filter_step;
         for (input, taps) in weights.chunks(rows * columns).enumerate() {
-            for x in 0..columns {
-                let stage = input / lanes / depth * (columns / width) + x / width;
-                let first_tile = (input / lanes % depth * width + x % width) * column * blocks;
+            let (input_block, transformed) = (input / lanes, is_winograd.then(|| winograd::transformed(taps)));
+            for step in 0..steps {
+                let stage = if is_winograd {
+                    (step * input_blocks + input_block) / depth
+                } else {
+                    input_block / depth * (steps / width) + step / width
+                };
+                let first_tile = (input_block % depth * width + step % width) * per_step * blocks;
                 let start = start + stage * stage_length + first_tile * tile_step + input % lanes * input_step;
-                let tap = |y: usize| taps[y * columns + x];
-                for y in 0..column {
-                    packed[start + y * blocks * tile_step] = match (winograd, y) {
-                        (true, 1) => (tap(0) + tap(1) + tap(2)) / 2.0,
-                        (true, 2) => (tap(0) - tap(1) + tap(2)) / 2.0,
-                        (true, 3) => tap(2),
-                        _ => tap(y),
+                for index in 0..per_step {
+                    packed[start + index * blocks * tile_step] = match &transformed {
+                        Some(transformed) => transformed[step * per_step + index],
+                        None => taps[index * columns + step],
                     };
                 }
             }

@@ -1,7 +1,6 @@
-//! The shapes and memory of `shaders/conv/portable.wgsl`.
+//! The shapes and memory of `shaders/conv/direct.wgsl`.
 
 use super::shape::{Architecture, Registers, Tiles};
-use crate::plan::layer::Taps;
 
 pub(super) const TILES: Tiles = Tiles {
     hardware: &[(8, 1, [32, 4]), (8, 2, [32, 4]), (4, 2, [32, 4]), (4, 4, [32, 4]), (4, 1, [32, 4]), (2, 1, [32, 4])],
@@ -16,11 +15,6 @@ pub(super) fn registers(architecture: Architecture) -> Registers {
         Architecture::Intel | Architecture::Other => (8, 10),
     };
     Registers { sums, input_rows, products: u32::MAX }
-}
-
-/// Whether a layer gains from Winograd's F(2, 3) down the rows: four products for two outputs in place of six.
-pub(super) fn suits_winograd(Taps { count, stride, dilation }: Taps, inputs: u32) -> bool {
-    (count[1], stride[1], dilation[1]) == (3, 1, 1) && inputs >= 16
 }
 
 /// A block of filters has 16 bytes of weights for each input channel.
