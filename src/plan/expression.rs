@@ -253,9 +253,9 @@ impl Builder<'_> {
             return self.push(function, Line::Load { operand, group, vector });
         }
         let line = match &node.op {
-            &Op::Load { cut, gate, .. } if vector => {
+            &Op::Load { cut, .. } if vector => {
                 let operand = self.operand(Operand::CutPoint(cut));
-                self.expression.gates.extend(gate.then_some(operand));
+                self.expression.gates.extend(node.is_gate().then_some(operand));
                 Line::Load { operand, group, vector }
             }
             &Op::Load { cut, whole, .. } => {

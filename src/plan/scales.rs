@@ -12,7 +12,7 @@ const MOST_TAPS: u32 = 4;
 impl Node {
     /// Whether it is one number from 0 to 1 for each channel. Other vectors, such as a normalisation's, can overflow f16.
     pub(super) fn is_gate(&self) -> bool {
-        self.shape.size.is_none() && matches!(self.op, Op::Unary(Unary::Sigmoid))
+        self.shape.size.is_none() && matches!(self.op, Op::Unary(Unary::Sigmoid) | Op::Load { gate: true, .. })
     }
 }
 

@@ -70,3 +70,14 @@ fn phases_that_read_no_frame_can_be_timed() {
     let profile = engine.profile(&|| false).unwrap().unwrap();
     assert!(profile.kernels.iter().any(|kernel| kernel.flop > 0.0 && !kernel.time.is_zero()));
 }
+
+#[test]
+fn a_gate_from_an_earlier_phase_is_applied_in_the_same_precision() {
+    let recipe = upscaling(&cugan(), Size::new(200, 40));
+    for (tile, phases) in [(None, 1), (Some(128), 5)] {
+        let plan = plan(&recipe, Form::Half, Budget { tile, ..ROOMY });
+        let mut layers =
+            plan.steps().filter(|step| step.conv().is_some() && step.io.channels > 3 && step.io.size.width > 1);
+        assert!(plan.phases.len() == phases && layers.all(|step| step.family().fused().unwrap().half), "{plan}");
+    }
+}
