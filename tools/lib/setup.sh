@@ -116,19 +116,27 @@ source_package() {
     rm -r "$download"
 }
 
+# Usage: debian_13_sources DIR
+# Sets DIR up for private_apt, with Debian 13 and its backports.
+debian_13_sources() {
+    local suite
+    install_packages debian-archive-keyring
+    mkdir -p "$1/sources"
+    for suite in trixie trixie-backports; do
+        echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] http://deb.debian.org/debian $suite main"
+    done >"$1/sources/debian.list"
+    private_apt "$1" update
+}
+
 # Usage: newer_debian DIR PACKAGE...
 # Unpacks packages of Debian 13 and its backports, with all that they need, under DIR/root.
 newer_debian() {
-    local dir=$1 suite package
+    local dir=$1 package
     shift
     [[ -f $dir/requested && $(<"$dir/requested") == "$*" ]] && return
     say "Unpacking from Debian 13: $*"
-    install_packages debian-archive-keyring
-    rm -rf "$dir" && mkdir -p "$dir/sources"
-    for suite in trixie trixie-backports; do
-        echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] http://deb.debian.org/debian $suite main"
-    done >"$dir/sources/debian.list"
-    private_apt "$dir" update
+    rm -rf "$dir"
+    debian_13_sources "$dir"
     private_apt "$dir" -o Dir::State::status=/dev/null -t trixie-backports --download-only --no-install-recommends install "$@"
     for package in "$dir"/archives/*.deb; do dpkg -x "$package" "$dir/root"; done
     echo "$*" >"$dir/requested"

@@ -1,4 +1,4 @@
-"""Sharp pictures to train on: crops of photographs and drawings, line art, text and dead leaves."""
+"""Sharp pictures to train on: crops of photographs and drawings, cartoons, line art, text and dead leaves."""
 
 import string
 from pathlib import Path
@@ -15,12 +15,15 @@ SIDE = 544
 # Generated material is drawn this much larger and shrunk, for exact antialiasing.
 OVERSAMPLING = 3
 LARGE = SIDE * OVERSAMPLING
-SHARES = {"photo": 0.56, "drawing": 0.14, "line art": 0.12, "text": 0.06, "dead leaves": 0.12}
+KANA_AND_KANJI = [chr(code) for code in (*range(0x3041, 0x3094), *range(0x30A1, 0x30F4))] + list("日本語時間映画魔法戦闘東京学園")
 
 
-def open_on_grey(path: Path) -> Image.Image:
-    picture = Image.open(path).convert("RGBA")
+def on_grey(picture: Image.Image) -> Image.Image:
     return Image.alpha_composite(Image.new("RGBA", picture.size, (150, 160, 170)), picture).convert("RGB")
+
+
+def log_uniform(rng: Generator, least: float, most: float) -> float:
+    return float(np.exp(rng.uniform(np.log(least), np.log(most))))
 
 
 def colour(rng: Generator) -> tuple[int, ...]:
@@ -36,7 +39,7 @@ def gradient(rng: Generator, side: int) -> Picture:
 
 def curve(rng: Generator) -> NDArray[np.int32]:
     """Points along a random cubic Bézier curve, in sixteenths of a pixel."""
-    reach = LARGE * np.exp(rng.uniform(np.log(0.02), np.log(0.4)))
+    reach = LARGE * log_uniform(rng, 0.02, 0.4)
     controls = rng.uniform(0, LARGE, 2) + rng.normal(0, reach, (4, 2))
     t = np.linspace(0, 1, rng.choice([2, 4, 64, 64, 64]))[:, None]
     weights = np.hstack([(1 - t) ** 3, 3 * t * (1 - t) ** 2, 3 * t**2 * (1 - t), t**3])
@@ -51,14 +54,28 @@ def shrink(rng: Generator, large: Picture) -> Picture:
     return np.asarray(small, np.uint8)
 
 
+def inked(rng: Generator, sprite: Picture) -> Picture:
+    """An RGBA sprite with a dark line wherever two colours meet."""
+    pen = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (int(rng.integers(2, 6)),) * 2)
+    steps = cv2.morphologyEx(sprite, cv2.MORPH_GRADIENT, pen).max(2, keepdims=True)
+    cover = (steps / np.float32(rng.uniform(50, 110)) - 0.2).clip(0, 1) * np.float32(rng.uniform(0.7, 1))
+    ink = np.array([*rng.integers(0, 50, 3), 255], np.float32)
+    return np.asarray(sprite + (ink - sprite) * cover, np.uint8)
+
+
 class Canvases:
     def __init__(self, folder: Path) -> None:
-        self.photos = [open_on_grey(path) for path in sorted((folder / "photos").iterdir())]
-        self.drawings = [open_on_grey(path) for path in sorted((folder / "drawings").iterdir())]
+        self.photos = [Image.open(path).convert("RGB") for path in sorted((folder / "photos").iterdir())]
+        drawings = [Image.open(path).convert("RGBA") for path in sorted((folder / "drawings").iterdir())]
+        self.drawings = [on_grey(drawing) for drawing in drawings]
+        self.characters = [drawing for drawing in drawings if drawing.height > drawing.width]
+        self.sprites = sorted((folder / "sprites").iterdir())
         self.fonts = sorted((folder / "fonts").iterdir())
 
-    def draw(self, rng: Generator) -> Picture:
-        match rng.choice(list(SHARES), p=list(SHARES.values())):
+    def draw(self, rng: Generator, kind: str) -> Picture:
+        match kind:
+            case "cartoon":
+                return self.cartoon(rng)
             case "photo":
                 return self.crop(rng, self.photos)
             case "drawing":
@@ -76,7 +93,7 @@ class Canvases:
         picture = pictures[rng.choice(len(pictures), p=odds / odds.sum())]
         # A camera's own pixels are soft, so large pictures are always shrunk.
         least = SIDE * (1.4 if min(picture.size) > 1600 else 1.0)
-        side = int(np.exp(rng.uniform(np.log(least), np.log(max(least * 1.3, min(*picture.size, 4 * SIDE))))))
+        side = int(log_uniform(rng, least, max(least * 1.3, min(*picture.size, 4 * SIDE))))
         width, height = min(side, picture.width), min(side, picture.height)
         left, top = int(rng.integers(picture.width - width + 1)), int(rng.integers(picture.height - height + 1))
         part = picture.crop((left, top, left + width, top + height))
@@ -101,15 +118,46 @@ class Canvases:
                 cv2.polylines(large, points, filled, ink, max(1, int(pen * rng.uniform(0.4, 1.6))), cv2.LINE_AA, 4)
         return shrink(rng, large)
 
+    def backdrop(self, rng: Generator) -> Picture:
+        """A gradient, a drawing, or a photograph that is flattened to look painted."""
+        kind = rng.random()
+        if kind < 0.2:
+            return gradient(rng, SIDE)
+        if kind < 0.4:
+            return self.crop(rng, self.drawings)
+        painted = cv2.medianBlur(self.crop(rng, self.photos), int(rng.choice([1, 3, 3, 5])))
+        for _ in range(2):
+            painted = cv2.bilateralFilter(painted, 5, rng.uniform(15, 50), 3)
+        return np.asarray(painted, np.uint8)
+
+    def cartoon(self, rng: Generator) -> Picture:
+        """Characters and clip art in front of a backdrop, as cels are."""
+        scene = Image.fromarray(cv2.resize(self.backdrop(rng), (2 * SIDE,) * 2, interpolation=cv2.INTER_LANCZOS4))
+        for _ in range(rng.integers(1, 7)):
+            is_character = rng.random() < 0.25
+            if is_character:
+                sprite = self.characters[rng.integers(len(self.characters))]
+            else:
+                sprite = Image.open(self.sprites[rng.integers(len(self.sprites))]).convert("RGBA")
+            scale = log_uniform(rng, 0.7, 2.6) if is_character else log_uniform(rng, 0.4, 1.6)
+            sprite = sprite.resize([max(8, int(side * scale)) for side in sprite.size], Image.Resampling.BICUBIC)
+            sprite = sprite.rotate(rng.normal(0, 15), Image.Resampling.BICUBIC)
+            if not is_character and rng.random() < 0.5:
+                sprite = Image.fromarray(inked(rng, np.asarray(sprite)))
+            left, top = (int(rng.uniform(0.1, 0.9) * 2 * SIDE - side / 2) for side in sprite.size)
+            scene.paste(sprite, (left, top), sprite)
+        return shrink(rng, np.asarray(scene))
+
     def text(self, rng: Generator) -> Picture:
         page = Image.fromarray(self.crop(rng, self.photos) if rng.random() < 0.4 else gradient(rng, SIDE))
         pen = ImageDraw.Draw(page)
         letters = list(string.ascii_lowercase * 3 + string.ascii_uppercase + string.digits + ".,:-()/" + " " * 18)
         top = 0
         while top < SIDE:
-            size = int(np.exp(rng.uniform(np.log(13), np.log(70))))
+            size = int(log_uniform(rng, 13, 70))
             font = ImageFont.truetype(self.fonts[rng.integers(len(self.fonts))], size)
-            line = "".join(rng.choice(letters, 2 * SIDE // size))
+            is_japanese = "Mplus" in str(font.path) and rng.random() < 0.6
+            line = "".join(rng.choice(KANA_AND_KANJI if is_japanese else letters, 2 * SIDE // size))
             outline = int(rng.integers(1, 4)) if size > 24 and rng.random() < 0.4 else 0
             if rng.random() < 0.25:
                 pen.rectangle((0, top, SIDE, top + size * 1.3), colour(rng))
