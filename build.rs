@@ -46,6 +46,8 @@ const PICTURE_LIBRARIES: [Library; 3] = [
 
 fn main() {
     println!("cargo::rerun-if-changed=build.rs");
+    // `include_dir!` does not notice a new file.
+    println!("cargo::rerun-if-changed=src/serve/page");
     let ffmpeg = bindgen::builder()
         .default_enum_style(EnumVariation::NewType { is_bitfield: false, is_global: true })
         .default_macro_constant_type(MacroTypeVariation::Signed);

@@ -26,6 +26,23 @@ pub enum ErrorKind {
     Internal,
 }
 
+impl ErrorKind {
+    /// As JSON spells it.
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Usage => "usage",
+            Self::Input => "input",
+            Self::Model => "model",
+            Self::Output => "output",
+            Self::Gpu => "gpu",
+            Self::OutOfMemory => "out_of_memory",
+            Self::DeviceLost => "device_lost",
+            Self::Cancelled => "cancelled",
+            Self::Internal => "internal",
+        }
+    }
+}
+
 /// A failure, with a message that names the file or node and the cause.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{message}")]

@@ -25,6 +25,7 @@ mod cpu;
 mod error;
 mod events;
 mod export;
+mod flags;
 mod frame;
 mod gpu;
 mod import;
@@ -33,6 +34,7 @@ mod media;
 mod model;
 mod pipeline;
 mod plan;
+mod serve;
 mod storage;
 
 pub use api::*;

@@ -76,17 +76,6 @@ pub(super) fn failure(error: &Error) {
 
 /// Some encoders and drivers give their reason only on standard error, so it is added from what they `said`.
 pub(super) fn error_event(event: &str, error: &Error, said: &[String]) -> Value {
-    let kind = match error.kind() {
-        ErrorKind::Usage => "usage",
-        ErrorKind::Input => "input",
-        ErrorKind::Model => "model",
-        ErrorKind::Output => "output",
-        ErrorKind::Gpu => "gpu",
-        ErrorKind::OutOfMemory => "out_of_memory",
-        ErrorKind::DeviceLost => "device_lost",
-        ErrorKind::Cancelled => "cancelled",
-        ErrorKind::Internal => "internal",
-    };
     let mut reasons = said.to_vec();
     let is_error = |line: &String| line.to_lowercase().contains("error");
     if reasons.iter().any(is_error) {
@@ -94,7 +83,7 @@ pub(super) fn error_event(event: &str, error: &Error, said: &[String]) -> Value 
     }
     let is_ours = matches!(error.kind(), ErrorKind::Input | ErrorKind::Model | ErrorKind::Cancelled);
     let reasons = if is_ours || reasons.is_empty() { String::new() } else { format!(" ({})", reasons.join("; ")) };
-    json!({ "event": event, "kind": kind, "message": format!("{error}{reasons}") })
+    json!({ "event": event, "kind": error.kind().name(), "message": format!("{error}{reasons}") })
 }
 
 fn show(level: Level, message: &str) {

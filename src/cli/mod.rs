@@ -11,12 +11,11 @@ mod join;
 mod logger;
 mod manual;
 mod models;
-mod options;
 mod output;
 mod plan;
-mod preset;
 mod progress;
 mod run_chunk;
+mod serve;
 mod signals;
 #[cfg(feature = "cluster")]
 mod submit;
@@ -24,7 +23,6 @@ mod summary;
 #[cfg(feature = "cluster")]
 mod temporal;
 mod upscale;
-mod values;
 mod video2x;
 #[cfg(not(feature = "cluster"))]
 mod without_cluster;
@@ -37,6 +35,7 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser};
 
 use crate::error::{ErrorKind, Result, error};
+use crate::flags::{options, preset, values};
 #[cfg(not(feature = "cluster"))]
 use {without_cluster as submit, without_cluster as worker};
 
@@ -49,6 +48,7 @@ enum Command {
     Devices(Box<devices::Args>),
     Doctor(Box<doctor::Args>),
     Bench(Box<bench::Args>),
+    Serve(Box<serve::Args>),
     Plan(Box<plan::Args>),
     RunChunk(Box<run_chunk::Args>),
     Join(Box<join::Args>),
@@ -103,6 +103,7 @@ impl Cli {
             Command::Devices(args) => devices::run(*args),
             Command::Doctor(args) => doctor::run(*args),
             Command::Bench(args) => bench::run(*args),
+            Command::Serve(args) => serve::run(*args),
             Command::Plan(args) => plan::run(*args),
             Command::RunChunk(args) => run_chunk::run(*args),
             Command::Join(args) => join::run(*args),

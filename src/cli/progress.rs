@@ -63,6 +63,10 @@ impl Display {
         }
     }
 
+    pub fn json() -> Self {
+        Self::new(&ProgressArgs { progress: Mode::Json })
+    }
+
     pub fn show(&self, event: Event<'_>) {
         if let Event::Failed { error, .. } = event
             && self.mode != Mode::Json

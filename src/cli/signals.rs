@@ -23,8 +23,9 @@ pub(super) fn cancel() -> Cancel {
     CANCEL.get_or_init(watch).clone()
 }
 
+/// From now on the signals are only noted.
 #[cfg(unix)]
-fn listen() {
+pub(super) fn listen() {
     for signal in [SIGINT, signal_hook::consts::SIGTERM] {
         if let Err(cause) = signal_hook::flag::register_usize(signal, RECEIVED.clone(), signal as usize) {
             log::debug!("cannot handle signal {signal}: {cause}");
@@ -34,7 +35,7 @@ fn listen() {
 
 /// The console's own events, since the C runtime forgets a handler after each signal.
 #[cfg(windows)]
-fn listen() {
+pub(super) fn listen() {
     if let Err(cause) = ctrlc::set_handler(|| RECEIVED.store(SIGINT as usize, Ordering::Relaxed)) {
         log::debug!("cannot handle Ctrl-C: {cause}");
     }

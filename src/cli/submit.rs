@@ -11,7 +11,9 @@ use super::progress::{Display, ProgressArgs};
 use super::signals;
 use super::temporal::TemporalArgs;
 use crate::error::{Result, ensure};
-use crate::job::distributed::cluster::client::{Cluster, JobId, Submission};
+use crate::job::distributed::cluster::client::{
+    Cluster, DEFAULT_PARALLEL, DEFAULT_WORKER_TIMEOUT_SECONDS, JobId, Submission,
+};
 use crate::job::options::Options;
 use crate::job::report::Event;
 
@@ -47,11 +49,11 @@ pub(super) struct Args {
     cancel: bool,
 
     /// The most workers that the job takes at once
-    #[arg(long, value_name = "N", default_value = "100", requires = "output", value_parser = RangedU64ValueParser::<usize>::new().range(1..=500))]
+    #[arg(long, value_name = "N", default_value_t = DEFAULT_PARALLEL, requires = "output", value_parser = RangedU64ValueParser::<usize>::new().range(1..=500))]
     parallel: usize,
 
     /// How long a worker may be silent before its chunk goes to another
-    #[arg(long, value_name = "SECONDS", default_value = "60", requires = "output", value_parser = clap::value_parser!(u64).range(2..=86400))]
+    #[arg(long, value_name = "SECONDS", default_value_t = DEFAULT_WORKER_TIMEOUT_SECONDS, requires = "output", value_parser = clap::value_parser!(u64).range(2..=86400))]
     worker_timeout: u64,
 
     #[command(flatten)]
@@ -85,6 +87,7 @@ pub(super) fn run(args: Args) -> Result<()> {
                 task_queue,
                 parallel: args.parallel,
                 worker_timeout_seconds: args.worker_timeout,
+                mark: None,
             };
             let (id, job) = cluster.submit(&submission, &observer)?;
             let line = serde_json::json!({ "id": id.to_string(), "job": super::plan::folder_name(&job), "chunks": job.chunks });

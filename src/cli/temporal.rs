@@ -1,4 +1,4 @@
-//! The options that `submit` and `worker` share, spelt as in Temporal's own command line.
+//! The options that `submit`, `worker` and `serve` share, spelt as in Temporal's own command line.
 
 use std::path::PathBuf;
 
@@ -7,8 +7,10 @@ use clap::builder::NonEmptyStringValueParser;
 use super::values;
 use crate::job::distributed::cluster::connection::{Pem, Settings};
 
+pub(super) const HEADING: &str = "Temporal (TEMPORAL_* variables and temporal.toml work too)";
+
 #[derive(clap::Args)]
-#[command(next_help_heading = "Temporal (TEMPORAL_* variables and temporal.toml work too)")]
+#[command(next_help_heading = HEADING)]
 pub(super) struct TemporalArgs {
     /// The server [default: localhost:7233]
     #[arg(long, value_name = "HOST:PORT")]
@@ -73,7 +75,10 @@ pub(super) struct TemporalArgs {
 
 impl From<TemporalArgs> for Settings {
     fn from(args: TemporalArgs) -> Self {
-        let pem = |path: Option<PathBuf>, text: Option<String>| path.map(Pem::File).or(text.map(Pem::Text));
+        // A server's child reads them after it has entered the root.
+        let absolute = |path: PathBuf| std::path::absolute(&path).unwrap_or(path);
+        let pem =
+            |path: Option<PathBuf>, text: Option<String>| path.map(absolute).map(Pem::File).or(text.map(Pem::Text));
         Self {
             address: args.address,
             namespace: args.namespace,
@@ -84,7 +89,7 @@ impl From<TemporalArgs> for Settings {
             tls_key: pem(args.tls_key_path, args.tls_key_data),
             tls_server_name: args.tls_server_name,
             grpc_meta: args.grpc_meta,
-            config_file: args.config_file,
+            config_file: args.config_file.map(absolute),
             profile: args.profile,
         }
     }

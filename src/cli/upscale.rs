@@ -2,12 +2,10 @@
 
 use std::path::PathBuf;
 
-use clap::builder::RangedU64ValueParser;
-
-use super::options::JobArgs;
+use super::options::LocalArgs;
 use super::progress::{Display, ProgressArgs};
 use super::signals;
-use crate::api::{Job, Options};
+use crate::api::Job;
 use crate::error::Result;
 
 #[derive(clap::Args)]
@@ -21,15 +19,7 @@ pub(super) struct Args {
     output: Option<PathBuf>,
 
     #[command(flatten)]
-    job: JobArgs,
-
-    /// For a folder: the extension, and so the format, of its videos (mkv) or of its pictures (png) [default: each file's own]
-    #[arg(long, value_name = "EXT", help_heading = "Encoding")]
-    extension: Option<String>,
-
-    /// Chunks to encode at once [default: more while the encoder leaves cores idle]
-    #[arg(long, value_name = "N", value_parser = RangedU64ValueParser::<usize>::new().range(1..=32), help_heading = "Running")]
-    encoders: Option<usize>,
+    job: LocalArgs,
 
     #[command(flatten)]
     progress: ProgressArgs,
@@ -37,7 +27,6 @@ pub(super) struct Args {
 
 pub(super) fn run(args: Args) -> Result<()> {
     let display = Display::new(&args.progress);
-    let options = Options { extension: args.extension, encoders: args.encoders, ..args.job.into() };
-    let job = Job::of_several(args.input, args.output, options);
+    let job = Job::of_several(args.input, args.output, args.job.into());
     job.run_observed(&signals::cancel(), &|event| display.show(event)).map(drop)
 }

@@ -8,6 +8,7 @@ use crate::error::{Result, bail, ensure};
 use crate::frame::Rational;
 use crate::gpu::Settings;
 pub use crate::gpu::{Kernels, Precision};
+use crate::import::LANCZOS;
 pub use crate::job::size::{Fit, OutputSize};
 pub use crate::media::{Crop, Deinterlace, FieldOrder, OutputColour, Preset};
 use crate::media::{InputOptions, OutputOptions, Scanning};
@@ -57,6 +58,8 @@ pub struct Options {
     pub dedup: bool,
     /// What to do about interlaced input.
     pub deinterlace: Deinterlace,
+    /// What an earlier opening found of the input's fields, which spares the search.
+    pub(crate) scanning: Scanning,
     /// Overrules the order that is found.
     pub field_order: Option<FieldOrder>,
     /// Makes one frame of each interlaced frame, and not of each field.
@@ -197,12 +200,21 @@ impl Options {
         options.into_iter().find_map(|(given, name)| given.then_some(name)).or(self.chunk_option())
     }
 
+    /// For frames of the same size and look, at the input's own rate.
+    pub(crate) fn without_interpolation(mut self) -> Self {
+        if self.interpolates() && self.chain().is_empty() && self.size.is_none() {
+            (self.model, self.size) = (Some(LANCZOS.into()), Some(OutputSize::Scale(1.0)));
+        }
+        (self.fps, self.slow, self.interp_model, self.scene_threshold, self.half_flow) = Default::default();
+        self
+    }
+
     /// Without the options that only a video has a use for.
     pub(crate) fn for_still(mut self) -> Self {
-        (self.fps, self.interp_model, self.scene_threshold, self.half_flow, self.dedup) = Default::default();
+        self = self.without_interpolation();
         (self.start, self.duration, self.input_fps, self.hwaccel, self.chunk_frames, self.encoders) =
             Default::default();
-        (self.slow, self.burn, self.audio, self.subtitles) = Default::default();
+        (self.dedup, self.burn, self.audio, self.subtitles) = Default::default();
         if self.deinterlace == Deinterlace::Ivtc {
             self.deinterlace = Deinterlace::Auto;
         }
@@ -215,7 +227,7 @@ impl Options {
         ensure!(input_fps.is_none_or(|(num, den)| num > 0 && den > 0), Usage, "--input-fps must be more than 0");
         Ok(InputOptions {
             deinterlace,
-            scanning: if self.format_1_defaults { Scanning::Format1 } else { Scanning::Unknown },
+            scanning: if self.format_1_defaults { Scanning::Format1 } else { self.scanning },
             field_order,
             half_rate,
             hwaccel: self.hwaccel.clone(),

@@ -14,11 +14,15 @@ pub(crate) enum Kind {
     Video,
 }
 
+/// What an extension stands for. No file is opened.
+pub(crate) fn kind_named(path: &Path) -> Option<Kind> {
+    names_picture(path).then_some(Kind::Picture).or(names_video(path).then_some(Kind::Video))
+}
+
 /// What a file holds or, if it is not there, what its name stands for. `None` if it is no media.
 pub(crate) fn kind_of(path: &Path) -> Option<Kind> {
-    match () {
-        _ if names_picture(path) => Some(Kind::Picture),
-        _ if names_video(path) => Some(Kind::Video),
+    match kind_named(path) {
+        Some(kind) => Some(kind),
         _ if !path.is_file() => None,
         _ if FileType::of(path).is_some() => Some(Kind::Picture),
         _ => holds_video(path).then_some(Kind::Video),

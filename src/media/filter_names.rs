@@ -34,11 +34,12 @@ pub fn check_if_confined(graph: &str) -> Result<()> {
     if av::is_confined() { check(graph) } else { Ok(()) }
 }
 
-fn check(graph: &str) -> Result<()> {
+/// Refuses a graph that might open a file.
+pub fn check(graph: &str) -> Result<()> {
     ensure!(
         has_only(graph, &[SPATIAL, TEMPORAL]),
         Usage,
-        "--filter {graph}: a cluster's jobs may open no other files, so they take only a chain of these, without \
+        "--filter {graph}: a server's and a cluster's jobs may open no other files, so they take only a chain of these, without \
          quotes or labels: {SPATIAL} {TEMPORAL}"
     );
     Ok(())

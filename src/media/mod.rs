@@ -19,14 +19,14 @@ mod read;
 mod title;
 mod write;
 
-#[cfg(any(test, feature = "cluster"))]
 pub(crate) use av::forbid_references;
 pub(crate) use av::version as ffmpeg_version;
-pub(crate) use file_kind::{Kind, kind_of, output_extension};
+pub(crate) use file_kind::{Kind, kind_named, kind_of, output_extension};
+pub(crate) use filter_names::check as check_filter;
 pub(crate) use names::{Pattern, has_media_extension, shown};
 pub(crate) use options::{Content, Gpu, InputOptions, OutputOptions, Scanning};
 pub use options::{Crop, Deinterlace, FieldOrder, OutputColour, Preset};
-pub(crate) use read::{Damage, Decoder, Frame, Index, Input, OutputTraits, Position, Video};
+pub(crate) use read::{Damage, Decoder, Frame, Index, Input, OutputTraits, Position, Track, Video};
 pub(crate) use title::{first_part, later_parts};
 pub(crate) use write::{
     AUTO, Layout, Target, Timing, Writer, check_chunk, is_subsampled, join, may_use_gpu, try_encoders, write_picture,

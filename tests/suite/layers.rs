@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 /// What each folder may use, beside `error`, `events`, `frame` and `storage`.
-const MAY_USE: [(&str, &[&str]); 12] = [
+const MAY_USE: [(&str, &[&str]); 14] = [
     ("frame", &[]),
     ("model", &[]),
     ("media", &[]),
@@ -16,7 +16,9 @@ const MAY_USE: [(&str, &[&str]); 12] = [
     ("pipeline", &["model", "plan", "gpu", "cpu", "media"]),
     ("job", &["model", "import", "export", "gpu", "media", "pipeline"]),
     ("api", &["job"]),
-    ("cli", &["api", "job"]),
+    ("flags", &["api"]),
+    ("serve", &["api", "job", "flags"]),
+    ("cli", &["api", "job", "flags", "serve"]),
 ];
 
 /// The code of a file or folder, without tests and comments.

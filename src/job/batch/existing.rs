@@ -34,7 +34,7 @@ pub(super) fn check(input: &Path, output: &Path, options: &Options, cancel: &Can
         Some(Provenance::Folder(made)) => {
             let wanted = source(input, options)?;
             ensure!(made.input == wanted.input, Output, "{to} was made from another file than {from} is now; {advice}");
-            let lasts_longer = |taken: std::time::Duration| {
+            let lasts_longer = |taken: std::time::Duration| -> Result<bool> {
                 let input = Input::open(input, &options.reading()?)?;
                 let half_frame = 0.5 / input.video().frame_rate.value();
                 Ok(measure(&input, cancel)?.1 - half_frame > taken.as_secs_f64())

@@ -5,8 +5,7 @@ use std::path::Path;
 
 use super::list::File;
 use crate::error::{Result, bail, ensure};
-use crate::import::LANCZOS;
-use crate::job::options::{Options, OutputSize};
+use crate::job::options::Options;
 use crate::media::{self, Deinterlace, Input, InputOptions, Kind};
 
 /// Formats that hold a video as well as a picture, with an encoder of their own.
@@ -102,10 +101,6 @@ impl<'a> Shares<'a> {
         }
         let is_timed = options.video_option().is_some() || options.input_fps.is_some() || options.hwaccel.is_some();
         if is_timed && !moves(path, file.kind) {
-            if options.interpolates() && options.chain().is_empty() && options.size.is_none() {
-                // As in the videos, --fps alone keeps the size.
-                (options.model, options.size) = (Some(LANCZOS.into()), Some(OutputSize::Scale(1.0)));
-            }
             options = options.for_still();
         }
         options
@@ -127,8 +122,7 @@ fn is_among(extension: &OsStr, list: &[&str]) -> bool {
 }
 
 fn kind_named(extension: &OsStr) -> Kind {
-    // No file has this name, so only the name counts.
-    media::kind_of(&Path::new("\0").with_extension(extension)).unwrap_or(Kind::Video)
+    media::kind_named(&Path::new("name").with_extension(extension)).unwrap_or(Kind::Video)
 }
 
 /// The kind of encoder that writes a format.

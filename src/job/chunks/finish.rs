@@ -75,6 +75,17 @@ impl WorkFolder {
         Ok(true)
     }
 
+    /// Clears up after a run that was killed once this job's output, or its first picture, had its name. `false` if
+    /// pictures have been lost since.
+    pub fn complete_delivery(&self, destination: &Destination) -> Result<bool> {
+        if self.has(JOINED) {
+            return self.complete_join(destination);
+        }
+        let drafts = self.names().into_iter().flatten().filter(|name| name.starts_with(WHOLE) && destination.numbered);
+        drafts.map(|name| self.path.join(name)).try_for_each(|draft| destination.commit(&draft))?;
+        Ok(true)
+    }
+
     /// Refuses an existing output that is not this folder's own, before a large input is hashed for nothing.
     pub fn check_free(&self, destination: &Destination) -> Result<()> {
         if self.has(JOINED) { Ok(()) } else { destination.check_free() }

@@ -256,7 +256,7 @@ impl WorkFolder {
     }
 
     /// Removes our files but the locks, and the manifest last, since it explains the others.
-    pub(super) fn clear(&self) {
+    pub fn clear(&self) {
         let is_model = |name: &str| name.strip_suffix(".safetensors").is_some_and(|sha256| sha256.len() == 64);
         self.remove(|name| self.chunk_named(name).is_some());
         self.remove(|name| name.starts_with(TEMPORARY) || name.ends_with(FAULTS) || is_model(name));

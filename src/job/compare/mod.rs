@@ -73,11 +73,9 @@ struct Excerpt {
     crop: Region,
 }
 
-impl Excerpt {
-    fn first_among(&self, neighbours: Neighbours) -> Result<Surrounded> {
-        let first = SurroundedFrames::new(&self.input, neighbours)?.next_frame()?;
-        first.ok_or_else(|| error!(Input, "the input changed while it was being read"))
-    }
+fn first_among(input: &Input, neighbours: Neighbours) -> Result<Surrounded> {
+    let first = SurroundedFrames::new(input, neighbours)?.next_frame()?;
+    first.ok_or_else(|| error!(Input, "the input changed while it was being read"))
 }
 
 struct Rival {
@@ -114,7 +112,7 @@ impl Comparison {
         let count = input.video().frames.filter(|_| !input.video().still);
         let neighbours =
             Neighbours::of(rivals.iter().flat_map(|rival| &rival.models.stages).map(|stage| &stage.model.graph));
-        let first = excerpts[0].first_among(neighbours)?;
+        let first = first_among(&excerpts[0].input, neighbours)?;
         for Rival { names, models } in &rivals {
             let model = joined(names, Path::as_os_str);
             let trial = trial::run(&pool, models, &first, excerpts[0].crop, to, cancel);
@@ -225,7 +223,7 @@ impl Contest<'_> {
         let mut panels = self.panels.clone();
         for excerpt in &excerpts[1..] {
             let at = format!("at {} s", excerpt.at.as_secs_f64());
-            let row = self.viewer(excerpt)(&excerpt.first_among(self.neighbours)?)?.into_iter();
+            let row = self.viewer(excerpt)(&first_among(&excerpt.input, self.neighbours)?)?.into_iter();
             panels.extend(row.map(|Panel { picture, lines: [name, _] }| Panel { picture, lines: [name, at.clone()] }));
         }
         let columns = (excerpts.len() > 1).then_some(self.panels.len());
@@ -248,6 +246,19 @@ impl Contest<'_> {
         }
         video.publish()
     }
+}
+
+/// The time that the models' stages take for each frame, found within a few seconds however slow the device is.
+pub(super) fn frame_time(
+    pool: &Arc<Pool>,
+    input: &Input,
+    models: &Models,
+    to: Size,
+    cancel: &Cancel,
+) -> Result<Duration> {
+    let first = first_among(input, models.neighbours())?;
+    let crop = detail::most_detailed(first.own(), Region::whole(PANEL).scaled(to, first.own().format.size).size);
+    Ok(trial::run(pool, models, &first, crop, to, cancel)?.frame_time)
 }
 
 fn joined(names: &[PathBuf], shown: fn(&Path) -> &OsStr) -> String {

@@ -22,6 +22,8 @@ pub(crate) enum Provenance {
     Folder(Source),
     /// A job on a folder, from an input that ended early.
     Partial(Source),
+    /// The server's job that has this random mark.
+    Served(String),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -53,7 +55,7 @@ impl Provenance {
     pub fn mark(&self, made: &Path, name: &Path) {
         let Ok(output) = sample(made) else { return };
         let Ok(bytes) = serde_json::to_vec(&Stored { output, made_by: self.clone() }) else { return };
-        if attributes::set(made, ATTRIBUTE, &bytes).is_err() && *self == Self::Plan {
+        if attributes::set(made, ATTRIBUTE, &bytes).is_err() && matches!(self, Self::Plan | Self::Served(_)) {
             // Never through a link, which could lead a cluster's worker out of its root.
             let _ = fs::remove_file(receipt(name));
             let _ = fs::File::create_new(receipt(name)).and_then(|mut file| file.write_all(&bytes));
@@ -72,8 +74,8 @@ impl Provenance {
     }
 }
 
-/// Without extended attributes, a join could not be repeated but for this hidden file.
-fn receipt(output: &Path) -> PathBuf {
+/// Without extended attributes, a join or a server's job could not be repeated but for this hidden file.
+pub(crate) fn receipt(output: &Path) -> PathBuf {
     let folder = work_folder_of(output);
     output.with_file_name([".".as_ref(), folder.file_name().unwrap_or_default()].join(std::ffi::OsStr::new("")))
 }

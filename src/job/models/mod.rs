@@ -5,4 +5,4 @@ pub(crate) mod convert;
 pub(crate) mod describe;
 pub(super) mod loader;
 
-pub(crate) use crate::import::DEFAULT_UPSCALER;
+pub(crate) use crate::import::{DEFAULT_INTERPOLATOR, DEFAULT_UPSCALER};

@@ -13,7 +13,6 @@ pub(crate) struct Opened {
     pub executor: Box<dyn Executor>,
     /// Opens them again after a loss. A job whose GPU has vanished does not go on with the CPU.
     pub reopen: Open,
-    #[cfg_attr(not(feature = "cluster"), expect(dead_code, reason = "only a cluster's worker announces them"))]
     pub names: Vec<String>,
     /// The bytes that all engines together may hold on each.
     pub budget: Option<u64>,

@@ -26,6 +26,7 @@ struct State {
     opening: Option<JoinHandle<Result<(Opened, SharedWarnings)>>>,
     pool: Option<(Arc<Pool>, SharedWarnings)>,
     gpu: Option<Gpu>,
+    names: Vec<String>,
 }
 
 impl Runtime {
@@ -33,23 +34,26 @@ impl Runtime {
     pub fn start(options: &GpuOptions) -> Self {
         let choice = options.clone();
         let opening = thread::Builder::new().name("devices".to_owned()).spawn(move || open(&choice));
-        Self { options: options.clone(), state: Mutex::new(State { opening: opening.ok(), pool: None, gpu: None }) }
+        Self {
+            options: options.clone(),
+            state: Mutex::new(State { opening: opening.ok(), pool: None, gpu: None, names: Vec::new() }),
+        }
     }
 
     /// Waits for the devices. If they could not be opened, the next call tries again.
     pub fn pool(&self) -> Result<Arc<Pool>> {
-        let State { opening, pool, gpu: first } = &mut *self.state.lock();
+        let State { opening, pool, gpu: first, names: open_names } = &mut *self.state.lock();
         let (pool, warnings) = match pool {
             Some(pool) => pool,
             None => {
-                let (Opened { executor, reopen, budget, gpu, .. }, warnings) = match opening
+                let (Opened { executor, reopen, budget, gpu, names }, warnings) = match opening
                     .take()
                     .map(JoinHandle::join)
                 {
                     Some(opened) => opened.map_err(|_| error!(Gpu, "the driver failed while opening the device"))??,
                     None => open(&self.options)?,
                 };
-                *first = gpu;
+                (*first, *open_names) = (gpu, names);
                 pool.insert((Arc::new(Pool::new(executor, reopen, budget)), warnings))
             }
         };
@@ -60,6 +64,11 @@ impl Runtime {
     /// The first device, once it is open, if that is a GPU.
     pub fn gpu(&self) -> Option<Gpu> {
         self.pool().ok().and_then(|_| self.state.lock().gpu.clone())
+    }
+
+    /// Waits for the devices, and gives their names.
+    pub fn names(&self) -> Result<Vec<String>> {
+        self.pool().map(|_| self.state.lock().names.clone())
     }
 
     pub fn peak_bytes(&self) -> u64 {

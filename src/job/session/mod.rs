@@ -9,6 +9,7 @@ use crate::error::{Result, bail};
 use crate::job::chunks::{self, Cutting, Earlier, Manifest, WorkFolder};
 use crate::job::files::destination::Destination;
 use crate::job::files::fingerprint::InputGuard;
+use crate::job::files::provenance::Provenance;
 use crate::job::models::loader::Loader;
 use crate::job::options::Options;
 use crate::job::render::decoder_source::END;
@@ -27,7 +28,9 @@ pub(crate) struct Session<'a> {
     pub cancel: &'a Cancel,
     pub observer: Observer<'a>,
     runtime: &'a Runtime,
-    loader: Loader,
+    pub loader: Loader,
+    /// What outputs are marked with, other than a folder's.
+    pub provenance: Option<Provenance>,
 }
 
 /// One file to convert.
@@ -93,7 +96,7 @@ impl Record {
 
 impl<'a> Session<'a> {
     pub fn new(runtime: &'a Runtime, cancel: &'a Cancel, observer: Observer<'a>) -> Self {
-        Self { cancel, observer, runtime, loader: Loader::default() }
+        Self { cancel, observer, runtime, loader: Loader::default(), provenance: None }
     }
 
     /// A new session on the same devices.
@@ -143,7 +146,9 @@ impl<'a> Session<'a> {
         };
         let (folder, destination) = match batched {
             Some(batched) => (batched.folder, Destination { numbered: destination.numbered, ..batched.destination }),
-            None => (WorkFolder::claim(&destination)?, destination),
+            None => {
+                (WorkFolder::claim(&destination)?, Destination { provenance: self.provenance.clone(), ..destination })
+            }
         };
         if can_chunk && options.chunk_frames != Some(0) {
             let (work, save) = self.in_chunks(conversion, folder, destination, &signature)?;

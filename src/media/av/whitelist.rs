@@ -16,7 +16,6 @@ const REFUSALS: [&str; 2] = ["not on whitelist", "Skipped opening external track
 static IS_CONFINED: AtomicBool = AtomicBool::new(false);
 
 /// From now on, throughout the process, an input that names other files is refused and those are never opened.
-#[cfg(any(feature = "cluster", test))]
 pub fn forbid_references() {
     IS_CONFINED.store(true, Ordering::SeqCst);
 }

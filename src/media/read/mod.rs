@@ -36,6 +36,7 @@ mod survey;
 #[cfg(test)]
 mod tests;
 mod timed_frame;
+mod tracks;
 mod truncation;
 mod video_decoder;
 mod window;
@@ -49,3 +50,4 @@ pub(crate) use output_traits::OutputTraits;
 pub(super) use pipe_queue::PipeQueue;
 pub(crate) use position::Position;
 pub(super) use source::Source;
+pub(crate) use tracks::Track;

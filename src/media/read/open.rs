@@ -63,7 +63,7 @@ pub fn open_demuxer(path: &Path, bytes: ByteStream, options: &InputOptions) -> R
         reason if reason.contains("Picture size") => too_large(&name, &reason),
         _ if fault.is_forbidden_reference() => error!(
             Input,
-            "{name} is a list of other files, which workers do not follow; copy them into one with `ffmpeg -c copy`"
+            "{name} is a list of other files, which servers and workers do not follow; copy them into one with `ffmpeg -c copy`"
         ),
         _ if fault.is_io() => Error::unreadable(ErrorKind::Input, &name, fault),
         _ if !begins_like_media(path) => error!(Input, "{name}: is not a media file"),

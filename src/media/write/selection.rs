@@ -10,10 +10,6 @@ const LANGUAGES: &str = "ar ara,bg bul,ca cat,cs ces cze,da dan,de deu ger,el el
     fr fra fre,he heb,hi hin,hr hrv,hu hun,id ind,is isl ice,it ita,ja jpn,ko kor,ms msa may,nl nld dut,no nor nb nob,\
     pl pol,pt por,ro ron rum,ru rus,sk slk slo,sl slv,sr srp,sv swe,th tha,tr tur,uk ukr,vi vie,zh zho chi";
 
-fn of_kind(source: &Source, kind: AVMediaType) -> impl Iterator<Item = &Stream> {
-    source.streams.iter().filter(move |stream| stream.kind() == kind && !source.foreign.contains(&stream.index))
-}
-
 /// The tracks of a kind that a word names: by their number among those, from 1, or by their language.
 pub fn named<'a>(source: &'a Source, kind: AVMediaType, word: &str) -> impl Iterator<Item = &'a Stream> {
     let word = word.to_lowercase();
@@ -23,7 +19,7 @@ pub fn named<'a>(source: &'a Source, kind: AVMediaType, word: &str) -> impl Iter
         let has_both = |codes: &str| [language, &word].iter().all(|code| codes.split(' ').any(|known| known == *code));
         word.parse() == Ok(*number) || word == language || LANGUAGES.split(',').any(has_both)
     };
-    (1..).zip(of_kind(source, kind)).filter(is_named).map(|(_, stream)| stream)
+    (1..).zip(source.tracks(kind)).filter(is_named).map(|(_, stream)| stream)
 }
 
 /// Fails unless each word names a track.
@@ -33,7 +29,7 @@ pub fn check(source: &Source, kind: AVMediaType, option: &str, words: &[String])
         let language = stream.tags.get("language").map_or("no language".into(), |text| text.escape_debug().to_string());
         format!("{number} ({language}, {})", stream.codec_name())
     };
-    let tracks = (1..).zip(of_kind(source, kind)).map(describe).reduce(|list, next| format!("{list}, {next}"));
+    let tracks = (1..).zip(source.tracks(kind)).map(describe).reduce(|list, next| format!("{list}, {next}"));
     let what = if kind == AVMEDIA_TYPE_AUDIO { "sound" } else { "subtitle" };
     bail!(
         Usage,

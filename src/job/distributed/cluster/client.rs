@@ -11,20 +11,25 @@ use tokio::runtime::Runtime;
 
 use super::connection::{Outage, Server, Settings, is_passing};
 use super::messages::{JobInput, Status, VERSION};
-use super::root::{check_encoder_options, resolve};
 use super::tasks::{runtime, unless_cancelled};
 use super::watcher::Watcher;
 use super::workflow::JobWorkflow;
 use crate::error::{Error, ErrorKind, Result, bail, error};
 use crate::job::chunks::{Name, WorkFolder};
 use crate::job::distributed::steps::{self, PlannedJob};
+use crate::job::encoder_options::check_no_paths;
 use crate::job::files::paths::{followed, is_work_folder, work_folder_of};
+use crate::job::files::root::resolve;
 use crate::job::options::Options;
 use crate::job::render::setup::Setup;
 use crate::job::report::Observer;
 use crate::model::sha256_hex;
 use crate::pipeline::{Cancel, Models};
 
+pub(crate) const DEFAULT_PARALLEL: usize = 100;
+pub(crate) const DEFAULT_WORKER_TIMEOUT_SECONDS: u64 = 60;
+/// A key of the workflow's memo.
+const MARK: &str = "mark";
 const POLL: Duration = Duration::from_millis(500);
 /// A job that no worker has cancelled in this time is terminated.
 const CANCEL_TIMEOUT: Duration = Duration::from_secs(10);
@@ -74,6 +79,8 @@ pub(crate) struct Submission {
     pub parallel: usize,
     /// How long a worker may be silent before its chunk goes to another.
     pub worker_timeout_seconds: u64,
+    /// Tells this submission from others for the same output, for [`Cluster::has`].
+    pub mark: Option<String>,
 }
 
 /// The jobs of a namespace.
@@ -94,8 +101,8 @@ impl Cluster {
     /// Plans a job and starts its workflow. Chunks that an earlier run made are kept. From here on, the
     /// whole process refuses inputs that name other files.
     pub fn submit(&self, submission: &Submission, observer: Observer<'_>) -> Result<(JobId, PlannedJob)> {
-        let Submission { input, output, options, task_queue, parallel, worker_timeout_seconds } = submission;
-        check_encoder_options(&options.encoder_options)?;
+        let Submission { input, output, options, task_queue, parallel, worker_timeout_seconds, mark } = submission;
+        check_no_paths(&options.encoder_options)?;
         // As in a worker, so that a playlist is refused at once.
         crate::media::forbid_references();
         let id = JobId::find(output);
@@ -117,7 +124,10 @@ impl Cluster {
             began_unix_ms: None,
             status: Status { chunks: job.chunks, total_frames: total_frames(&job)?, ..Status::default() },
         };
-        let options = WorkflowStartOptions::new(task_queue, id.to_string()).build();
+        let mut options = WorkflowStartOptions::new(task_queue, id.to_string()).build();
+        if let Some(mark) = mark {
+            options.memo.get_or_insert_default().insert(MARK, mark.clone());
+        }
         self.wait(async {
             self.server.client.start_workflow(JobWorkflow::run, input, options).await.map_err(|cause| match cause {
                 WorkflowStartError::AlreadyStarted { .. } => taken(),
@@ -125,6 +135,14 @@ impl Cluster {
             })
         })?;
         Ok((id, job))
+    }
+
+    /// Whether the job that was submitted with this mark is running or complete.
+    pub fn has(&self, id: &JobId, mark: &str) -> Result<bool> {
+        Ok(self.wait(self.describe(id))?.is_some_and(|job| {
+            let is_marked = job.memo().get::<String>(MARK).is_ok_and(|found| found.as_deref() == Some(mark));
+            is_marked && (is_running(&job) || job.status() == WorkflowExecutionStatus::Completed)
+        }))
     }
 
     /// Reports a job's progress until it ends, through any outage of the server, and fails if it does.

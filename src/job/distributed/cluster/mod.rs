@@ -4,10 +4,10 @@
 //! of a [planned job](super::steps). Only the work folder's name and counts pass through the server.
 
 mod activities;
+mod admission;
 pub(crate) mod client;
 pub(crate) mod connection;
 mod messages;
-mod root;
 mod tasks;
 mod watcher;
 pub(crate) mod worker;

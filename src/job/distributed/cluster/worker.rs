@@ -11,15 +11,16 @@ use temporalio_sdk::runtime::worker_tuner::{FixedSizeSlotSupplier, TunerHolder};
 use temporalio_sdk::{Runtime, Worker, WorkerOptions};
 
 use super::activities::{Activities, Activity, HEARTBEAT, Request};
+use super::admission;
 use super::connection::{Server, Settings, root_cause};
 use super::messages::{ChunkInput, Joined, Made};
-use super::root::Root;
 use super::tasks::{cancelled, runtime, unless_cancelled};
 use super::workflow::JobWorkflow;
 use crate::error::{ErrorKind, Result, bail, ensure, error};
 use crate::events;
 use crate::job::chunks::Name;
 use crate::job::distributed::steps::{self, Runner};
+use crate::job::files::root::Root;
 use crate::job::options::GpuOptions;
 use crate::job::report::{Event, Observer};
 use crate::job::runtime::devices;
@@ -126,7 +127,9 @@ impl TaskHandler<'_> {
 
     fn chunk(&mut self, input: &ChunkInput, activity: &Activity<Made>) -> Result<Made> {
         let folder = input.folder.path();
-        let Some(job) = self.root.job(folder)? else { bail!(Usage, "{} has been removed", folder.display()) };
+        let Some(job) = admission::job(&self.root, folder)? else {
+            bail!(Usage, "{} has been removed", folder.display())
+        };
         let observer = |event: Event<'_>| {
             if let Event::Progress(progress) = &event {
                 activity.frames.store(progress.frames, Ordering::Relaxed);
@@ -139,7 +142,7 @@ impl TaskHandler<'_> {
 
     fn join(&self, folder: &Name, activity: &Activity<Joined>) -> Result<Joined> {
         let folder = folder.path();
-        let Some(job) = self.root.job(folder)? else {
+        let Some(job) = admission::job(&self.root, folder)? else {
             // An earlier attempt may have finished without being able to say so.
             ensure!(activity.attempt > 1, Usage, "{} has been removed", folder.display());
             return Ok(Joined::Output(Name::new(folder.with_extension(""))));

@@ -1,7 +1,10 @@
 //! Parsers for the values of options. Each error says what a right value looks like.
 
+use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::time::Duration;
+
+use url::Url;
 
 use crate::api::{Crop, Devices, FrameRate, Grain, OutputSize};
 use crate::frame::{Rational, Region};
@@ -12,12 +15,12 @@ fn positive<T: std::str::FromStr + PartialOrd + Default>(text: &str) -> Option<T
     text.parse().ok().filter(|number| *number > T::default())
 }
 
-pub(super) fn scale(text: &str) -> Parsed<OutputSize> {
+pub(crate) fn scale(text: &str) -> Parsed<OutputSize> {
     let scale = positive::<f64>(text.trim_end_matches(['x', 'X'])).filter(|scale| scale.is_finite());
     scale.map(OutputSize::Scale).ok_or("expected a number above 0, such as 2 or 1.5")
 }
 
-pub(super) fn size(text: &str) -> Parsed<OutputSize> {
+pub(crate) fn size(text: &str) -> Parsed<OutputSize> {
     let frames =
         [("720p", 1280, 720), ("1080p", 1920, 1080), ("1440p", 2560, 1440), ("2160p", 3840, 2160), ("4k", 3840, 2160)];
     if let Some((_, width, height)) = frames.into_iter().find(|(name, ..)| text.eq_ignore_ascii_case(name)) {
@@ -31,11 +34,11 @@ pub(super) fn size(text: &str) -> Parsed<OutputSize> {
     size.ok_or("expected 720p, 1080p, 1440p, 4k or 3840x2160, or 3840x or x2160 to keep the shape")
 }
 
-pub(super) fn crop(text: &str) -> Parsed<Crop> {
+pub(crate) fn crop(text: &str) -> Parsed<Crop> {
     if text == "auto" { Ok(Crop::Auto) } else { text.parse::<Region>().map(Crop::from) }
 }
 
-pub(super) fn grain(text: &str) -> Parsed<Grain> {
+pub(crate) fn grain(text: &str) -> Parsed<Grain> {
     let grain = if text == "keep" { Some(Grain::Keep) } else { text.parse().ok().map(Grain::Amount) };
     grain.ok_or("expected keep, or an amount such as 3")
 }
@@ -50,17 +53,17 @@ fn ratio(text: &str) -> Option<(u32, u32)> {
     Some((num as u32, den as u32))
 }
 
-pub(super) fn aspect(text: &str) -> Parsed<(u32, u32)> {
+pub(crate) fn aspect(text: &str) -> Parsed<(u32, u32)> {
     let is_shape = |&(width, height): &(u32, u32)| (0.05..=20.0).contains(&(f64::from(width) / f64::from(height)));
     ratio(text).filter(is_shape).ok_or("expected a shape such as 4:3, 16:9 or 2.35")
 }
 
-pub(super) fn slow(text: &str) -> Parsed<(u32, u32)> {
+pub(crate) fn slow(text: &str) -> Parsed<(u32, u32)> {
     ratio(text.trim_end_matches(['x', 'X'])).ok_or("expected a number such as 4 or 2.5")
 }
 
 /// Frames a second, as numerator and denominator.
-pub(super) fn fraction(text: &str) -> Parsed<(u32, u32)> {
+pub(crate) fn fraction(text: &str) -> Parsed<(u32, u32)> {
     let fraction = || {
         if let Some((numerator, denominator)) = text.split_once('/') {
             return positive(numerator).zip(positive(denominator));
@@ -77,7 +80,7 @@ pub(super) fn fraction(text: &str) -> Parsed<(u32, u32)> {
     fraction().ok_or("expected a rate such as 24 or 24000/1001")
 }
 
-pub(super) fn frame_rate(text: &str) -> Parsed<FrameRate> {
+pub(crate) fn frame_rate(text: &str) -> Parsed<FrameRate> {
     let rate = match text.strip_suffix(['x', 'X']) {
         Some(factor) => positive(factor).map(FrameRate::Times),
         None => fraction(text).ok().map(|(frames, seconds)| FrameRate::PerSecond(frames, seconds)),
@@ -85,13 +88,13 @@ pub(super) fn frame_rate(text: &str) -> Parsed<FrameRate> {
     rate.ok_or("expected a rate such as 60 or 60000/1001, or a whole multiple such as 2x")
 }
 
-pub(super) fn scene_threshold(text: &str) -> Parsed<f32> {
+pub(crate) fn scene_threshold(text: &str) -> Parsed<f32> {
     let threshold = if text == "off" { Some(100.0) } else { text.parse().ok() };
     threshold.filter(|threshold| (0.0..=100.0).contains(threshold)).ok_or("expected a number from 0 to 100, or off")
 }
 
 /// Seconds, `MM:SS` or `HH:MM:SS`, each with an optional fraction.
-pub(super) fn time(text: &str) -> Parsed<Duration> {
+pub(crate) fn time(text: &str) -> Parsed<Duration> {
     let time = || {
         let mut parts = text.strip_suffix('s').unwrap_or(text).rsplit(':');
         let mut time = Duration::try_from_secs_f64(parts.next()?.parse().ok()?).ok()?;
@@ -104,7 +107,7 @@ pub(super) fn time(text: &str) -> Parsed<Duration> {
     time().ok_or("expected seconds or [HH:]MM:SS, such as 90, 1:30 or 1:02:03.5")
 }
 
-pub(super) fn bytes(text: &str) -> Parsed<u64> {
+pub(crate) fn bytes(text: &str) -> Parsed<u64> {
     let text = text.to_ascii_uppercase();
     let (number, unit) = text.split_at(text.find(|c: char| c.is_ascii_alphabetic()).unwrap_or(text.len()));
     let shift = match unit.trim_end_matches("IB").trim_end_matches('B') {
@@ -118,7 +121,7 @@ pub(super) fn bytes(text: &str) -> Parsed<u64> {
     bytes.map(|bytes| bytes as u64).ok_or("expected a size such as 512M or 2G")
 }
 
-pub(super) fn devices(text: &str) -> Parsed<Devices> {
+pub(crate) fn devices(text: &str) -> Parsed<Devices> {
     match text {
         "auto" => Ok(Devices::Auto),
         "all" => Ok(Devices::All),
@@ -131,16 +134,31 @@ pub(super) fn devices(text: &str) -> Parsed<Devices> {
 }
 
 /// clap would take a nested `Vec` for groups of values.
-pub(super) type Chain = Vec<PathBuf>;
+pub(crate) type Chain = Vec<PathBuf>;
 
-pub(super) fn chain(text: &str) -> Parsed<Chain> {
+pub(crate) fn chain(text: &str) -> Parsed<Chain> {
     let name = |name: &str| (!name.is_empty()).then(|| name.into());
     text.split(',').map(name).collect::<Option<_>>().ok_or("expected models joined by commas, such as denoise.pth,lite")
 }
 
-pub(super) fn key_value(text: &str) -> Parsed<(String, String)> {
+pub(crate) fn key_value(text: &str) -> Parsed<(String, String)> {
     let pair = text.split_once('=').filter(|(key, _)| !key.is_empty());
     pair.map(|(key, value)| (key.to_owned(), value.to_owned())).ok_or("expected KEY=VALUE, such as preset=slow")
+}
+
+pub(crate) fn folder_pair(text: &str) -> Parsed<(PathBuf, PathBuf)> {
+    let pair = text.split_once('=').filter(|(from, to)| !from.is_empty() && !to.is_empty());
+    pair.map(|(from, to)| (from.into(), to.into())).ok_or("expected two folders, such as inbox=done")
+}
+
+pub(crate) fn address(text: &str) -> Parsed<SocketAddr> {
+    let text = text.strip_prefix("localhost:").map_or(text.to_owned(), |port| format!("127.0.0.1:{port}"));
+    text.parse().map_err(|_| "expected an IP address and a port, such as 127.0.0.1:8470 or [::]:8470")
+}
+
+pub(crate) fn web_url(text: &str) -> Parsed<Url> {
+    let url = Url::parse(text).ok().filter(|url| ["http", "https"].contains(&url.scheme()));
+    url.ok_or("expected a URL that begins with http:// or https://")
 }
 
 #[cfg(test)]

@@ -18,7 +18,7 @@ fn one_of<T: Copy + Send + Sync + 'static>(choices: &'static [(&str, T)]) -> imp
         .try_map(|given| choices.iter().find(|(word, _)| *word == given).map(|(_, value)| *value).ok_or("unknown"))
 }
 
-pub(super) fn deinterlace_mode() -> impl TypedValueParser<Value = Deinterlace> {
+pub(crate) fn deinterlace_mode() -> impl TypedValueParser<Value = Deinterlace> {
     one_of(&[
         ("auto", Deinterlace::Auto),
         ("on", Deinterlace::On),
@@ -31,7 +31,7 @@ pub(super) fn deinterlace_mode() -> impl TypedValueParser<Value = Deinterlace> {
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Upscaling")]
-pub(super) struct UpscaleArgs {
+pub(crate) struct UpscaleArgs {
     /// A name from `upframe models list`, a model file, or "lanczos" for no network; repeat it to run several in order [default: lite]
     #[arg(short, long, value_name = "NAME|FILE")]
     model: Vec<PathBuf>,
@@ -59,7 +59,7 @@ pub(super) struct UpscaleArgs {
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Picture")]
-pub(super) struct PictureArgs {
+pub(crate) struct PictureArgs {
     /// From 0 for plain Lanczos to 1 for the models' full effect [default: 1]
     #[arg(long, value_name = "N")]
     strength: Option<f32>,
@@ -93,7 +93,7 @@ pub(super) struct PictureArgs {
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Interpolation")]
-pub(super) struct InterpolateArgs {
+pub(crate) struct InterpolateArgs {
     /// Interpolate to 60, 60000/1001, 2x ...; without -m, -s or --size the size stays the same
     #[arg(long, value_name = "RATE|Nx", value_parser = values::frame_rate)]
     fps: Option<FrameRate>,
@@ -117,7 +117,7 @@ pub(super) struct InterpolateArgs {
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Input")]
-pub(super) struct InputArgs {
+pub(crate) struct InputArgs {
     /// Begin here, in seconds or [HH:]MM:SS
     #[arg(long, value_name = "TIME", value_parser = values::time)]
     start: Option<Duration>,
@@ -161,7 +161,7 @@ pub(super) struct InputArgs {
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Encoding")]
-pub(super) struct EncodeArgs {
+pub(crate) struct EncodeArgs {
     /// Defaults for a television, the web or an archive, or a TOML file of options; flags overrule it
     #[arg(long, value_name = "tv|web|archive|FILE")]
     preset: Vec<PathBuf>,
@@ -209,7 +209,7 @@ pub(super) struct EncodeArgs {
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "GPU")]
-pub(super) struct GpuArgs {
+pub(crate) struct GpuArgs {
     /// Numbers from `upframe devices`, "all" for every GPU, "cpu", or "software" for Vulkan on the CPU [default: the first GPU, or else the CPU]
     #[arg(long, value_name = "N[,N...]|all|cpu|software", value_parser = values::devices)]
     device: Option<Devices>,
@@ -253,24 +253,28 @@ impl From<GpuArgs> for GpuOptions {
 impl GpuArgs {
     /// For a command that makes the chunks of planned jobs.
     pub fn for_chunks(self) -> Result<GpuOptions> {
-        ensure!(self.precision.is_none(), Usage, "--precision is part of a job; give it to `plan` or `submit`");
+        ensure!(
+            self.precision.is_none(),
+            Usage,
+            "--precision is part of a job; give it to `plan` or `submit`, or among a request's options"
+        );
         Ok(self.into())
     }
 }
 
 /// Keeps the options that a planning command refuses out of its help.
-pub(super) fn hide_devices(arg: clap::Arg) -> clap::Arg {
+pub(crate) fn hide_devices(arg: clap::Arg) -> clap::Arg {
     if arg.get_help_heading() == Some("GPU") && arg.get_id() != "precision" { arg.hide(true) } else { arg }
 }
 
 /// The same for a command that makes chunks.
-pub(super) fn hide_precision(arg: clap::Arg) -> clap::Arg {
+pub(crate) fn hide_precision(arg: clap::Arg) -> clap::Arg {
     if arg.get_id() == "precision" { arg.hide(true) } else { arg }
 }
 
 // Everything that decides what the frames are.
 #[derive(clap::Args)]
-pub(super) struct FrameArgs {
+pub(crate) struct FrameArgs {
     #[command(flatten)]
     upscale: UpscaleArgs,
     #[command(flatten)]
@@ -335,7 +339,7 @@ impl From<FrameArgs> for Options {
 
 // Every option of a job that writes a file.
 #[derive(clap::Args)]
-pub(super) struct JobArgs {
+pub(crate) struct JobArgs {
     #[command(flatten)]
     frames: FrameArgs,
     #[command(flatten)]
@@ -382,5 +386,26 @@ impl From<JobArgs> for Options {
             overwrite,
             ..frames.into()
         }
+    }
+}
+
+// Every option of a job that one process makes whole.
+#[derive(clap::Args)]
+pub(crate) struct LocalArgs {
+    #[command(flatten)]
+    job: JobArgs,
+
+    /// For a folder: the extension, and so the format, of its videos (mkv) or of its pictures (png) [default: each file's own]
+    #[arg(long, value_name = "EXT", help_heading = "Encoding")]
+    extension: Option<String>,
+
+    /// Chunks to encode at once [default: more while the encoder leaves cores idle]
+    #[arg(long, value_name = "N", value_parser = RangedU64ValueParser::<usize>::new().range(1..=32), help_heading = "Running")]
+    encoders: Option<usize>,
+}
+
+impl From<LocalArgs> for Options {
+    fn from(LocalArgs { job, extension, encoders }: LocalArgs) -> Self {
+        Self { extension, encoders, ..job.into() }
     }
 }
