@@ -39,6 +39,11 @@ fn holds_video(path: &Path) -> bool {
     Demuxer::open(&av::file_url(path), "").ok().filter(is_file).is_some_and(has_video)
 }
 
+/// Whether [`output_extension`] has no need to open the file.
+pub(crate) fn names_output_extension(path: &Path) -> bool {
+    names_video(path) || PICTURES.contains(&&*extension(path))
+}
+
 /// The extension to give the output of a file in a folder: its own, if that can be written well.
 pub(crate) fn output_extension(path: &Path) -> &OsStr {
     let has_pages = || {

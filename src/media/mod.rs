@@ -21,7 +21,7 @@ mod write;
 
 pub(crate) use av::forbid_references;
 pub(crate) use av::version as ffmpeg_version;
-pub(crate) use file_kind::{Kind, kind_named, kind_of, output_extension};
+pub(crate) use file_kind::{Kind, kind_named, kind_of, names_output_extension, output_extension};
 pub(crate) use filter_names::check as check_filter;
 pub(crate) use names::{Pattern, has_media_extension, shown};
 pub(crate) use options::{Content, Gpu, InputOptions, OutputOptions, Scanning};

@@ -23,4 +23,5 @@ mod multi_frame;
 mod overflow;
 mod pictures;
 mod rgba_network;
+mod serve;
 mod video2x;

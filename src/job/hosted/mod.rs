@@ -24,7 +24,9 @@ use crate::job::options::{GpuOptions, Options};
 use crate::job::report::{Cancel, Observer, Summary};
 use crate::job::runtime::Runtime;
 use crate::job::session::Session;
-pub(crate) use crate::media::{Content, Kind, Scanning, Track, check_filter, first_part, kind_named};
+pub(crate) use crate::media::{
+    Content, Kind, Scanning, Track, check_filter, first_part, kind_named, names_output_extension,
+};
 pub(crate) use crate::model::MAX_FILE_BYTES;
 
 /// Devices, compiled networks and loaded models, which stay warm from one piece of work to the next.

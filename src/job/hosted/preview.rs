@@ -5,9 +5,12 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::{Host, Survey, Work, excerpt};
-use crate::error::{Result, error};
+use crate::error::{Result, ensure, error};
 use crate::import::LANCZOS;
 use crate::job::options::{Options, OutputSize};
+
+/// Twice 8K. A server holds the PNG in memory.
+const MOST_PIXELS: u64 = 1 << 26;
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub(crate) enum Showing {
@@ -33,6 +36,12 @@ impl Host {
         let (name, path) = (Path::new(if survey.still { "preview.png" } else { "%d.png" }), scratch.join("preview"));
         self.in_session(Work { options, ..work }, |session| {
             let setup = excerpt::open_at(session, work.input, name, options, at)?;
+            let size = setup.spec.writing.canvas.unwrap_or(setup.spec.size);
+            ensure!(
+                size.pixels() <= MOST_PIXELS,
+                Usage,
+                "{size} is too large for a preview; crop it, or choose a smaller size"
+            );
             let target = setup.spec.target(&setup.input, name, || None)?;
             excerpt::write(session, &setup, &target, 1, &path)
         })?;

@@ -15,13 +15,14 @@ pub(super) struct Refusal {
 }
 
 /// Each status that a failure can have, with its kinds and its meaning.
-pub(super) const STATUSES: [(StatusCode, &[Kind], &str); 9] = [
+pub(super) const STATUSES: [(StatusCode, &[Kind], &str); 10] = [
     (StatusCode::BAD_REQUEST, &[Kind::BadRequest], "The request is malformed"),
     (StatusCode::UNAUTHORIZED, &[Kind::Unauthorized], "The token is missing or wrong"),
     (StatusCode::FORBIDDEN, &[Kind::Forbidden], "A path, an option, the Host or the Origin is not allowed"),
     (StatusCode::NOT_FOUND, &[Kind::NotFound], "There is no such job or file"),
     (StatusCode::CONFLICT, &[Kind::Exists, Kind::Conflict], "A file, another job or the job's state is in the way"),
     (StatusCode::PAYLOAD_TOO_LARGE, &[Kind::TooLarge], "The body is too large"),
+    (StatusCode::UNSUPPORTED_MEDIA_TYPE, &[], "The body is not marked as JSON"),
     (
         StatusCode::UNPROCESSABLE_ENTITY,
         &[Kind::Usage, Kind::Input, Kind::Model, Kind::Output],

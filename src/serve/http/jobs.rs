@@ -6,7 +6,8 @@ use axum::Json;
 use axum::extract::{Path, Query, State};
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use serde::{Deserialize, Serialize};
+use serde::de::Error as _;
+use serde::{Deserialize, Deserializer, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
 use super::app::Shared;
@@ -28,7 +29,7 @@ pub(super) struct NewJob {
     #[serde(default)]
     options: JobOptions,
     /// Higher goes first.
-    #[serde(default)]
+    #[serde(default, deserialize_with = "priority")]
     #[schema(minimum = -100, maximum = 100)]
     priority: i8,
 }
@@ -36,6 +37,7 @@ pub(super) struct NewJob {
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct JobChange {
+    #[serde(deserialize_with = "priority")]
     #[schema(minimum = -100, maximum = 100)]
     priority: i8,
 }
@@ -66,9 +68,10 @@ pub(super) struct Jobs {
     counts: BTreeMap<String, u32>,
 }
 
-fn checked(priority: i8) -> Result<i8> {
-    require!((-100..=100).contains(&priority), BadRequest, "priority must be from -100 to 100");
-    Ok(priority)
+/// To JSON, 5.0 is an integer too.
+fn priority<'de, D: Deserializer<'de>>(deserializer: D) -> std::result::Result<i8, D::Error> {
+    let number = Some(f64::deserialize(deserializer)?).filter(|number| number.fract() == 0.0 && number.abs() <= 100.0);
+    number.map(|number| number as i8).ok_or_else(|| D::Error::custom("expected a whole number from -100 to 100"))
 }
 
 /// Queue a job
@@ -78,7 +81,7 @@ fn checked(priority: i8) -> Result<i8> {
     responses((status = 201, body = Job, description = "It is on disk"), (status = 200, body = Job, description = "The key was seen before")),
 )]
 pub(super) async fn submit(State(app): Shared, headers: HeaderMap, Json(new): Json<NewJob>) -> Result<Response> {
-    let (priority, request) = (checked(new.priority)?, serde_json::to_value(&new)?);
+    let (priority, request) = (new.priority, serde_json::to_value(&new)?);
     let key = headers.get("idempotency-key").map(|key| String::from_utf8_lossy(key.as_bytes()).into_owned());
     let is_word = |key: &String| (1..=255).contains(&key.len()) && key.bytes().all(|byte| byte.is_ascii_graphic());
     require!(
@@ -131,7 +134,7 @@ pub(super) async fn change(
     Path(Id { id }): Path<Id>,
     Json(change): Json<JobChange>,
 ) -> Result<Json<Job>> {
-    app.blocking(move |app| app.queue.set_priority(id, checked(change.priority)?).map(Json)).await
+    app.blocking(move |app| app.queue.set_priority(id, change.priority).map(Json)).await
 }
 
 /// Cancel a job. It stays in the list, and its chunks are kept for a retry

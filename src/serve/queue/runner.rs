@@ -153,7 +153,7 @@ impl Queue {
                 } else {
                     let crashes =
                         if *is_crash { format!("; that was the last of {MOST_CRASHES} tries") } else { String::new() };
-                    record.job.error = Some(failure.kind.because(format_args!("{failure}{crashes}")));
+                    record.job.error = Some(failure.kind.because(in_own_words(&failure.message) + &crashes));
                     (State::Failed, Outlast::Kill)
                 }
             }
@@ -193,6 +193,11 @@ impl Queue {
         self.notices.send(Notice::state(&record.job, Audience::Queue));
         Ok(())
     }
+}
+
+/// Jobs give their advice for the command line.
+fn in_own_words(message: &str) -> String {
+    message.replace("pass -y", "set the option overwrite").replace("run the same command again", "retry the job")
 }
 
 fn add_warning(Record { job, .. }: &mut Record, message: &str) {

@@ -7,6 +7,7 @@ use rusqlite::Connection;
 
 use super::shared::Queue;
 use crate::job::files::paths::{files_named, work_folder_of};
+use crate::job::hosted;
 use crate::serve::child::helper::Helper;
 use crate::serve::child::protocol::{Subject, Task};
 use crate::serve::database::Outlast;
@@ -50,11 +51,17 @@ impl Draft {
 }
 
 impl Queue {
-    /// `reader` is asked for the extension of an output that is not named, which can depend on what the input holds.
+    /// `reader` is asked for the extension of an output that is not named, where that depends on what the input holds.
     pub fn draft(&self, mut subject: Subject, wanted: Wanted<'_>, reader: &Helper) -> Result<Draft> {
         let (options, input) = (subject.options.read(&self.tree)?, self.tree.input(&subject.input)?);
         let (is_file, is_named) = (!input.real.is_dir(), matches!(wanted, Wanted::Named(_)));
-        let beside = || Ok::<String, _>(reader.ask(Task::Name(subject.clone()), &|| self.is_closing())?.0);
+        let beside = || match is_file && hosted::names_output_extension(&input.name) {
+            true => {
+                let whole = hosted::default_output(&self.tree.0.path().join(&input.name), &options)?;
+                Ok(names::encode(&input.name.with_file_name(whole.file_name().unwrap_or_default())))
+            }
+            false => Ok(reader.ask(Task::Name(subject.clone()), &|| self.is_closing())?.0),
+        };
         let output: Result<String> = match wanted {
             Wanted::Named(output) => Ok(output.to_owned()),
             Wanted::Beside => beside(),

@@ -1,6 +1,8 @@
 //! `upframe submit` and `upframe worker`, against a real Temporal server.
 
 mod connecting;
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+mod serving;
 mod site;
 
 use std::fs;

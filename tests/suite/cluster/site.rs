@@ -1,60 +1,16 @@
 //! A Temporal server on loopback, with workers and a scratch folder as their shared storage.
 
-use std::fs::{self, File};
+use std::fs;
 use std::net::TcpListener;
 use std::path::PathBuf;
-use std::process::{Child, Command};
-use std::time::{Duration, Instant};
+use std::process::Command;
 
 use serde_json::Value;
 
+pub use crate::common::process::{Process, wait_until};
 use crate::common::{Run, Scratch, binary, skip};
 
-/// Generous, because it only ends a test that has already gone wrong.
-const LONGEST_WAIT: Duration = Duration::from_secs(240);
-
-#[track_caller]
-pub fn wait_until(what: &str, mut happened: impl FnMut() -> bool) {
-    let began = Instant::now();
-    while !happened() {
-        assert!(began.elapsed() < LONGEST_WAIT, "waited in vain until {what}");
-        std::thread::sleep(Duration::from_millis(20));
-    }
-}
-
-/// A program in the background, killed when dropped.
-pub struct Process {
-    child: Child,
-    log: PathBuf,
-}
-
 impl Process {
-    pub fn start(scratch: &Scratch, command: &mut Command) -> Self {
-        let (file, log) =
-            tempfile::Builder::new().prefix("log-").tempfile_in(scratch.path("")).unwrap().keep().unwrap();
-        let child = command.stdout(File::try_clone(&file).unwrap()).stderr(file).spawn().unwrap();
-        Self { child, log }
-    }
-
-    /// All that it has printed so far.
-    pub fn log(&self) -> String {
-        String::from_utf8_lossy(&fs::read(&self.log).unwrap()).into_owned()
-    }
-
-    #[track_caller]
-    pub fn wait_for(&mut self, text: &str) {
-        wait_until(text, || {
-            let ended = self.child.try_wait().unwrap();
-            let said = self.log().contains(text);
-            assert!(said || ended.is_none(), "it ended without saying {text:?}");
-            said
-        });
-    }
-
-    pub fn signal(&self, name: &str) {
-        Command::new("sh").args(["-c", &format!("kill -{name} {}", self.child.id())]).succeeds();
-    }
-
     /// Stops a worker at a moment when it has a chunk in hand.
     pub fn freeze_in_a_chunk(&self) {
         let has_chunk =
@@ -67,22 +23,6 @@ impl Process {
             }
             caught
         });
-    }
-
-    #[track_caller]
-    pub fn exits(&mut self, status: i32) {
-        wait_until("it exits", || self.child.try_wait().unwrap().is_some());
-        assert_eq!(self.child.wait().unwrap().code(), Some(status));
-        assert!(!self.log().contains("panicked at"));
-    }
-}
-
-impl Drop for Process {
-    fn drop(&mut self) {
-        self.child.kill().and_then(|()| self.child.wait()).unwrap();
-        if std::thread::panicking() {
-            eprintln!("--- process {} said:\n{}", self.child.id(), self.log());
-        }
     }
 }
 
@@ -112,9 +52,7 @@ impl Site {
         let arguments = format!("server start-dev --log-level error {place} {}", self.settings);
         for _ in 0..5 {
             let mut server = Process::start(&self.scratch, &mut self.isolated("temporal", &arguments));
-            wait_until("the server starts", || {
-                server.child.try_wait().unwrap().is_some() || server.log().contains("Server:")
-            });
+            wait_until("the server starts", || server.has_exited() || server.log().contains("Server:"));
             if !server.log().contains("address already in use") {
                 return self.server.insert(server).wait_for("Server:");
             }

@@ -1,6 +1,8 @@
 //! Running upframe and ffmpeg, scratch folders and test data.
 
 mod clips;
+#[cfg(any(all(target_os = "linux", target_env = "gnu"), all(feature = "cluster", unix)))]
+pub mod process;
 
 use std::ffi::OsStr;
 use std::io::Write;

@@ -22,8 +22,8 @@ const JOB: &str = "in.mkv -o out.mkv -m lanczos -c ffv1 --chunk-frames 4";
 const PIECE: &str = "in.mkv -o out.mkv -m lanczos -c ffv1 --chunk-frames 0";
 const FOLDER: &str = "in -o out -m lanczos -c ffv1";
 
-const KILL: i32 = -9;
-const STOP: i32 = -19;
+pub const KILL: i32 = -9;
+pub const STOP: i32 = -19;
 const EIO: i32 = 5;
 const EACCES: i32 = 13;
 const EINVAL: i32 = 22;
@@ -37,7 +37,7 @@ static SHIM: LazyLock<PathBuf> = LazyLock::new(|| {
     shim
 });
 
-trait Fault {
+pub trait Fault {
     /// `action` is an errno or minus a signal. It strikes at these of the calls whose paths hold `path`.
     fn fault(&mut self, call: &str, path: &str, action: i32, calls: std::ops::Range<u32>) -> &mut Self;
 
@@ -84,18 +84,18 @@ impl Scratch {
         scratch
     }
 
-    fn read(&self, name: impl AsRef<Path>) -> Vec<u8> {
+    pub fn read(&self, name: impl AsRef<Path>) -> Vec<u8> {
         fs::read(self.path(name)).unwrap()
     }
 
     /// In place, if the file is there.
-    fn write(&self, name: impl AsRef<Path>, bytes: impl AsRef<[u8]>) {
+    pub fn write(&self, name: impl AsRef<Path>, bytes: impl AsRef<[u8]>) {
         fs::create_dir_all(self.path(&name).parent().unwrap()).unwrap();
         fs::write(self.path(name), bytes).unwrap();
     }
 
     /// The sorted names in a subfolder.
-    fn list(&self, folder: &str) -> Vec<String> {
+    pub fn list(&self, folder: &str) -> Vec<String> {
         let entries = fs::read_dir(self.path(folder)).into_iter().flatten();
         let mut names: Vec<_> = entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
         names.sort();
