@@ -76,6 +76,27 @@ python_environment() {
     python3 -m venv --clear "$dir" && "$dir/bin/pip" install --quiet "$@" >&2 && echo "$*" >"$dir/requested"
 }
 
+# Usage: node_environment NAME PACKAGE@VERSION...
+# Installs npm's packages under $cache/NAME. The versions asked for must run on Node 18, which is Debian 12's.
+node_environment() {
+    local dir=$cache/$1
+    shift
+    command -v npm >/dev/null || install_packages nodejs npm || return
+    [[ -f $dir/requested && $(<"$dir/requested") == "$*" ]] && return
+    say "Installing Node packages: $*"
+    rm -rf "$dir" && mkdir -p "$dir"
+    npm install --prefix "$dir" --ignore-scripts --no-audit --no-fund --loglevel error "$@" >&2 && echo "$*" >"$dir/requested"
+}
+
+# Installs Playwright, and Chromium unless that or Chrome is there, and names the browser in UPFRAME_TEST_CHROMIUM.
+install_browser() {
+    node_environment playwright playwright-core@1.61.1 || return
+    export UPFRAME_TEST_CHROMIUM
+    [[ -z ${UPFRAME_TEST_CHROMIUM-} ]] || return 0
+    UPFRAME_TEST_CHROMIUM=$(command -v chromium || command -v chromium-browser || command -v google-chrome) && return
+    install_packages chromium && UPFRAME_TEST_CHROMIUM=$(command -v chromium)
+}
+
 # Usage: conda_environment PACKAGE [OPTIONS...]
 # Installs one of conda-forge's packages under $cache/PACKAGE. Fails where there is no micromamba.
 conda_environment() {
