@@ -14,11 +14,15 @@ pub(crate) enum Kind {
     Video,
 }
 
+/// What an extension stands for. No file is opened.
+pub(crate) fn kind_named(path: &Path) -> Option<Kind> {
+    names_picture(path).then_some(Kind::Picture).or(names_video(path).then_some(Kind::Video))
+}
+
 /// What a file holds or, if it is not there, what its name stands for. `None` if it is no media.
 pub(crate) fn kind_of(path: &Path) -> Option<Kind> {
-    match () {
-        _ if names_picture(path) => Some(Kind::Picture),
-        _ if names_video(path) => Some(Kind::Video),
+    match kind_named(path) {
+        Some(kind) => Some(kind),
         _ if !path.is_file() => None,
         _ if FileType::of(path).is_some() => Some(Kind::Picture),
         _ => holds_video(path).then_some(Kind::Video),
@@ -33,6 +37,11 @@ fn holds_video(path: &Path) -> bool {
         (!demuxer.streams().is_empty() || demuxer.probe().is_ok()) && demuxer.streams().iter().any(Stream::is_video)
     };
     Demuxer::open(&av::file_url(path), "").ok().filter(is_file).is_some_and(has_video)
+}
+
+/// Whether [`output_extension`] has no need to open the file.
+pub(crate) fn names_output_extension(path: &Path) -> bool {
+    names_video(path) || PICTURES.contains(&&*extension(path))
 }
 
 /// The extension to give the output of a file in a folder: its own, if that can be written well.
