@@ -16,10 +16,10 @@ use crate::job::options::{Options, OutputSize};
 
 const EXAMPLES: &str = "\
 Examples:
-  upframe compare in.mkv -m lite -m animevideov3 -m generalv3
-  upframe compare in.mkv -m lite --chain denoise.pth,lite
+  upframe compare in.mkv -m crisp -m animevideov3 -m generalv3
+  upframe compare in.mkv -m crisp --chain denoise.pth,crisp
   upframe compare in.mkv -m animevideov3 --at 5:00 --at 20:00 --duration 5 -o cmp.mp4
-  upframe compare in.mkv -m lite -m my-model.pth --at 12:30 --crop 240x180+600+300 -o face.png";
+  upframe compare in.mkv -m crisp -m my-model.pth --at 12:30 --crop 240x180+600+300 -o face.png";
 
 /// Show one crop through several models, with the speed of each
 ///
@@ -31,7 +31,7 @@ pub(super) struct Args {
     /// A video or a picture
     input: PathBuf,
 
-    /// A name from `upframe models list` or a model file; repeat it for each rival [default: lite]
+    /// A name from `upframe models list` or a model file; repeat it for each rival [default: crisp]
     #[arg(short, long = "model", value_name = "NAME|FILE")]
     models: Vec<PathBuf>,
 

@@ -32,7 +32,7 @@ pub(crate) fn deinterlace_mode() -> impl TypedValueParser<Value = Deinterlace> {
 #[derive(clap::Args)]
 #[command(next_help_heading = "Upscaling")]
 pub(crate) struct UpscaleArgs {
-    /// A name from `upframe models list`, a model file, or "lanczos" for no network; repeat it to run several in order [default: lite]
+    /// A name from `upframe models list`, a model file, or "lanczos" for no network; repeat it to run several in order [default: crisp]
     #[arg(short, long, value_name = "NAME|FILE")]
     model: Vec<PathBuf>,
 

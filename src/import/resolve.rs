@@ -11,7 +11,9 @@ use crate::model::catalogue::{self, Entry, Origin, Purpose, SourceFile, Variant}
 use crate::model::download::download;
 use crate::model::{Fetch, Kind, Model, cache, file, sha256_hex};
 
-pub(crate) const DEFAULT_UPSCALER: &str = "lite";
+pub(crate) const DEFAULT_UPSCALER: &str = "crisp";
+/// The default of jobs whose work folders do not name one.
+pub(crate) const FIRST_DEFAULT_UPSCALER: &str = "lite";
 pub(crate) const DEFAULT_INTERPOLATOR: &str = "rife-v4.6";
 
 /// The name for resizing with no network.
@@ -24,11 +26,18 @@ pub(crate) struct BuiltIn {
     pub bytes: &'static [u8],
 }
 
-pub(crate) const BUILT_IN: &[BuiltIn] = &[BuiltIn {
-    name: DEFAULT_UPSCALER,
-    good_for: "Anything. The default: faithful and very fast",
-    bytes: include_bytes!("../../models/lite.safetensors"),
-}];
+pub(crate) const BUILT_IN: &[BuiltIn] = &[
+    BuiltIn {
+        name: DEFAULT_UPSCALER,
+        good_for: "Anything. The default: cleans and sharpens compressed video",
+        bytes: include_bytes!("../../models/crisp.safetensors"),
+    },
+    BuiltIn {
+        name: FIRST_DEFAULT_UPSCALER,
+        good_for: "Clean sources. The most faithful, and the fastest",
+        bytes: include_bytes!("../../models/lite.safetensors"),
+    },
+];
 
 /// What the model is needed for.
 #[derive(Clone, Copy, Debug)]
@@ -111,11 +120,14 @@ pub(crate) fn find(spec: &OsStr) -> Result<Named> {
         std::iter::once(place).chain(with_extensions)
     });
     let found = match reserved(&name) {
-        // Video2X's names have always come before such files. A download's own file is not the user's.
+        // Only the first release's names come before such files. A download's own file is not the user's.
         Some(Named::Catalogue(variants)) if matches!(variants[0].entry.origin, Origin::Author { .. }) => {
             let is_download = variants.iter().any(|variant| variant.name().eq_ignore_ascii_case(&name));
             let own = candidates.find(|path| !is_download && is_model(path));
             Some(own.map_or(Named::Catalogue(variants), Named::Path))
+        }
+        Some(Named::BuiltIn(built_in)) if built_in.name != FIRST_DEFAULT_UPSCALER => {
+            Some(candidates.find(|path| is_model(path)).map_or(Named::BuiltIn(built_in), Named::Path))
         }
         named => named.or_else(|| candidates.find(|path| path.exists()).map(Named::Path)),
     };

@@ -8,6 +8,7 @@ use crate::error::{Result, bail, ensure};
 use crate::frame::Rational;
 use crate::gpu::Settings;
 pub use crate::gpu::{Kernels, Precision};
+use crate::import::DEFAULT_UPSCALER;
 use crate::import::LANCZOS;
 pub use crate::job::size::{Fit, OutputSize};
 pub use crate::media::{Crop, Deinterlace, FieldOrder, OutputColour, Preset};
@@ -22,7 +23,7 @@ const SLOWEST: f64 = 64.0;
 #[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct Options {
-    /// A catalogue name, a model file or `lanczos`. With no model here or in `models`, the built-in one is
+    /// A catalogue name, a model file or `lanczos`. With no model here or in `models`, the default one is
     /// used, unless only `fps` is asked for. Shaders may be joined as in mpv: by `:`, or on Windows by `;`.
     /// A shader's parameters follow it in the same way, as `name=value`.
     pub model: Option<PathBuf>,
@@ -114,6 +115,8 @@ pub struct Options {
     pub offline: bool,
     /// The job was begun in format 1 of the work folder, and finishes under that release's defaults.
     pub(crate) format_1_defaults: bool,
+    /// The default model that the job was begun with, if that is not today's.
+    pub(crate) earlier_default: Option<String>,
 }
 
 impl Options {
@@ -168,6 +171,10 @@ impl Options {
 
     pub(crate) fn interpolates(&self) -> bool {
         self.fps.is_some() || self.slow.is_some()
+    }
+
+    pub(crate) fn default_upscaler(&self) -> &str {
+        self.earlier_default.as_deref().unwrap_or(DEFAULT_UPSCALER)
     }
 
     /// Every model that is named, in order.

@@ -12,12 +12,11 @@ use super::tree::{Tree, is_private};
 use crate::api::Options;
 use crate::job::files::paths::folder_of;
 use crate::job::hosted::{MAX_FILE_BYTES, model_path};
-use crate::job::models::{DEFAULT_INTERPOLATOR, DEFAULT_UPSCALER};
+use crate::job::models::DEFAULT_INTERPOLATOR;
 
-/// Each model's name, whole and as a list of shaders. A file in the root can stand in for a default too.
+/// Each model's name, whole and as a list of shaders. A file in the root can stand in for the default interpolator too.
 fn words(options: &Options) -> impl Iterator<Item = PathBuf> {
     let mut whole = options.chain();
-    whole.extend(whole.is_empty().then_some(OsStr::new(DEFAULT_UPSCALER)));
     let interpolator = options.interp_model.as_deref().map_or(DEFAULT_INTERPOLATOR.as_ref(), Path::as_os_str);
     whole.extend(options.interpolates().then_some(interpolator));
     whole.into_iter().flat_map(|word| std::env::split_paths(word).chain([word.into()]))

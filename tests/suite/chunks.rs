@@ -303,6 +303,26 @@ fn a_work_folder_of_each_format_version_resumes_and_a_newer_one_is_left_alone() 
 }
 
 #[test]
+fn a_job_that_began_when_lite_was_the_default_finishes_with_it() {
+    let job = STORED_JOB.replace(" -m lite", "");
+    for version in 1..=2 {
+        let (scratch, _) = stored_folder(version);
+        scratch.upframe(&format!("{job} -m crisp")).exits(1).says("the model changed");
+        assert_eq!(scratch.upframe(&job).succeeds().events("done")[0]["resumed_frames"], 2);
+        assert_is_like_a_fresh_run(&scratch, STORED_JOB);
+
+        // Planning it again keeps the default too.
+        let (scratch, _) = stored_folder(version);
+        scratch.upframe("plan in.mkv -o out.mkv -c ffv1").succeeds();
+        assert_eq!(scratch.upframe(&job).succeeds().events("done")[0]["resumed_frames"], 2);
+
+        scratch.upframe("plan in.mkv -o new.mkv -c ffv1 -m lite").succeeds();
+        scratch.upframe("run-chunk new.mkv 0").succeeds();
+        scratch.upframe("in.mkv -o new.mkv -c ffv1").exits(1).says("the model changed");
+    }
+}
+
+#[test]
 fn a_folder_of_format_1_resumes_without_a_plan() {
     let (scratch, text) = stored_folder(1);
     let mut manifest: Value = serde_json::from_str(&text).unwrap();

@@ -42,7 +42,7 @@ fn a_picture_is_compared_at_any_scale_and_has_no_length() {
     let scratch = Scratch::new();
     scratch.ffmpeg("-f lavfi -i testsrc=37x23 -frames:v 1 -pix_fmt rgba in.png").succeeds();
     let text = scratch.upframe("compare in.png -s 1.5 -o out.jpg --device cpu").succeeds().text();
-    assert!(text.starts_with("lanczos  ") && text.contains("\nlite  ") && !text.contains("in all"), "{text}");
+    assert!(text.starts_with("lanczos  ") && text.contains("\ncrisp  ") && !text.contains("in all"), "{text}");
     assert_eq!(scratch.probe("out.jpg", "v", "stream=codec_name"), ["mjpeg"]);
 }
 

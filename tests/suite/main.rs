@@ -2,6 +2,7 @@
 
 mod alpha;
 mod bench;
+mod built_in;
 mod chains;
 mod chunks;
 #[cfg(all(feature = "cluster", unix))]
@@ -16,7 +17,6 @@ mod interpolation;
 mod jobs;
 mod layers;
 mod library;
-mod lite;
 mod media;
 mod models;
 mod multi_frame;

@@ -5,7 +5,7 @@
 # Adds the manual and the licences that every bundle has.
 write_notices() {
     cp -r "$root"/{README.md,CHANGELOG.md,docs} "$1"
-    install -D "$root/models/lite.md" "$1/models/lite.md"
+    install -D -m 644 -t "$1/models" "$root"/models/*.md
     cp "$root"/LICENSE-* /usr/share/common-licenses/GPL-{2,3} "$1/licences"
     cargo metadata --locked --all-features --format-version 1 --manifest-path "$root/Cargo.toml" --filter-platform "$2" |
         python3 "$root/tools/lib/crate_licences.py" >"$1/licences/crates.txt"

@@ -19,7 +19,7 @@ Planes = NDArray[np.float64]
 LOSSLESS = "-c:v ffv1"
 CODECS = {"CRF 28": "-c:v libx264 -crf 28", "q 7": "-c:v mpeg2video -q:v 7", "clean": LOSSLESS}
 EXACT = "accurate_rnd+full_chroma_int+full_chroma_inp"
-# A clip's first five seconds are compressed whole, and then only a few of its frames are enlarged.
+# A clip's first 125 frames are compressed whole, and then only a few of its frames are enlarged.
 SOME_FRAMES = r"select=not(mod(n\,37))"
 # Transparent parts are black, rather than whatever colour they hide.
 OPAQUE = "format=gbrap,premultiply=inplace=1,"
@@ -34,7 +34,8 @@ BT601_TO_RGB = np.array([[1.164, 0, 1.596], [1.164, -0.392, -0.813], [1.164, 2.0
 
 def ffmpeg(source: Path, filters: str, codec: str, output: Path) -> Path:
     options = ["-an", "-t", "5", "-fps_mode", "passthrough", "-vf", filters, *codec.split(), "-threads", "1"]
-    subprocess.run(["ffmpeg", "-nostdin", "-v", "error", "-y", "-i", source, *options, output], check=True)
+    # MPEG-2 allows only some rates.
+    subprocess.run([*"ffmpeg -nostdin -v error -y -r 25 -i".split(), source, *options, output], check=True)
     return output
 
 
@@ -92,7 +93,7 @@ class Bench:
         return {model: [*row, tones[model]] for model, row in rows.items()}
 
     def flicker(self, source: Path) -> dict[str, list[float]]:
-        still = rf"{OPAQUE}scale=min(iw\,1280):-2,scale=max(iw\,480):-2,format=yuv444p,trim=end_frame=1,loop=11:1"
+        still = rf"{OPAQUE}scale=min(iw\,1280):-2,scale=max(iw\,480):-2,format=yuv444p,thumbnail=30,trim=end_frame=1,loop=11:1"
         rows: dict[str, list[float]] = {model: [] for model in self.args.models}
         for filters, codec, speed in SCENES.values():
             half = self.halve(source, f"{still},setpts=N/25/TB,{filters}", codec, "null")

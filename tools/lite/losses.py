@@ -7,29 +7,31 @@ from torch import Tensor
 from torch.nn import functional
 
 LUMA_SHARE = 0.8
-CARDS = 2
 EDGE_SLACK = 0.02
 # In large pixels: a patch's border, and the most that a pair's patches can lie apart.
 BORDER, MOST_SHIFT = 6, 12
 
 
-def cards(side: int, device: torch.device) -> Tensor:
+def cards(count: int, side: int, device: torch.device) -> Tensor:
     """Plain pictures: one colour, or two that meet at a straight edge. Some lie beyond black and white."""
-    greys, tints = (torch.rand(2, CARDS, channels, 1, 1, device=device) for channels in (1, 3))
-    colours = greys.lerp(tints, torch.rand(CARDS, 1, 1, 1, device=device).sqrt()) * 1.4 - 0.2
-    edges = torch.randint(-side // 2, side, (CARDS, 1, 1, 1), device=device)
+    greys, tints = (torch.rand(2, count, channels, 1, 1, device=device) for channels in (1, 3))
+    colours = greys.lerp(tints, torch.rand(count, 1, 1, 1, device=device).sqrt()) * 1.4 - 0.2
+    edges = torch.randint(-side // 2, side, (count, 1, 1, 1), device=device)
     plain = torch.where(torch.arange(side, device=device) < edges, *colours).expand(-1, -1, side, -1)
     return torch.cat([plain[::2], plain[1::2].mT])
 
 
-def overshoot(plain: Tensor, enlarged: Tensor) -> Tensor:
-    """How far the cards leave their own colours, in levels squared."""
+def excess(plain: Tensor, enlarged: Tensor) -> Tensor:
+    """How far each sample of the cards leaves their own colours, in levels."""
     least, most = plain.amin((2, 3), True), plain.amax((2, 3), True)
     # An edge may overshoot a little: in real pictures that is often right.
     slack = EDGE_SLACK * (most - least)
-    excess = (least - slack - enlarged).relu() + (enlarged - most - slack).relu()
-    # Most of a card is flat, so the sum is taken as if it were small.
-    return (255 * excess).square().mean() * plain.shape[-1] / 16
+    return 255 * ((least - slack - enlarged).relu() + (enlarged - most - slack).relu())
+
+
+def overshoot(plain: Tensor, enlarged: Tensor) -> Tensor:
+    """The larger a card, the more of it is flat, so the mean is scaled to a side of 16."""
+    return excess(plain, enlarged).square().mean() * plain.shape[-1] / 16
 
 
 def shares(yuv: Tensor, yardsticks: Tensor) -> Tensor:

@@ -1,6 +1,7 @@
 """Trains a built-in model, and writes an ONNX file that `upframe convert` reads."""
 
 import argparse
+import copy
 import dataclasses
 from collections.abc import Callable
 from pathlib import Path
@@ -17,6 +18,7 @@ MUON_RATE = 0.004
 ADAM_RATE = 0.001
 WEIGHT_DECAY = 0.03
 WARM_UP_STEPS = 300
+SETTLING_STEPS, SETTLING_RATE = 1500, 8e-5
 # Keeps half-precision gradients in range; neither optimiser minds the scale.
 LOSS_SCALE = 64
 
@@ -48,7 +50,7 @@ class Trainer:
         self.draw, self.measure, self.update = (torch.compile(part) for part in (patches.draw, self.terms, self.muon))
 
     def terms(self, batch: Batch) -> dict[str, Tensor]:
-        cards = losses.cards(batch.small.shape[-1], self.device)
+        cards = losses.cards(2, batch.small.shape[-1], self.device)
         large, enlarged_cards = self.network(torch.cat([batch.small, cards])).split([len(batch.small), len(cards)])
         return losses.terms(large, batch, list(self.costs)) | {"overshoot": losses.overshoot(cards, enlarged_cards)}
 
@@ -92,6 +94,20 @@ class Trainer:
         self.adam_rate.fill_(ADAM_RATE * share)
 
 
+def settle(network: Network, patches: Patches) -> None:
+    """Takes out what is left of overshoot on cards, above all at a frame's border, and changes little else."""
+    frozen = copy.deepcopy(network).requires_grad_(False)
+    adam = torch.optim.Adam(network.parameters(), SETTLING_RATE, (0.9, 0.99))
+    for number in range(SETTLING_STEPS):
+        adam.param_groups[0]["lr"] = SETTLING_RATE * min(number / 50, 1 - number / SETTLING_STEPS)
+        small, cards = patches.draw().small[:4, :, :48, :48], losses.cards(8, 24, patches.device)
+        drift = (255 * (network(small) - frozen(small))).square().mean()
+        worst = losses.excess(cards, network(cards)).flatten(1).topk(24).values.mean()
+        adam.zero_grad()
+        (drift + worst).backward()
+        adam.step()
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model", choices=RECIPES)
@@ -108,13 +124,15 @@ def main() -> None:
     torch.manual_seed(args.seed)
     torch.backends.cudnn.benchmark = True
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    trainer = Trainer(Network(*recipe.layers), Patches(clips, recipe, args.pictures, device))
+    patches = Patches(clips, recipe, args.pictures, device)
+    trainer = Trainer(Network(*recipe.layers), patches)
     step = trainer.captured_step() if trainer.on_gpu else trainer.step
     for number in range(1, recipe.steps + 1):
         trainer.set_rate(min(number / WARM_UP_STEPS, 1 - number / recipe.steps))
         step()
         if number % max(1, recipe.steps // 20) == 0:
             print(number, *(f"{name} {mean.item():.3f}" for name, mean in trainer.means.items()), sep=", ", flush=True)
+    settle(trainer.network, patches)
     trainer.network.export(args.output)
 
 

@@ -82,7 +82,7 @@ fn block(
     let branch = layers.maybe_biased(&format!("{attention}.proj"), branch)?;
     let x = layers.add(name, branch, x)?;
 
-    let x = add_feed_forward(layers, name, x)?;
+    let x = swin::add_conv_mlp(layers, name, "convffn", x)?;
     if layers.dict.has(&format!("{name}.sigma")) {
         dictionary.value = adapted(layers, name, x, similarity, *dictionary).map_err(|cause| cause.within(name))?;
     }
@@ -123,17 +123,6 @@ fn look_up(layers: &mut Layers, name: &str, similarity: Value, dictionary: Dicti
     let values = builder.push(name, Op::MatMul { heads: channels, outputs: tokens }, &[weights, value])?;
     let x = builder.push(name, Op::MatMul { heads: 1, outputs: channels }, &[similarity, values])?;
     builder.with_constants(name, Binary::Add, x, &bias)
-}
-
-fn add_feed_forward(layers: &mut Layers, name: &str, x: Value) -> Result<Value> {
-    let normed = layers.layer_norm(&format!("{name}.norm2"), x, EPSILON)?;
-    let hidden = layers.linear(&format!("{name}.convffn.fc1"), normed)?;
-    let hidden = layers.gelu(name, hidden)?;
-    let nearby = layers.depthwise(&format!("{name}.convffn.dwconv.depthwise_conv.0"), hidden)?;
-    let nearby = layers.gelu(name, nearby)?;
-    let hidden = layers.add(name, nearby, hidden)?;
-    let branch = layers.linear(&format!("{name}.convffn.fc2"), hidden)?;
-    layers.add(name, branch, x)
 }
 
 /// Moves each token towards a mean of `x`, weighted by a softmax over the pixels of the instance norm of `similarity`.

@@ -24,15 +24,7 @@ fn block(layers: &mut Layers, name: &str, x: Value, windows: Windows) -> Result<
     let normed = layers.layer_norm(&format!("{name}.norm1"), x, EPSILON)?;
     let attended = attention(layers, &format!("{name}.attn"), normed, windows)?;
     let x = layers.add(name, attended, x)?;
-
-    let normed = layers.layer_norm(&format!("{name}.norm2"), x, EPSILON)?;
-    let hidden = layers.linear(&format!("{name}.mlp.fc1"), normed)?;
-    let hidden = layers.gelu(name, hidden)?;
-    let local = layers.depthwise(&format!("{name}.mlp.dwconv.depthwise_conv.0"), hidden)?;
-    let local = layers.gelu(name, local)?;
-    let hidden = layers.add(name, hidden, local)?;
-    let branch = layers.linear(&format!("{name}.mlp.fc2"), hidden)?;
-    layers.add(name, branch, x)
+    swin::add_conv_mlp(layers, name, "mlp", x)
 }
 
 fn attention(layers: &mut Layers, name: &str, x: Value, windows: Windows) -> Result<Value> {

@@ -75,6 +75,18 @@ pub(super) fn add_mlp(layers: &mut Layers, name: &str, x: Value) -> Result<Value
     layers.add(name, branch, x)
 }
 
+/// As [`add_mlp`], with a depthwise convolution beside the hidden layer. Its weights are under `part`.
+pub(super) fn add_conv_mlp(layers: &mut Layers, name: &str, part: &str, x: Value) -> Result<Value> {
+    let normed = layers.layer_norm(&format!("{name}.norm2"), x, EPSILON)?;
+    let hidden = layers.linear(&format!("{name}.{part}.fc1"), normed)?;
+    let hidden = layers.gelu(name, hidden)?;
+    let nearby = layers.depthwise(&format!("{name}.{part}.dwconv.depthwise_conv.0"), hidden)?;
+    let nearby = layers.gelu(name, nearby)?;
+    let hidden = layers.add(name, nearby, hidden)?;
+    let branch = layers.linear(&format!("{name}.{part}.fc2"), hidden)?;
+    layers.add(name, branch, x)
+}
+
 pub(super) fn block(layers: &mut Layers, name: &str, x: Value, shifted: bool) -> Result<Value> {
     layers.dict.take_flag(&format!("{name}.attn_mask"));
     let normed = layers.layer_norm(&format!("{name}.norm1"), x, EPSILON)?;

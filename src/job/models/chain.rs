@@ -5,7 +5,7 @@ use std::ffi::OsStr;
 use std::sync::Arc;
 
 use crate::error::{Result, ensure, error};
-use crate::import::{self, LANCZOS, Named, Wanted};
+use crate::import::{self, ImportOptions, LANCZOS, Named, Wanted};
 use crate::model::{Fetch, Kind, Model, sha256_hex};
 use crate::pipeline::NamedModel;
 
@@ -22,6 +22,14 @@ pub(super) struct Chain {
 }
 
 impl Chain {
+    /// A default model, which no file or added model of the same name stands in for.
+    pub fn built_in(name: &str, scale: Option<f64>, fetch: &Fetch) -> Result<Self> {
+        let named = import::reserved(name).ok_or_else(|| error!(Model, "{name} is not built in"))?;
+        let model = named.load(scale, &ImportOptions::default(), fetch)?;
+        let stages = vec![NamedModel { name: named.source_name(&model)?, model: Arc::new(model) }];
+        Ok(Self { scale: own_scale(&stages), stages, colour_fixed: Vec::new() })
+    }
+
     /// The last name that has several scales gets the one that makes up `scale`; others get their smallest.
     pub fn load(words: &[&OsStr], scale: Option<f64>, fetch: &Fetch) -> Result<Self> {
         // Every name is checked before the first download.

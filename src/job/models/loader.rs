@@ -20,8 +20,9 @@ const LEAST_STEPS: u32 = 8;
 /// Loads each model once, however many files use it.
 #[derive(Default)]
 pub(crate) struct Loader {
-    /// By the whole scale that was asked for, since a name can stand for a model at each scale.
-    chains: HashMap<Option<u32>, Chain>,
+    /// By the whole scale that was asked for, since a name can stand for a model at each scale, and by the default
+    /// that an unfinished file began with.
+    chains: HashMap<(Option<u32>, Option<String>), Chain>,
     interpolator: Option<NamedModel>,
 }
 
@@ -45,16 +46,16 @@ impl Loader {
         let offline = options.offline;
         let single_precision = options.gpu.precision == Precision::F32;
         let mut models = Models { half_flow: options.half_flow, single_precision, ..Models::default() };
-        let (mut size, mut words) = (source, options.chain());
-        if words.is_empty() && (options.size.is_some() || !options.interpolates()) {
-            words.push(import::DEFAULT_UPSCALER.as_ref());
-        }
-        if !words.is_empty() {
+        let (mut size, words) = (source, options.chain());
+        if !words.is_empty() || options.size.is_some() || !options.interpolates() {
             let wanted = options.size.map(|size| rules.picture(size, source)).transpose()?;
             let key =
                 wanted.map(|size| whole_scale(size.width, source.width).max(whole_scale(size.height, source.height)));
-            let load = |fetch: &Fetch| Chain::load(&words, key.map(f64::from), fetch);
-            let chain = match self.chains.entry(key) {
+            let load = |fetch: &Fetch| match words[..] {
+                [] => Chain::built_in(options.default_upscaler(), key.map(f64::from), fetch),
+                _ => Chain::load(&words, key.map(f64::from), fetch),
+            };
+            let chain = match self.chains.entry((key, options.earlier_default.clone())) {
                 Entry::Occupied(loaded) => loaded.into_mut(),
                 Entry::Vacant(slot) => slot.insert(fetching(offline, cancel, observer, load)?),
             };

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::error::{Result, ensure};
 use crate::frame::{Rational, Size};
 use crate::gpu::Precision;
+use crate::import::FIRST_DEFAULT_UPSCALER;
 use crate::job::models::loader::halving_steps;
 use crate::job::options::{Fit, Options, OutputSize};
 use crate::job::size::SizeRules;
@@ -35,8 +36,15 @@ pub(crate) struct Spec {
     pub precision: Precision,
     #[serde(default)]
     pub finish: Finish,
+    /// What the job uses if it names no model.
+    #[serde(default = "first_default_upscaler")]
+    pub default_upscaler: String,
     pub reading: InputOptions,
     pub writing: OutputOptions,
+}
+
+fn first_default_upscaler() -> String {
+    FIRST_DEFAULT_UPSCALER.into()
 }
 
 impl Spec {
@@ -63,6 +71,7 @@ impl Spec {
             dedup,
             precision,
             finish,
+            default_upscaler: options.default_upscaler().into(),
             reading,
             writing,
         })

@@ -41,7 +41,10 @@ fn the_list_goes_by_material() {
     let headings = first_words("models list").into_iter().filter(|word| *word == word.to_uppercase());
     let expected = ["ANYTHING", "ANIME", "LIVE-ACTION", "PHOTOS", "ARTWORK", "GAMES", "CLEAN-UP", "INTERPOLATORS"];
     assert_eq!(headings.collect::<Vec<_>>(), expected);
-    assert_eq!(first_words("models list --material games"), ["GAMES", "lite", "lanczos", "gameup", "gameup-small"]);
+    assert_eq!(
+        first_words("models list --material games"),
+        ["GAMES", "crisp", "lite", "lanczos", "gameup", "gameup-small"]
+    );
     assert!(first_words("models list --material photos").contains(&"generalv3".to_owned()));
     isolated(&scratch, "models list --material cats").exits(2).says("live-action");
 }
