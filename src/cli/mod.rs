@@ -61,7 +61,7 @@ enum Command {
 
 const EXAMPLES: &str = "\
 Examples:
-  upframe in.mp4 -o out.mkv                               twice the size, with the built-in model
+  upframe in.mp4 -o out.mkv                               twice the size, with the default model
   upframe in.mkv -o out.mkv -m animevideov3 --size x2160  anime to 4K
   upframe VTS_01_1.VOB --size 1080p --preset tv           a DVD's title, for a television
   upframe in.mkv -o out.mkv --fps 60                      smoother motion, same size

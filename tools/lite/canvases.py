@@ -15,7 +15,9 @@ SIDE = 544
 # Generated material is drawn this much larger and shrunk, for exact antialiasing.
 OVERSAMPLING = 3
 LARGE = SIDE * OVERSAMPLING
-KANA_AND_KANJI = [chr(code) for code in (*range(0x3041, 0x3094), *range(0x30A1, 0x30F4))] + list("日本語時間映画魔法戦闘東京学園")
+KANA_AND_KANJI = [chr(code) for code in (*range(0x3041, 0x3094), *range(0x30A1, 0x30F4))] + list(
+    "日本語時間映画魔法戦闘東京学園"
+)
 
 
 def on_grey(picture: Image.Image) -> Image.Image:

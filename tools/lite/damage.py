@@ -124,7 +124,9 @@ def with_halos(rng: Generator, frames: list[Floats]) -> list[Floats]:
     across, amount = rng.uniform(0.7, 2), rng.uniform(0.3, 1.2)
     down = across if rng.random() < 0.6 else 0.01
     blurred = (cv2.GaussianBlur(frame, (0, 0), across, sigmaY=down) for frame in frames)
-    return [np.asarray(frame + amount * (frame - soft), np.float32) for frame, soft in zip(frames, blurred, strict=True)]
+    return [
+        np.asarray(frame + amount * (frame - soft), np.float32) for frame, soft in zip(frames, blurred, strict=True)
+    ]
 
 
 def deinterlaced(rng: Generator, frames: list[Floats]) -> list[Floats]:

@@ -75,7 +75,9 @@ class Bench:
     def nearness(self, source: Path) -> dict[str, list[float]]:
         """For each model: the gain and the share closed with each codec, the gain on clean input, and the tone."""
         opaque = OPAQUE if source.suffix == ".png" else ""
-        whole = rf"{opaque}scale=min(iw\,1280):-2,crop=iw-mod(iw\,4):ih-mod(ih\,4):0:0,scale=out_range=tv,format=yuv420p"
+        whole = (
+            rf"{opaque}scale=min(iw\,1280):-2,crop=iw-mod(iw\,4):ih-mod(ih\,4):0:0,scale=out_range=tv,format=yuv420p"
+        )
         truth, _ = read(ffmpeg(source, f"{SOME_FRAMES},{whole}", "", self.scratch / "truth.y4m"))
         rows: dict[str, list[float]] = {model: [] for model in self.args.models}
         tones = dict.fromkeys(rows, 0.0)
@@ -93,7 +95,8 @@ class Bench:
         return {model: [*row, tones[model]] for model, row in rows.items()}
 
     def flicker(self, source: Path) -> dict[str, list[float]]:
-        still = rf"{OPAQUE}scale=min(iw\,1280):-2,scale=max(iw\,480):-2,format=yuv444p,thumbnail=30,trim=end_frame=1,loop=11:1"
+        # A clip's first frame can be black.
+        still = rf"thumbnail=30,trim=end_frame=1,{OPAQUE}scale=clip(iw\,480\,1280):-2,format=yuv444p,loop=11:1"
         rows: dict[str, list[float]] = {model: [] for model in self.args.models}
         for filters, codec, speed in SCENES.values():
             half = self.halve(source, f"{still},setpts=N/25/TB,{filters}", codec, "null")

@@ -2,7 +2,6 @@
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 
 def to_yuv(rgb: Tensor) -> Tensor:

@@ -38,7 +38,9 @@ class Teacher:
                 tensor: Tensor = file.get_tensor(f"weight.{number}")
                 return tensor.to(device, self.precision)
 
-            self.layers = [(weight(op["conv"]["weight"]), weight(op["conv"]["bias"])) for op in operators if "conv" in op]
+            self.layers = [
+                (weight(op["conv"]["weight"]), weight(op["conv"]["bias"])) for op in operators if "conv" in op
+            ]
             self.slopes = [weight(op["constant"]) for op in operators if "constant" in op]
         # animevideov3's 2x form halves with a plain bicubic filter. upframe halves a 4x model's result with Lanczos.
         self.is_bicubic = path.stem == "animevideov3"
