@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, Instant};
 
 use walkdir::{DirEntry, WalkDir};
 
@@ -15,7 +15,7 @@ use super::queue::Queue;
 use super::queue::submit::Wanted;
 use super::tree::{Place, Tree, is_private};
 use super::{journal, names};
-use crate::job::files::fingerprint::{last_touched, sample};
+use crate::job::files::fingerprint::{sample, stamp};
 use crate::job::files::paths::{cannot, input_files};
 use crate::job::hosted::{first_part, kind_named};
 
@@ -30,11 +30,8 @@ pub(super) struct Watcher {
     seen: HashMap<PathBuf, Sighting>,
 }
 
-/// The size and the time of last change of each of an input's files.
-type Stamp = Vec<(u64, Option<SystemTime>)>;
-
 struct Sighting {
-    stamp: Stamp,
+    stamp: String,
     /// When it is to be taken, if it stays as it is. `None` once it has been.
     due: Option<Instant>,
 }
@@ -68,12 +65,10 @@ impl Watcher {
         let mut earlier = std::mem::take(&mut self.seen);
         for (input, output) in &self.folders {
             for file in self.files_in(&input.real) {
-                let files = input_files(&file).into_iter().filter_map(|part| part.metadata().ok());
-                let stamp: Stamp = files.map(|part| (part.len(), last_touched(&part))).collect();
+                let stamp = stamp(&input_files(&file));
                 let known = earlier.remove(&file).filter(|known| known.stamp == stamp);
                 let mut due = known.map_or(Some(Instant::now() + self.settle), |known| known.due);
-                let is_empty = stamp.first().is_none_or(|&(bytes, _)| bytes == 0);
-                if due.is_some_and(|due| due <= Instant::now()) && !is_empty && !queue.is_closing() {
+                if due.is_some_and(|due| due <= Instant::now()) && !queue.is_closing() {
                     let below = file.strip_prefix(&input.real).unwrap_or(&file);
                     let folder = output.name.join(below.parent().unwrap_or(below));
                     due = self.take(queue, reader, &file, &input.name.join(below), &folder).err().and_then(|failure| {
@@ -93,7 +88,11 @@ impl Watcher {
         };
         let entries =
             WalkDir::new(folder).min_depth(1).sort_by_file_name().into_iter().filter_entry(is_wanted).flatten();
-        let is_media = |path: &PathBuf| kind_named(path).is_some() && path.is_file() && first_part(path).is_none();
+        let is_media = |path: &PathBuf| {
+            kind_named(path).is_some()
+                && path.metadata().is_ok_and(|file| file.is_file() && file.len() > 0)
+                && first_part(path).is_none()
+        };
         entries.map(DirEntry::into_path).filter(is_media).collect()
     }
 

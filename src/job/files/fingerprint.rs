@@ -148,7 +148,7 @@ fn files_of(input: &Path, reading: &InputOptions) -> Vec<PathBuf> {
     [files_named(input), reading.later_parts(input)].concat()
 }
 
-fn stamp(files: &[PathBuf]) -> String {
+pub(crate) fn stamp(files: &[PathBuf]) -> String {
     let mut hash = Sha256::new();
     for file in files.iter().filter_map(|file| fs::metadata(file).ok()) {
         hash.update(file.len().to_le_bytes());

@@ -2,12 +2,11 @@
 
 use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
 use crate::error::Result;
-use crate::job::files::fingerprint::last_touched;
+use crate::job::files::fingerprint::stamp;
 use crate::job::files::paths::input_files;
 use crate::job::options::{Crop, Options};
 use crate::media::{Input, InputOptions, Scanning, Track};
@@ -48,7 +47,7 @@ impl Survey {
 /// An input as it is on disk, and how it is read.
 #[derive(PartialEq)]
 struct Key {
-    files: Vec<(PathBuf, Option<(u64, Option<SystemTime>)>)>,
+    files: (PathBuf, String),
     reading: InputOptions,
 }
 
@@ -58,8 +57,7 @@ pub(crate) struct Surveys(VecDeque<(Key, Survey)>);
 
 impl Surveys {
     pub fn of(&mut self, path: &Path, options: &Options) -> Result<Survey> {
-        let stamp = |file: &Path| file.metadata().ok().map(|file| (file.len(), last_touched(&file)));
-        let files = input_files(path).into_iter().map(|file| (file.clone(), stamp(&file))).collect();
+        let files = (path.to_owned(), stamp(&input_files(path)));
         let key = Key { files, reading: InputOptions { start: None, duration: None, ..options.reading()? } };
         if let Some((_, survey)) = self.0.iter().find(|(known, _)| *known == key) {
             return Ok(survey.clone());

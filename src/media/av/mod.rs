@@ -49,7 +49,6 @@ pub(super) use packet::Packet;
 pub(super) use pixel_format::PixelFormat;
 pub(super) use stream::{Chapter, Parameters, Stream, Tags};
 pub(super) use subtitle::{Bitmap, Subtitle, SubtitleCodecs};
-#[cfg(any(feature = "cluster", test))]
 pub(crate) use whitelist::forbid_references;
 pub(super) use whitelist::is_confined;
 

@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::client::{Server, chunked, plain, signal, status};
 use crate::common::process::{Process, wait_until};
-use crate::common::{Run, Scratch};
+use crate::common::{Run, Scratch, skip};
 use crate::faults::{Fault, KILL, STOP};
 
 const DATABASE: &str = "root/.upframe-serve/queue.db";
@@ -120,6 +120,27 @@ fn a_job_that_always_crashes_fails_and_one_that_gets_further_each_time_ends() {
     job["options"]["encoders"] = 1.into();
     assert_eq!(server.finishes(&job)["attempts"], 4);
     assert_eq!(scratch.fingerprint("root/out.mkv"), right_frames(&scratch));
+}
+
+#[test]
+fn jobs_wait_while_the_device_is_gone() {
+    let scratch = Scratch::with_root();
+    let mut drivers = fs::read_dir("/usr/share/vulkan/icd.d").into_iter().flatten().flatten();
+    let Some(lavapipe) = drivers.find(|file| file.file_name().as_encoded_bytes().starts_with(b"lvp_icd")) else {
+        return skip("Mesa's software Vulkan driver is not installed");
+    };
+    let driver = scratch.path("driver.json");
+    fs::copy(lavapipe.path(), &driver).unwrap();
+    let mut command = scratch.upframe("serve --root root --listen 127.0.0.1:0 --device software");
+    let mut server =
+        Server::of(Process::start(&scratch, command.env("VK_DRIVER_FILES", &driver).env("VK_ICD_FILENAMES", &driver)));
+    fs::remove_file(&driver).unwrap();
+    signal(server.children()[0], "KILL");
+    let id = server.submit(&plain("in.png", "out.png"));
+    server.process.wait_for("Trying again");
+    assert_eq!(server.job(id)["state"], "queued");
+    fs::copy(lavapipe.path(), &driver).unwrap();
+    server.ends(id, "done");
 }
 
 #[test]
