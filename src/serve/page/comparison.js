@@ -94,7 +94,7 @@ export class Comparison {
       const load = async (/** @type {AbortSignal} */ signal) => {
         const blob = this.#kept.get(key) ?? (await api.picture("preview", shot, signal));
         this.#keep(key, blob);
-        side.model().downloaded ||= side.model().name === model.name;
+        modelNamed(model.name).downloaded = true;
         return blob;
       };
       side.preview.ask(shot, load, this.#kept.has(key) ? 0 : SETTLE);

@@ -31,6 +31,10 @@ export function clock(seconds) {
   return hours ? `${hours}:${String(minutes).padStart(2, "0")}:${rest}` : `${minutes}:${rest}`;
 }
 
+/** @param {number} unixSeconds */
+export const moment = (unixSeconds) =>
+  new Date(unixSeconds * 1000).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
+
 /** @param {{width: number, height: number}} size */
 export const dimensions = ({ width, height }) => `${width}×${height}`;
 

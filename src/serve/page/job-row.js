@@ -3,7 +3,7 @@
 import * as api from "./api.js";
 import { titleOf } from "./catalogue.js";
 import { arrange, make, setText } from "./dom.js";
-import { capitalised, counted, nameOf, number, span } from "./format.js";
+import { capitalised, counted, moment, nameOf, number, span } from "./format.js";
 import { icon } from "./icons.js";
 
 /** @type {Record<api.JobState, api.Action[]>} */
@@ -31,7 +31,7 @@ export const percentOf = ({ frames, total_frames }) =>
 /** @param {api.Job} job */
 function statusOf(job) {
   const { state, frames, total_frames, fps, remaining_seconds } = job;
-  if (state === "done") return counted(frames, "frame");
+  if (state === "done" && job.ended_at) return `Finished ${moment(job.ended_at)}`;
   if (state !== "running" && state !== "paused") return "";
   if (job.phase && job.phase in PHASES) return PHASES[job.phase];
   const parts = [
@@ -49,7 +49,7 @@ function summaryOf({ model, scale, size, fps, preset, duration }) {
     models.join(", then ") || "Default model",
     scale && `${scale}×`,
     size,
-    fps && `${fps} fps`,
+    fps && (String(fps).endsWith("x") ? `${fps} the frames` : `${fps} fps`),
     preset,
     duration && "a part",
   ];

@@ -10,6 +10,10 @@ import { state, update } from "./state.js";
 const dialog = find("#models", HTMLDialogElement);
 const search = find("#model-search", HTMLInputElement);
 const READY = "Ready to use";
+const ANYTHING = "anything";
+
+/** The kind of material that the list is narrowed to, if any. */
+let material = "";
 
 /** A model's name and purpose, and what to know before using it. @param {Model} model */
 export function describe(model) {
@@ -17,7 +21,7 @@ export function describe(model) {
   if (!model.downloaded) tags.push(tag("Needs a download"));
   if (model.non_commercial) tags.push(tag("Non-commercial use only", "warning"));
   const scales = model.scales.map((scale) => `${scale}×`).join(" ");
-  const details = [model.name === PLAIN ? "Lanczos" : scales, model.licence].filter(Boolean).join(" · ");
+  const details = model.name === PLAIN ? "Lanczos" : [scales, model.licence].filter(Boolean).join(" · ");
   return [
     make("span", {}, make("b", {}, titleOf(model.name)), " ", make("span", { className: "quiet" }, details)),
     make("span", { className: "quiet" }, model.good_for),
@@ -41,12 +45,13 @@ function drawList(side) {
   for (const model of upscalers()) {
     const text = [model.name, titleOf(model.name), model.good_for, ...model.materials].join(" ").toLowerCase();
     if (!words.every((word) => text.includes(word))) continue;
+    if (material && !model.materials.some((made) => made === material || made === ANYTHING)) continue;
     const button = make(
       "button",
       { onclick: () => choose(side, model), ariaCurrent: String(model === modelNamed(state[side])) },
       make("span", { className: "model" }, ...describe(model)),
     );
-    const group = model.downloaded ? READY : capitalised(model.materials[0] ?? "other");
+    const group = model.downloaded ? READY : capitalised(material || (model.materials[0] ?? "other"));
     groups.set(group, [...(groups.get(group) ?? []), make("li", {}, button)]);
   }
   const sections = [...groups]
@@ -57,13 +62,31 @@ function drawList(side) {
 }
 
 /** @param {"model" | "rival"} side */
+function drawMaterials(side) {
+  const materials = ["", ...new Set(upscalers().flatMap((model) => model.materials))].filter(
+    (name) => name !== ANYTHING,
+  );
+  const buttons = materials.map((name) =>
+    make("button", { className: "button", onclick: () => narrow(name) }, capitalised(name || "all")),
+  );
+  /** @param {string} name */
+  function narrow(name) {
+    material = name;
+    buttons.forEach((button, index) => (button.ariaPressed = String(materials[index] === name)));
+    drawList(side);
+  }
+  byId("materials").replaceChildren(...buttons);
+  narrow(material);
+}
+
+/** @param {"model" | "rival"} side */
 function open(side) {
   byId("models-title").textContent = side === "model" ? "Upscale with" : `Compare ${titleOf(chosenModel().name)} with`;
   search.value = "";
   search.oninput = () => drawList(side);
   // On a phone the field's focus would bring up a keyboard over the list.
   search.autofocus = matchMedia("(pointer: fine)").matches;
-  drawList(side);
+  drawMaterials(side);
   dialog.showModal();
   dialog.querySelector('[aria-current="true"]')?.scrollIntoView({ block: "center" });
 }

@@ -1,9 +1,9 @@
 // Browsing the server's folders.
 
 import * as api from "./api.js";
-import { onConnect } from "./connection.js";
-import { byId, find, make, setText } from "./dom.js";
-import { bytes, number } from "./format.js";
+import { onConnect, onEvent } from "./connection.js";
+import { arrange, byId, find, make, setText } from "./dom.js";
+import { bytes, folderOf, number } from "./format.js";
 import { icon } from "./icons.js";
 import { Latest } from "./latest.js";
 import { pointAt, state, watch } from "./state.js";
@@ -13,9 +13,14 @@ const filter = find("#filter", HTMLInputElement);
 const byName = new Intl.Collator(undefined, { numeric: true }).compare;
 
 /** @type {Latest<api.Entry[]>} */
-const listing = new Latest(drawEntries);
-/** What the list shows, so that an unchanged folder keeps its links and their focus. */
-let drawn = "";
+const listing = new Latest(() => {
+  entries = listing.value ?? [];
+  drawEntries();
+});
+/** The last list stays while the same folder is read again. @type {api.Entry[]} */
+let entries = [];
+/** The rows on show, by their entries, so that a reload keeps those that are unchanged and the focus. @type {Map<string, HTMLElement>} */
+let rows = new Map();
 
 /** @param {api.Entry} entry */
 function row(entry) {
@@ -33,7 +38,7 @@ function row(entry) {
 /** @param {number} matches */
 function note(matches) {
   if (listing.failure) return listing.failure.message;
-  if (!listing.value) return "Loading…";
+  if (!listing.value && !entries.length) return "Loading…";
   if (matches > MOST_SHOWN) return `${number(matches - MOST_SHOWN)} more. Type part of a name to find them.`;
   if (matches) return "";
   return filter.value ? "No name matches." : "Nothing here yet.";
@@ -43,12 +48,12 @@ function drawEntries() {
   // The kind goes by the extension, so other files may yet be media. They come last.
   /** @param {api.Entry} entry */
   const rank = ({ kind }) => ({ folder: 0, video: 1, picture: 1, other: 2 })[kind];
-  const matches = (listing.value ?? [])
+  const matches = entries
     .filter((entry) => entry.name.toLowerCase().includes(filter.value.toLowerCase()))
     .sort((a, b) => rank(a) - rank(b) || byName(a.name, b.name));
-  const shown = matches.slice(0, MOST_SHOWN);
-  if (drawn !== JSON.stringify(shown)) byId("entries").replaceChildren(...shown.map(row));
-  drawn = JSON.stringify(shown);
+  const shown = matches.slice(0, MOST_SHOWN).map((entry) => ({ entry, key: JSON.stringify(entry) }));
+  rows = new Map(shown.map(({ entry, key }) => [key, rows.get(key) ?? row(entry)]));
+  arrange(byId("entries"), [...rows.values()]);
   setText(byId("entries-note"), note(matches.length));
 }
 
@@ -61,7 +66,6 @@ function drawCrumbs() {
   byId("crumbs").replaceChildren(...crumbs);
 }
 
-/** The old list stays until the new one is here. */
 export function reloadFolder() {
   listing.forget();
   if (!state.file) listing.ask(state.folder, (signal) => api.list(state.folder, signal));
@@ -69,6 +73,7 @@ export function reloadFolder() {
 
 function enter() {
   filter.value = "";
+  entries = [];
   reloadFolder();
   drawCrumbs();
   drawEntries();
@@ -79,5 +84,9 @@ export function startPicker() {
   drawCrumbs();
   drawEntries();
   onConnect(reloadFolder);
+  onEvent((event) => {
+    const made = event.event === "state" && event.job.state === "done" && folderOf(event.job.output) === state.folder;
+    if (made && !listing.loading) reloadFolder();
+  });
   watch(["folder", "file"], enter);
 }

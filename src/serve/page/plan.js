@@ -6,9 +6,11 @@ import { counted, nameOf, span } from "./format.js";
 import { Latest } from "./latest.js";
 import { orderFor } from "./order.js";
 import { askToReplace } from "./question.js";
+import { showQueue } from "./queue.js";
 import { update } from "./state.js";
 
 const SETTLE = 150;
+const PASSING = ["offline", "unauthorized", "busy", "device_lost", "internal"];
 
 export class Plan {
   /** @type {api.Order | null} */
@@ -36,10 +38,10 @@ export class Plan {
     return this.check.value;
   }
 
-  /** Why the server would refuse the order. Being out of reach is no reason. */
+  /** Why the server would refuse the order. A passing trouble of its own is no reason. */
   get #refusal() {
     const { failure } = this.check;
-    return failure && failure.kind !== "offline" ? failure.message : "";
+    return failure && !PASSING.includes(failure.kind) ? failure.message : "";
   }
 
   /** @param {api.Probe} file @param {boolean} previewing */
@@ -102,9 +104,8 @@ export class Plan {
       sent.order = "";
       // The name is now taken, so the next job needs another.
       this.check.forget();
-      update({ tab: "queue", show: "", output: "" });
-      byId("queue-tab").focus();
-      byId("side").scrollIntoView({ block: "nearest" });
+      update({ show: "", output: "" });
+      showQueue();
       announce(`Queued ${nameOf(job.output)}`);
     } catch (error) {
       sent.problem = api.Failure.from(error).message;

@@ -49,6 +49,7 @@ function drawJobs(jobs) {
 function drawTabs() {
   const open = state.file && state.tab !== "queue" ? "settings" : "queue";
   byId("side").hidden = !state.file && !used;
+  byId("to-queue").hidden = !used;
   byId("settings-tab").hidden = !state.file;
   for (const name of TABS) {
     byId(name).hidden = name !== open;
@@ -59,6 +60,13 @@ function drawTabs() {
 /** @param {import("./api.js").Job} job */
 function tellOfEnd(job) {
   announce(`${nameOf(job.output)}: ${job.state}. ${job.error?.message ?? ""}`);
+}
+
+/** On a narrow screen the queue is below all else. */
+export function showQueue() {
+  update({ tab: "queue" });
+  byId("queue-tab").focus({ preventScroll: true });
+  byId("side").scrollIntoView();
 }
 
 export function startQueue() {
@@ -72,6 +80,7 @@ export function startQueue() {
   const jobs = new Jobs(drawSoon, tellOfEnd);
   filter.append(new Option("All jobs", ""), ...FILTERS.map((name) => new Option(capitalised(name), name)));
   filter.onchange = () => update({ show: filter.value });
+  byId("to-queue").onclick = showQueue;
   byId("older").onclick = () => jobs.showOlder();
   TABS.forEach((tab, index) => {
     const other = byId(`${TABS[1 - index]}-tab`);

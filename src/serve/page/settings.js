@@ -68,7 +68,7 @@ function drawSelect(name, choices) {
 /** @param {Probe} file */
 function drawMenus(file) {
   const presets = catalogue.presets.map(({ name, extension }) => [name, `${PRESETS[name] ?? name} (.${extension})`]);
-  drawSelect("preset", [["", "Like the original"], ...presets]);
+  drawSelect("preset", [["", "Automatic"], ...presets]);
   setText(byId("preset-note"), catalogue.presets.find(({ name }) => name === state.preset)?.good_for ?? "");
 
   const rate = (/** @type {number} */ times) => (file.fps ? ` (${number(file.fps * times, 2)})` : "");
@@ -89,7 +89,7 @@ function drawMenus(file) {
     mixed: "where needed",
   };
   drawSelect("deinterlace", [
-    ["", `Automatic: ${found[file.scan]}`],
+    ["", `Auto: ${found[file.scan]}`],
     ["on", "Every field"],
     ["ivtc", "Undo pulldown"],
     ["off", "Off"],
@@ -135,6 +135,8 @@ export function drawSettings(file, estimate) {
 
   // The field shows the server's choice of a name until the user types one.
   const output = input("output");
+  if (output.dataset.input !== file.path) output.placeholder = "";
+  output.dataset.input = file.path;
   if (estimate && !state.output) output.placeholder = estimate.output;
   if (output !== document.activeElement) output.value = state.output || output.placeholder;
 

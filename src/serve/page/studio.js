@@ -66,6 +66,7 @@ function open() {
   comparison.clear();
   plan.clear();
   byId("facts").replaceChildren();
+  byId("settings").scrollTop = 0;
   Object.assign(byId("file-name"), { textContent: nameOf(state.file), title: state.file });
   pointAt(find("#back", HTMLAnchorElement), { folder: folderOf(state.file) });
   draw();
