@@ -144,6 +144,21 @@ pageTest(
   },
 );
 
+pageTest(
+  "an upload that is cut off says so, and can be sent again",
+  { expected: /net::ERR_/ },
+  async (page, server) => {
+    const clip = makeClip(join(server.folder, "clip.mkv"));
+    await page.goto(`${server.url}/#model=lanczos`);
+    await page.route(/files\/content/, (route) => route.abort(), { times: 1 });
+    await upload(page, clip);
+    await page.getByRole("alert").getByText("The upload was cut off").waitFor();
+    await button(page, "Try again").click();
+    await page.getByRole("heading", { name: "clip.mkv" }).waitFor();
+    assert.deepEqual(readFileSync(server.path("clip.mkv")), readFileSync(clip));
+  },
+);
+
 pageTest("names that look like markup or commands stay text", {}, async (page, server) => {
   const folder = "<b>a & b#?%41";
   const stem = `<img src=x onerror=alert(1)> "it's" $(touch made) +é`;

@@ -71,7 +71,9 @@ function drawMenus(file) {
   drawSelect("preset", [["", "Automatic"], ...presets]);
   setText(byId("preset-note"), catalogue.presets.find(({ name }) => name === state.preset)?.good_for ?? "");
 
-  const rate = (/** @type {number} */ times) => (file.fps ? ` (${number(file.fps * times, 2)})` : "");
+  // The rate that was found is the one after automatic deinterlacing.
+  const rate = (/** @type {number} */ times) =>
+    file.fps && !state.deinterlace ? ` (${number(file.fps * times, 2)})` : "";
   drawSelect("fps", [
     ["", `Unchanged${rate(1)}`],
     ["2x", `Twice as smooth${rate(2)}`],
