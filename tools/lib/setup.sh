@@ -97,6 +97,8 @@ install_browser() {
     install_packages chromium && UPFRAME_TEST_CHROMIUM=$(command -v chromium)
 }
 
+install_schemathesis() { python_environment schemathesis schemathesis==4.32.5; }
+
 # Usage: conda_environment PACKAGE [OPTIONS...]
 # Installs one of conda-forge's packages under $cache/PACKAGE. Fails where there is no micromamba.
 conda_environment() {
