@@ -85,7 +85,9 @@ pageTest(
     await add(1, 40);
     await page.goto(server.url);
     await reaches(page, "first.mkv", "Running");
-    await job(page, "first.mkv").getByText("Downloading the model").waitFor();
+    await job(page, "first.mkv")
+      .getByText(/Starting|Downloading/)
+      .waitFor();
     await add(41, 80);
     await job(page, "80.mkv").waitFor();
     assert.deepEqual(await names(), ["first.mkv", ...newest(80, 30)]);
