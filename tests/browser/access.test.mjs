@@ -28,6 +28,7 @@ pageTest("the keyboard alone is enough", {}, async (page, server) => {
   await press(page.getByRole("link", { name: "tapes" }), "Enter");
   await press(page.getByRole("link", { name: "clip.mkv" }), "Enter");
   await pictureBy(page, "Plain enlarging");
+  await commandWith(page, "--scale=2");
 
   const fitted = await rightPicture(page);
   await press(page.getByRole("application"), "+", "+");
@@ -82,6 +83,7 @@ pageTest("on a phone nothing overflows, and fingers drag and pinch", { device: p
   await assertFits();
   await page.getByRole("link", { name: `${stem}.mkv` }).tap();
   await pictureBy(page, "lite");
+  await commandWith(page, "--scale=2");
 
   const fitted = await rightPicture(page);
   const middle = fitted.top + fitted.height / 2;

@@ -45,10 +45,11 @@ function drawList(side) {
   for (const model of upscalers()) {
     const text = [model.name, titleOf(model.name), model.good_for, ...model.materials].join(" ").toLowerCase();
     if (!words.every((word) => text.includes(word))) continue;
-    if (material && !model.materials.some((made) => made === material || made === ANYTHING)) continue;
+    const suits = model.materials.some((made) => made === material || made === ANYTHING);
+    if (material && model.materials.length && !suits) continue;
     const button = make(
       "button",
-      { onclick: () => choose(side, model), ariaCurrent: String(model === modelNamed(state[side])) },
+      { value: model.name, onclick: () => choose(side, model), ariaCurrent: String(model === modelNamed(state[side])) },
       make("span", { className: "model" }, ...describe(model)),
     );
     const group = model.downloaded ? READY : capitalised(material || (model.materials[0] ?? "other"));
@@ -91,13 +92,18 @@ function open(side) {
   dialog.querySelector('[aria-current="true"]')?.scrollIntoView({ block: "center" });
 }
 
-/** The arrows move between the field and the models, and Enter in the field takes the first. @param {KeyboardEvent} event */
+/**
+ * The arrows move between the field and the models. Enter in the field takes the model of that name, or else the first.
+ * @param {KeyboardEvent} event
+ */
 function navigate(event) {
-  const stops = [search, ...byId("model-list").querySelectorAll("button")];
+  const buttons = [...byId("model-list").querySelectorAll("button")];
+  const stops = [search, ...buttons];
   const at = stops.findIndex((stop) => stop === event.target);
   if (event.key === "ArrowDown") stops[at + 1]?.focus();
   else if (event.key === "ArrowUp") stops[at - 1]?.focus();
-  else if (event.key === "Enter" && at === 0) stops[1]?.click();
+  else if (event.key === "Enter" && at === 0)
+    (buttons.find(({ value }) => value === search.value) ?? buttons[0])?.click();
   else return;
   event.preventDefault();
 }
