@@ -37,7 +37,8 @@ function statusOf(job) {
   const parts = [
     total_frames ? `${number(frames)} of ${counted(total_frames, "frame")}` : frames && counted(frames, "frame"),
   ];
-  if (state === "running" && fps) parts.push(`${number(fps, fps < 10 ? 1 : 0)} fps`);
+  if (state === "running" && fps)
+    parts.push(fps < 0.5 ? `${span(1 / fps)} a frame` : `${number(fps, fps < 10 ? 1 : 0)} fps`);
   if (state === "running" && remaining_seconds !== null) parts.push(`${span(remaining_seconds)} left`);
   return parts.filter(Boolean).join(" · ");
 }
