@@ -3,7 +3,7 @@
 import * as api from "./api.js";
 import { titleOf } from "./catalogue.js";
 import { arrange, make, setText } from "./dom.js";
-import { capitalised, counted, nameOf, number, span } from "./format.js";
+import { capitalised, counted, moment, nameOf, number, span } from "./format.js";
 import { icon } from "./icons.js";
 
 /** @type {Record<api.JobState, api.Action[]>} */
@@ -31,13 +31,14 @@ export const percentOf = ({ frames, total_frames }) =>
 /** @param {api.Job} job */
 function statusOf(job) {
   const { state, frames, total_frames, fps, remaining_seconds } = job;
-  if (state === "done") return counted(frames, "frame");
+  if (state === "done" && job.ended_at) return `Finished ${moment(job.ended_at)}`;
   if (state !== "running" && state !== "paused") return "";
   if (job.phase && job.phase in PHASES) return PHASES[job.phase];
   const parts = [
     total_frames ? `${number(frames)} of ${counted(total_frames, "frame")}` : frames && counted(frames, "frame"),
   ];
-  if (state === "running" && fps) parts.push(`${number(fps, fps < 10 ? 1 : 0)} fps`);
+  if (state === "running" && fps)
+    parts.push(fps < 0.5 ? `${span(1 / fps)} a frame` : `${number(fps, fps < 10 ? 1 : 0)} fps`);
   if (state === "running" && remaining_seconds !== null) parts.push(`${span(remaining_seconds)} left`);
   return parts.filter(Boolean).join(" · ");
 }
@@ -49,7 +50,7 @@ function summaryOf({ model, scale, size, fps, preset, duration }) {
     models.join(", then ") || "Default model",
     scale && `${scale}×`,
     size,
-    fps && `${fps} fps`,
+    fps && (String(fps).endsWith("x") ? `${fps} the frames` : `${fps} fps`),
     preset,
     duration && "a part",
   ];
