@@ -46,6 +46,12 @@ const PICTURE_LIBRARIES: [Library; 3] = [
 
 fn main() {
     println!("cargo::rerun-if-changed=build.rs");
+    for (release, _) in RELEASES {
+        println!("cargo::rustc-check-cfg=cfg(ffmpeg_{release})");
+    }
+    if env::var_os("CARGO_FEATURE_FFMPEG").is_none() {
+        return;
+    }
     // `include_dir!` does not notice a new file.
     println!("cargo::rerun-if-changed=src/serve/page");
     let ffmpeg = bindgen::builder()
@@ -56,7 +62,6 @@ fn main() {
 
     let installed: Vec<u32> = libavcodec.split('.').map_while(|part| part.parse().ok()).collect();
     for (release, version) in RELEASES {
-        println!("cargo::rustc-check-cfg=cfg(ffmpeg_{release})");
         if installed[..] >= version[..] {
             println!("cargo::rustc-cfg=ffmpeg_{release}");
         }

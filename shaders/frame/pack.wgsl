@@ -51,13 +51,19 @@ fn chroma_sample(plane: i32, p: vec2i) -> f32 {
 
 // `p` is the sample's place in the whole frame.
 fn quantised(value: f32, p: vec2i) -> u32 {
-% if dither
+% if target.float == "F32"
+    return bitcast<u32>(value / {{ target.peak }}.0);
+% elif target.float == "F16"
+    return pack2x16float(vec2f(clamp(value / {{ target.peak }}.0, -65504.0, 65504.0), 0.0));
+% else
+%   if dither
     // The R2 sequence: even, fixed from frame to frame, and clear of 0 and 1 so that exact levels stay.
     let threshold = 0.02 + 0.96 * f32((u32(p.x) * 3242174889u + u32(p.y) * 2447445414u) >> 8u) / 16777216.0;
-% else
+%   else
     let threshold = 0.5;
-% endif
+%   endif
     return u32(clamp(floor(value + threshold), 0.0, {{ target.peak }}.0));
+% endif
 }
 
 @compute @workgroup_size(THREADS)
@@ -72,26 +78,30 @@ fn main(@builtin(workgroup_id) workgroup: vec3u, @builtin(local_invocation_index
         samples[{{ plane }}][cell] = colour[{{ plane }}];
 % endfor
 % if target.alpha
-        samples[{{ planes - 1 }}][cell] = rgba.a * {{ target.peak }}.0;
+        samples[{{ planes - 1 }}][cell] = {{ "saturate(rgba.a)" if target.float else "rgba.a" }} * {{ target.peak }}.0;
 % endif
     }
     workgroupBarrier();
 
-% for plane in range(planes)
+% for plane in range(1 if target.packed else planes)
 %   set chroma = target.colour_planes == 3 and plane in [1, 2]
     {
         const SCALE = {{ "STEP" if chroma else "vec2i(1)" }};
-        const WORDS = vec2u(BLOCK / SCALE / vec2i(PER_WORD, 1));
+        // The samples that lie together for each pixel.
+        const CHANNELS = {{ planes if target.packed else 1 }};
+        const WORDS = vec2u(BLOCK / SCALE * vec2i(CHANNELS, 1) / vec2i(PER_WORD, 1));
         let plane = tile.target_planes[{{ plane }}];
         for (var cell = thread; cell < WORDS.x * WORDS.y; cell += u32(THREADS)) {
-            let local = vec2i(vec2u(cell % WORDS.x, cell / WORDS.x)) * vec2i(PER_WORD, 1);
-            let p = corner / SCALE + local;
+            let first = vec2u(cell % WORDS.x * u32(PER_WORD), cell / WORDS.x);
             var word = 0u;
-            for (var x = 0; x < PER_WORD; x++) {
-                let value = {{ "chroma_sample" if chroma else "full_sample" }}({{ plane }}, local + vec2i(x, 0));
-                word |= quantised(value, tile.start / SCALE + p + vec2i(x, 0)) << u32(x * 32 / PER_WORD);
+            for (var x = 0u; x < u32(PER_WORD); x++) {
+                let local = vec2i(vec2u((first.x + x) / u32(CHANNELS), first.y));
+                let channel = {{ "i32((first.x + x) % u32(CHANNELS))" if target.packed else plane }};
+                let value = {{ "chroma_sample" if chroma else "full_sample" }}(channel, local);
+                word |= quantised(value, tile.start / SCALE + corner / SCALE + local) << (x * 32u / u32(PER_WORD));
             }
-            if all(p < plane.size) {
+            let p = corner / SCALE * vec2i(CHANNELS, 1) + vec2i(first);
+            if all(p < plane.size * vec2i(CHANNELS, 1)) {
                 output[frame * args.output.frame + (plane.offset + p.y * plane.stride) / 4 + p.x / PER_WORD] = word;
             }
         }

@@ -1,5 +1,5 @@
 // Source planes to RGB. Positions are those of the whole frame; the bound band holds every row
-// that the window and its chroma filter reach.
+// that the window and its chroma filter reach. Floats that are not finite are read as zero.
 % from "frame/colour.wgsl" import matrix, vector, chroma_site
 % for operand in operands
 %   if not operand.element
@@ -8,8 +8,15 @@
 // `first_row` is the plane's row that the band starts with.
 fn source{{ n }}(plane: Plane, first_row: i32, at: vec2i) -> f32 {
     let p = clamp(at, vec2i(), plane.size - 1);
-    let byte = u32(plane.offset + (p.y - first_row) * plane.stride + p.x * {{ source.sample_bytes }});
-    return f32((operand{{ n }}[u32(frame * args.operands[{{ n }}].frame) + byte / 4u] >> (byte % 4u * 8u)) & {{ "0xffu" if source.sample_bytes == 1 else "0xffffu" }});
+    let byte = u32(plane.offset + (p.y - first_row) * plane.stride + p.x * {{ source.pixel_bytes }});
+    let bits = operand{{ n }}[u32(frame * args.operands[{{ n }}].frame) + byte / 4u] >> (byte % 4u * 8u);
+%     if source.float == "F32"
+    return bitcast<f32>(select(bits, 0u, (bits & 0x7f800000u) == 0x7f800000u)) * {{ source.peak }}.0;
+%     elif source.float == "F16"
+    return unpack2x16float(select(bits, 0u, (bits & 0x7c00u) == 0x7c00u)).x * {{ source.peak }}.0;
+%     else
+    return f32(bits & {{ "0xffu" if source.sample_bytes == 1 else "0xffffu" }});
+%     endif
 }
 
 fn alpha{{ n }}(p: vec2i) -> vec4f {

@@ -21,8 +21,15 @@ float uf_sample(ivec4 plane) {
     ivec2 p = min(ivec2(uf_centre), plane.zw - 1);
     int row = max(p.y - uf_tile.band_start / {{ rows }}, 0);
     uint place = uint(plane.x + row * plane.y + p.x * {{ sample_bytes }});
-    uint level = (uf_words[place / 4u] >> (place % 4u * 8u)) & {{ "0xffu" if sample_bytes == 1 else "0xffffu" }};
-    return float(level) * {{ factor | number }} + {{ constant | number }};
+    uint bits = uf_words[place / 4u] >> (place % 4u * 8u);
+%   if float == "F32"
+    float level = (bits & 0x7f800000u) == 0x7f800000u ? 0.0 : uintBitsToFloat(bits) * 65535.0;
+%   elif float == "F16"
+    float level = (bits & 0x7c00u) == 0x7c00u ? 0.0 : unpackHalf2x16(bits).x * 65535.0;
+%   else
+    float level = float(bits & {{ "0xffu" if sample_bytes == 1 else "0xffffu" }});
+%   endif
+    return level * {{ factor | number }} + {{ constant | number }};
 }
 
 vec4 hook() {

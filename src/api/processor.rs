@@ -1,11 +1,12 @@
-//! Frames in memory.
+//! Frames in order.
 
 use std::fmt;
+use std::time::Duration;
 
-use super::runtime::Runtime;
 use crate::error::Result;
-use crate::job::options::Options;
-use crate::job::session::frames::{Frame, FrameSession};
+use crate::frame::{Plane, PlaneMut};
+use crate::job::frames::format::FrameFormat;
+use crate::job::frames::ordered::{Frame, InOrder};
 
 /// Upscales and interpolates frames in memory: submit them, receive the results in order, and flush
 /// at the end.
@@ -13,31 +14,24 @@ use crate::job::session::frames::{Frame, FrameSession};
 /// The GPU works on several frames while the caller prepares more. Results are kept until they are
 /// received, so call [`try_receive`](Self::try_receive) as you go. After a failure of the GPU, every
 /// call gives that error.
-pub struct Processor(FrameSession);
+pub struct Processor(pub(super) InOrder);
 
 impl Processor {
-    /// Loads the models and opens the devices, for frames of this size at `fps`: a numerator and a
-    /// denominator, such as `(24000, 1001)`. Options about files and encoding are ignored.
-    pub fn new(width: u32, height: u32, fps: (u32, u32), options: &Options) -> Result<Self> {
-        Self::with_runtime(&Runtime::new(&options.gpu), width, height, fps, options)
-    }
-
-    /// The same, on this runtime's devices and within its memory.
-    pub fn with_runtime(
-        runtime: &Runtime,
-        width: u32,
-        height: u32,
-        fps: (u32, u32),
-        options: &Options,
-    ) -> Result<Self> {
-        runtime.check(&options.gpu)?;
-        FrameSession::new(&runtime.0, width, height, fps, options).map(Self)
+    /// The output's size, layout and colours.
+    pub fn output(&self) -> FrameFormat {
+        self.0.setup.output
     }
 
     /// Takes the next frame: three bytes a pixel, in rows from the top, without padding. It waits only
     /// while the GPU is too far behind, or a shared runtime's memory is full.
     pub fn submit(&mut self, rgb: &[u8]) -> Result<()> {
-        self.0.submit(rgb)
+        self.0.submit_packed(rgb)
+    }
+
+    /// The same for a frame in any layout. Timestamps must rise, evenly or not. They count frames, unless the job has a
+    /// [time base](crate::FrameJob::with_time_base).
+    pub fn submit_planes(&mut self, planes: &[Plane<'_>], timestamp: u64) -> Result<()> {
+        self.0.submit(planes, timestamp)
     }
 
     /// Ends the clip. Interpolation and multi-frame models hold frames back until they know the next; this releases
@@ -49,17 +43,27 @@ impl Processor {
 
     /// Waits for the next result. `None` means that there is none until more is submitted or flushed.
     pub fn receive(&mut self) -> Result<Option<Frame>> {
-        self.0.receive(true)
+        self.0.receive_rgb(true)
     }
 
     /// The next result, if it is finished.
     pub fn try_receive(&mut self) -> Result<Option<Frame>> {
-        self.0.receive(false)
+        self.0.receive_rgb(false)
+    }
+
+    /// As [`receive`](Self::receive), for any layout: fills `output`, and gives the frame's time.
+    pub fn receive_planes(&mut self, output: &mut [PlaneMut<'_>]) -> Result<Option<Duration>> {
+        self.0.receive(output, true)
+    }
+
+    /// The same, if the next result is finished.
+    pub fn try_receive_planes(&mut self, output: &mut [PlaneMut<'_>]) -> Result<Option<Duration>> {
+        self.0.receive(output, false)
     }
 }
 
 impl fmt::Debug for Processor {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Processor({})", self.0.source.size)
+        f.debug_struct("Processor").field("output", &self.output()).finish_non_exhaustive()
     }
 }

@@ -1,10 +1,12 @@
 //! Devices that jobs share.
 
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
+
+use parking_lot::Mutex;
 
 use crate::error::{Result, ensure};
-use crate::job::options::GpuOptions;
+use crate::job::options::{GpuOptions, Precision};
 use crate::job::runtime;
 
 /// Open devices, one memory budget for each, and the networks that are compiled for them. Clones share them.
@@ -19,6 +21,21 @@ impl Runtime {
     /// precision is each job's own.
     pub fn new(options: &GpuOptions) -> Self {
         Self(Arc::new(runtime::Runtime::start(options)))
+    }
+
+    /// The runtime that this call last gave for these options, while anything still uses it, or else a new one. With it,
+    /// parts of a program that know nothing of each other still share devices and their memory.
+    pub fn shared(options: &GpuOptions) -> Self {
+        static LIVE: Mutex<Vec<(GpuOptions, Weak<runtime::Runtime>)>> = Mutex::new(Vec::new());
+        let options = GpuOptions { precision: Precision::default(), ..options.clone() };
+        let mut live = LIVE.lock();
+        if let Some(found) = live.iter().filter(|(own, _)| *own == options).find_map(|(_, runtime)| runtime.upgrade()) {
+            return Self(found);
+        }
+        let runtime = Self::new(&options);
+        live.retain(|(_, runtime)| runtime.strong_count() > 0);
+        live.push((options, Arc::downgrade(&runtime.0)));
+        runtime
     }
 
     /// The most bytes that its networks and their buffers have held at once on a device.

@@ -194,15 +194,7 @@ fn convolutions(plan: &Plan) -> Convolutions {
     layers.into_par_iter().map(|(id, (layer, channels))| (id, Convolution::new(layer, channels))).collect()
 }
 
-/// Diagonal stripes. The high byte of a deep sample stays within its range.
+/// Diagonal stripes.
 fn pattern(format: Format, seed: usize) -> Pixels {
-    let plane = |plane: usize| {
-        let (row, rows) = (format.row_bytes(plane), format.plane_size(plane).height as usize);
-        let byte = |index: usize| {
-            let is_high = format.depth > 8 && index % 2 == 1;
-            ((index % row + index / row + 4 * seed) % 128 + 64) as u8 >> if is_high { 16 - format.depth } else { 0 }
-        };
-        (0..row * rows).map(byte).collect()
-    };
-    Pixels::from_planes(format, (0..format.planes()).map(plane).collect())
+    Pixels::from_levels(format, |_, x, y| (((x + y + 4 * seed) % 128 + 64) << (format.depth - 8)) as f32)
 }

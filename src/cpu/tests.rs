@@ -138,8 +138,12 @@ fn a_frame_stops_when_it_is_cancelled() {
 fn every_kind_of_format_is_read_and_written_as_on_the_gpu() {
     use Siting::{Centre, First, Last, Spread};
     let yuv = |matrix, subsampling, siting| Channels::Yuv { matrix, subsampling, siting };
-    let format =
-        |channels, depth, full_range, alpha| Format { size: Size::new(37, 29), channels, depth, full_range, alpha };
+    let format = |channels, depth, full_range, alpha| Format {
+        channels,
+        full_range,
+        alpha,
+        ..Format::rgb(Size::new(37, 29), depth)
+    };
     let formats = [
         format(yuv(Matrix::Bt601, [1, 1], [Spread; 2]), 8, true, false),
         format(yuv(Matrix::Bt709, [1, 1], [First, Centre]), 10, false, true),

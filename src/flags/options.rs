@@ -6,11 +6,11 @@ use std::time::Duration;
 use clap::builder::{PossibleValuesParser, RangedU64ValueParser, TypedValueParser};
 
 use super::{preset, values};
-use crate::api::{
+use crate::error::{Result, ensure};
+use crate::job::options::{
     Crop, Deinterlace, Devices, FieldOrder, Fit, FrameRate, GpuOptions, Grain, Kernels, Options, OutputColour,
     OutputSize, Precision,
 };
-use crate::error::{Result, ensure};
 
 /// A parser for one of a few words, which help and completions list.
 fn one_of<T: Copy + Send + Sync + 'static>(choices: &'static [(&str, T)]) -> impl TypedValueParser<Value = T> {

@@ -9,8 +9,8 @@ use clap::{Arg, ArgMatches, Command};
 use serde_json::Value;
 
 use super::table::{self, Table};
-use crate::api::Preset;
 use crate::error::{Result, bail, ensure, error};
+use crate::job::options::Preset;
 
 const MOST_BYTES: u64 = 1 << 20;
 

@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use url::Url;
 
-use crate::api::{Crop, Devices, FrameRate, Grain, OutputSize};
 use crate::frame::{Rational, Region};
+use crate::job::options::{Crop, Devices, FrameRate, Grain, OutputSize};
 
 type Parsed<T> = Result<T, &'static str>;
 

@@ -7,9 +7,10 @@ mod rational;
 mod region;
 mod size;
 
-pub(crate) use format::{Channels, Format, Matrix, Siting};
+pub(crate) use format::{Channels, Float, Format, Matrix, Siting};
 pub(crate) use light::{Light, Transfer};
-pub(crate) use pixels::{Pixels, Plane, PlaneStore};
+pub(crate) use pixels::{Frame, Pixels, PlaneStore};
+pub use pixels::{Plane, PlaneMut};
 pub(crate) use rational::Rational;
 pub(crate) use region::Region;
 pub(crate) use size::{MAX_SIDE, Size};

@@ -21,7 +21,7 @@ pub(super) fn ensure_none(device: &(Context, Form), recipe: &Recipe) -> Result<(
     let (from, to) = (recipe.source.size, recipe.target.size);
     let side =
         |from: u32, to: u32| (u64::from(SIDE) * u64::from(to) / u64::from(from)).clamp(1, 8 * u64::from(SIDE)) as u32;
-    let source = Format { size: Size::new(SIDE, SIDE), depth: 8, alpha: false, ..recipe.source };
+    let source = Format { size: Size::new(SIDE, SIDE), alpha: false, ..recipe.source.planar(8) };
     let target = Format::rgb(Size::new(side(from.width, to.width), side(from.height, to.height)), 8);
     let trial = Recipe { source, target, ..recipe.clone() };
 

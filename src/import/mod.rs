@@ -46,7 +46,8 @@ impl ImportOptions {
 
 /// The numbers that stand for black and white in a network's input and output.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum ValueRange {
+#[non_exhaustive]
+pub enum ValueRange {
     /// 0 to 1.
     Unit,
     /// 0.15 to 0.85, as Real-CUGAN's pro models were trained.

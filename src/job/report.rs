@@ -7,10 +7,11 @@ use crate::error::Error;
 pub(crate) use crate::events::Warnings;
 use crate::frame::Size;
 use crate::media::Damage;
+#[cfg(feature = "ffmpeg")]
 pub(crate) use crate::media::Target;
 use crate::model::Download;
 pub use crate::pipeline::Cancel;
-pub(crate) use crate::pipeline::{Stage, Tally};
+pub(crate) use crate::pipeline::{Stage, Tally, catching};
 
 /// How far the current file has come.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -72,6 +73,7 @@ pub(crate) enum Event<'a> {
         summary: &'a Summary,
         tally: &'a Tally,
         /// Only the process that made the frames has it.
+        #[cfg(feature = "ffmpeg")]
         target: Option<&'a Target>,
     },
     /// A file of a folder failed; the rest go on.

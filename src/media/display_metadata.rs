@@ -2,8 +2,9 @@
 
 use super::av::sys::*;
 use super::av::{self, Frame, Stream};
+use super::description;
 use super::picture::{Bytes, Colour};
-use crate::frame::{Channels, Format, Matrix, Rational};
+use crate::frame::Rational;
 
 /// Static data that frames and streams both can carry, in the same form.
 pub const CARRIED: [(AVFrameSideDataType, AVPacketSideDataType); 3] = [
@@ -74,19 +75,28 @@ impl DisplayMetadata {
         }
     }
 
-    pub fn is_hdr(&self) -> bool {
-        [AVCOL_TRC_SMPTE2084, AVCOL_TRC_ARIB_STD_B67].contains(&self.transfer)
+    /// FFmpeg's own numbers, which follow those of H.273, become its last reserved one.
+    pub fn colour(&self) -> description::Colour {
+        let [matrix, primaries, transfer] =
+            [self.space.0, self.primaries.0, self.transfer.0].map(|code| Some(u8::try_from(code).unwrap_or(u8::MAX)));
+        description::Colour { matrix, primaries, transfer, peak: self.peak(), ..Default::default() }
     }
 
-    /// Its own, or what players assume of frames in this format.
-    pub fn assumed_primaries(&self, format: Format) -> AVColorPrimaries {
-        match (format.channels, self.height) {
-            _ if self.primaries != AVCOL_PRI_UNSPECIFIED => self.primaries,
-            (Channels::Yuv { matrix: Matrix::Bt2020, .. }, _) => AVCOL_PRI_BT2020,
-            (Channels::Yuv { matrix: Matrix::Bt601, .. }, 576) => AVCOL_PRI_BT470BG,
-            (Channels::Yuv { matrix: Matrix::Bt601, .. }, 480 | 486) => AVCOL_PRI_SMPTE170M,
-            _ => AVCOL_PRI_BT709,
+    /// Takes the matrix, primaries and transfer, where they differ from [`Self::colour`].
+    pub fn set_colour(&mut self, new: description::Colour) {
+        let old = self.colour();
+        let tags = [
+            (&mut self.space.0, old.matrix, new.matrix),
+            (&mut self.primaries.0, old.primaries, new.primaries),
+            (&mut self.transfer.0, old.transfer, new.transfer),
+        ];
+        for (tag, _, new) in tags.into_iter().filter(|(_, old, new)| old != new) {
+            *tag = new.unwrap_or(description::UNSPECIFIED).into();
         }
+    }
+
+    pub fn is_hdr(&self) -> bool {
+        self.colour().is_hdr()
     }
 
     /// The brightest pixel's light in cd/m², or else the most that the mastering display gave.
@@ -101,10 +111,7 @@ impl DisplayMetadata {
 
     /// For frames that are made BT.709 and SDR.
     pub fn convert_to_bt709(&mut self) {
-        self.primaries = AVCOL_PRI_BT709;
-        if self.is_hdr() || [AVCOL_TRC_BT2020_10, AVCOL_TRC_BT2020_12, AVCOL_TRC_SMPTE170M].contains(&self.transfer) {
-            self.transfer = AVCOL_TRC_BT709;
-        }
+        self.set_colour(self.colour().made_bt709());
         self.carried[..2].fill(None);
         self.dropped.clear();
     }

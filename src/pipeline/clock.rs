@@ -98,7 +98,7 @@ impl Clock {
         let (first, step, count, slack) = match self.spacing {
             Spacing::Split(parts) => (start, (end - start) / parts, parts, 0),
             Spacing::Even { period, slack } => {
-                let number_at = |time: i128| (time - slack - origin + period - 1).div_euclid(period);
+                let number_at = |time: i128| self.outputs_before(time - origin);
                 let end = if last { end + slack - period / 2 } else { end };
                 // However short a clip is, it gets its first frame.
                 let count = (number_at(end) - number_at(start)).max((start == origin).into());
@@ -111,6 +111,29 @@ impl Clock {
             duration: stamp(time + step).saturating_sub(stamp(time)),
             offset: if time - start <= slack { 0.0 } else { (time - start) as f64 / self.source_tick as f64 },
         })
+    }
+
+    /// The output frames of the source frames that begin less than so many units after the first. Where each is split,
+    /// it must last one tick.
+    fn outputs_before(&self, units: i128) -> i128 {
+        match self.spacing {
+            Spacing::Split(_) => units,
+            Spacing::Even { period, slack } => (units - slack + period - 1).div_euclid(period),
+        }
+    }
+
+    /// The number of a source frame's first output frame, where a tick is a source frame.
+    pub(super) fn first_output(&self, source: u64) -> u64 {
+        self.outputs_before(i128::from(source) * self.source_tick) as u64
+    }
+
+    /// The source frame that an output frame falls on or follows, likewise.
+    pub(super) fn source_of(&self, output: u64) -> u64 {
+        let units = match self.spacing {
+            Spacing::Split(_) => output.into(),
+            Spacing::Even { period, slack } => i128::from(output) * period + slack,
+        };
+        (units / self.source_tick) as u64
     }
 
     /// Source ticks as seconds, rounded down.

@@ -4,7 +4,7 @@
 //! scenes. So thumbnails are compared block by block, each block free to move, and what is left
 //! unexplained is measured against the pictures' own contrast.
 
-use crate::frame::{Pixels, Plane as Samples, Size};
+use crate::frame::{Pixels, Size};
 
 /// The score above which two frames are taken to be from different scenes. In Big Buck Bunny,
 /// frames a quarter of a second apart score at most 5, and a cut to a close-up of the same picture 15.
@@ -70,11 +70,7 @@ impl Thumbnail {
 fn reduce(pixels: &Pixels, index: usize) -> Plane {
     let Size { width, height } = pixels.format.plane_size(index);
     let (format, depth) = (pixels.format, pixels.format.depth);
-    let sample = |plane: Samples<'_>, x: usize, y: usize| {
-        let row = &plane.bytes[y * plane.stride..];
-        u32::from(if depth > 8 { u16::from_le_bytes([row[2 * x], row[2 * x + 1]]) } else { row[x].into() })
-    };
-    let (source, alpha) = (pixels.plane(index), format.alpha.then(|| pixels.plane(format.colour_planes())));
+    let (source, alpha) = (pixels.levels(index), format.alpha.then(|| pixels.levels(format.colour_planes())));
     let [across, down] = format.plane_shift(index);
     let place = |tap: usize, side: usize, length: u32| (2 * tap + 1) * length as usize / (2 * side * TAPS);
     let columns: [usize; WIDTH * TAPS] = std::array::from_fn(|tap| place(tap, WIDTH, width));
@@ -83,8 +79,9 @@ fn reduce(pixels: &Pixels, index: usize) -> Plane {
         let y = place(tap, HEIGHT, height);
         for (tap_x, &x) in columns.iter().enumerate() {
             // Colour that is hidden makes no cut.
-            let visible = |alpha| (sample(source, x, y) * sample(alpha, x << across, y << down)) >> depth;
-            sums[tap / TAPS][tap_x / TAPS] += alpha.map_or_else(|| sample(source, x, y), visible);
+            let level = u32::from(source(x, y));
+            let visible = alpha.as_ref().map(|alpha| (level * u32::from(alpha(x << across, y << down))) >> depth);
+            sums[tap / TAPS][tap_x / TAPS] += visible.unwrap_or(level);
         }
     }
     let inside = |padded: usize, side: usize| padded.saturating_sub(REACH).min(side - 1);

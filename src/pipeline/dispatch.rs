@@ -18,8 +18,7 @@ use super::window::Window;
 use super::workers::Workers;
 use crate::error::{Error, ErrorKind, Result, error};
 use crate::events;
-use crate::frame::{Format, Pixels};
-use crate::media::Frame;
+use crate::frame::{Format, Frame, Pixels};
 
 /// Host memory for one stream's frames in flight, unless the workers need more to stay busy.
 const IN_FLIGHT_BYTES: u64 = 256 << 20;
@@ -262,5 +261,5 @@ impl FrameQueue {
 }
 
 fn bytes(format: &Format) -> u64 {
-    (0..format.planes()).map(|plane| format.plane_size(plane).pixels()).sum::<u64>() * format.sample_bytes() as u64
+    (0..format.planes()).map(|plane| format.plane_size(plane).pixels()).sum::<u64>() * format.pixel_bytes() as u64
 }

@@ -18,15 +18,18 @@ mod pool;
 mod repeats;
 mod schedule;
 mod stop;
+#[cfg(feature = "ffmpeg")]
 pub(crate) mod stream;
 #[cfg(test)]
 mod tests;
+mod timeline;
 mod window;
 mod workers;
 
 pub(crate) use crate::plan::finish::Finish;
 pub use crate::plan::finish::Grain;
 pub(crate) use crate::plan::flop::flop;
+pub(crate) use crate::plan::host_frame::{FramePool, HostFrame};
 pub(crate) use crate::plan::profile::{KernelTime, Profile};
 pub(crate) use crate::plan::route::Neighbours;
 pub use cancel::Cancel;
@@ -42,4 +45,5 @@ pub(crate) use neighbours::{Emit, OutputFrame, Step};
 pub(crate) use pool::Pool;
 pub(crate) use schedule::{Motion, Scheduler, Timing};
 pub(crate) use stop::catching;
+pub(crate) use timeline::{Timeline, between};
 pub(crate) use window::Window;

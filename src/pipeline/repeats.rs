@@ -64,16 +64,18 @@ impl Repeats {
     }
 }
 
-fn identical(a: &Pixels, b: &Pixels) -> bool {
+pub(super) fn identical(a: &Pixels, b: &Pixels) -> bool {
     a.format == b.format && (0..a.format.planes()).all(|plane| a.rows(plane).eq(b.rows(plane)))
 }
 
 fn alike(a: &Pixels, b: &Pixels) -> bool {
-    identical(a, b) || a.format == b.format && (0..a.format.planes()).all(|plane| planes_alike(a, b, plane))
+    identical(a, b)
+        || a.format == b.format && (0..a.format.channel_count()).all(|channel| channels_alike(a, b, channel))
 }
 
-fn planes_alike(a: &Pixels, b: &Pixels, plane: usize) -> bool {
-    let size = a.format.plane_size(plane);
+fn channels_alike(a: &Pixels, b: &Pixels, channel: usize) -> bool {
+    let (size, (plane, _)) = (a.format.plane_size(channel), a.format.place(channel));
+    let (a_levels, b_levels) = (a.levels(channel), b.levels(channel));
     let level = f64::from(1u32 << (a.format.depth - 8));
     // Blocks cut short by the edge get the limits of whole ones, or their noise would not cancel.
     let limit = |mean: f64| (mean * level * (BLOCK * BLOCK) as f64) as i32;
@@ -83,6 +85,11 @@ fn planes_alike(a: &Pixels, b: &Pixels, plane: usize) -> bool {
     let mut plane_shift = 0i64;
     for (y, (a_row, b_row)) in a.rows(plane).zip(b.rows(plane)).enumerate() {
         let peak = match a.format.sample_bytes() {
+            _ if a.format.packed || a.format.float.is_some() => add(
+                &mut noise,
+                &mut shift,
+                (0..size.width as usize).map(|x| i32::from(a_levels(x, y)) - i32::from(b_levels(x, y))),
+            ),
             1 => add(&mut noise, &mut shift, a_row.iter().zip(b_row).map(|(&a, &b)| i32::from(a) - i32::from(b))),
             _ => add(&mut noise, &mut shift, words(a_row).zip(words(b_row)).map(|(a, b)| a - b)),
         };

@@ -9,8 +9,7 @@ use super::neighbours::{Emit, NeighbourQueue, OutputFrame, Step};
 use super::repeats::{MEMORY, Repeats};
 use super::window::{SourceFrame, Window};
 use crate::error::Result;
-use crate::frame::Pixels;
-use crate::media::Frame;
+use crate::frame::{Frame, Pixels};
 use crate::plan::route::Neighbours;
 
 /// A picture held for up to this many frames, or up to a quarter of a second, is a step of an
@@ -49,8 +48,14 @@ impl Timing {
         (before > 0).then(|| before as f64 / self.clock.frame_rate.value() + 1.0)
     }
 
+    /// The nearest time between two frames that the interpolator can make.
+    pub(super) fn reachable(&self, time: f64) -> f32 {
+        let steps = self.motion.and_then(|motion| motion.steps).map(f64::from);
+        steps.map_or(time, |steps| (time * steps).round() / steps) as f32
+    }
+
     /// The threshold, if cuts are looked for.
-    fn cut_threshold(&self) -> Option<f32> {
+    pub(super) fn cut_threshold(&self) -> Option<f32> {
         let mixes_frames = self.motion.is_some() || self.neighbours.frames() > 1;
         (mixes_frames && self.scene_threshold < 100.0).then_some(self.scene_threshold)
     }
@@ -160,7 +165,6 @@ impl Scheduler {
             last_length as f64 > (LONGEST_HOLD as f64 + 0.5) * clock.source_frame && clock.seconds(last_length) > 0;
         let length = whole.end.abs_diff(whole.start) as f64;
         let moving = if is_held { clock.source_frame } else { length };
-        let steps = self.timing.motion.and_then(|motion| motion.steps).map(f64::from);
         let mut frames = vec![held.source.clone()];
         if let Next::Moved(second) = next {
             frames.push(second.clone());
@@ -170,8 +174,7 @@ impl Scheduler {
             self.queue.push(Step::Source { time: span.start, cut: is_last && matches!(next, Next::Cut) }, emit)?;
             for beat in self.timing.clock.beats(origin, span.clone(), is_last && matches!(next, Next::Nothing)) {
                 let time = (span.start.abs_diff(whole.start) as f64 + beat.offset - (length - moving)) / moving;
-                let time = steps.map_or(time, |steps| (time * steps).round() / steps) as f32;
-                let window = Window::at(&frames, time);
+                let window = Window::at(&frames, self.timing.reachable(time));
                 let frame = OutputFrame { window, repeat: false, time: beat.time, duration: beat.duration };
                 self.queue.push(Step::Output(frame), emit)?;
             }

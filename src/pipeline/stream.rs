@@ -15,7 +15,8 @@ use super::neighbours::Step;
 use super::schedule::Scheduler;
 use crate::error::{Result, error};
 use crate::events;
-use crate::media::{Frame, Writer};
+use crate::frame::Frame;
+use crate::media::Writer;
 
 /// Messages between the threads. Most hold no pixels; the dispatcher's capacity bounds those that do.
 const MESSAGES: usize = 512;

@@ -9,9 +9,8 @@ use super::stream::{self, FrameSource, Sink};
 use super::workers::Hook;
 use super::*;
 use crate::error::{ErrorKind, Result, bail, ensure};
-use crate::frame::{Format, Pixels, Rational, Size};
+use crate::frame::{Format, Frame, Pixels, Rational, Size};
 use crate::gpu::{Context, Settings};
-use crate::media::Frame;
 
 const SOURCE: Size = Size::new(24, 16);
 const TARGET: Size = Size::new(48, 32);

@@ -1,11 +1,11 @@
-//! Finished frames, in host memory that is used again and again.
+//! Frames in host memory that is used again and again.
 
 use std::sync::Arc;
 
 use parking_lot::Mutex;
 
 use super::planes::PlaneLayout;
-use crate::frame::{Pixels, Plane, PlaneStore};
+use crate::frame::{Format, Pixels, Plane, PlaneStore};
 
 /// The memory of frames of one layout that nobody holds any more.
 pub(crate) type FramePool = Arc<Mutex<Vec<Vec<u8>>>>;
@@ -22,6 +22,19 @@ impl HostFrame {
     pub fn new(layout: PlaneLayout, spare: &FramePool) -> Self {
         let bytes = spare.lock().pop().unwrap_or_else(|| vec![0; layout.bytes() as usize + 64]);
         Self { layout, start: bytes.as_ptr().align_offset(64), bytes, spare: spare.clone() }
+    }
+
+    /// The planes must have this format's sizes.
+    pub fn copy_of(format: Format, planes: &[Plane<'_>], spare: &FramePool) -> Pixels {
+        let layout = PlaneLayout { format };
+        let mut frame = Self::new(layout, spare);
+        for (index, plane) in planes.iter().enumerate() {
+            let (length, rows) = (format.row_bytes(index), frame.plane_mut(index).chunks_mut(layout.stride(index)));
+            for (to, from) in rows.zip(plane.bytes.chunks(plane.stride)) {
+                to[..length].copy_from_slice(&from[..length]);
+            }
+        }
+        frame.into()
     }
 
     pub fn bytes_mut(&mut self) -> &mut [u8] {

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::tiling::Extent;
-use crate::frame::{Channels, Format, Matrix, Siting, Size};
+use crate::frame::{Channels, Float, Format, Matrix, Siting, Size};
 
 /// Encoders read rows with wide vector loads.
 const ROW_ALIGNMENT: usize = 64;
@@ -43,7 +43,7 @@ impl PlaneLayout {
     pub fn runs(self, tile: Self, [across, down]: [Extent; 2]) -> impl Iterator<Item = Run> {
         (0..self.format.planes()).flat_map(move |plane| {
             let [x_shift, y_shift] = self.format.plane_shift(plane);
-            let [left, right] = across.target.map(|x| x.div_ceil(1 << x_shift) as usize * self.format.sample_bytes());
+            let [left, right] = across.target.map(|x| x.div_ceil(1 << x_shift) as usize * self.format.pixel_bytes());
             let [top, bottom] = down.target.map(|y| y.div_ceil(1 << y_shift) as usize);
             let (from, to) = (tile.offset(plane), self.offset(plane) + top * self.stride(plane) + left);
             let whole_rows = tile.format.size.width == self.format.size.width;
@@ -70,8 +70,11 @@ pub(crate) struct Run {
 pub(crate) struct Coding {
     colour_planes: usize,
     alpha: bool,
+    packed: bool,
+    float: Option<Float>,
     sample_bytes: usize,
-    /// The largest sample.
+    pixel_bytes: usize,
+    /// The largest sample, or the level of a float of 1.
     pub peak: u32,
     /// Pixels for each chroma sample, along x and y.
     pub subsampling: [u32; 2],
@@ -93,7 +96,8 @@ impl Coding {
             Channels::Yuv { matrix, siting, .. } => {
                 // YCgCo's chroma is scaled like its luma (H.273, equations 44 to 46).
                 let chroma_span = if matrix == Matrix::YCgCo { luma_span } else { chroma_span };
-                (yuv_rows(matrix), [luma_span, chroma_span, chroma_span], [black, 128.0 * step, 128.0 * step], siting)
+                let neutral = if format.float.is_some() { 0.0 } else { 128.0 * step };
+                (yuv_rows(matrix), [luma_span, chroma_span, chroma_span], [black, neutral, neutral], siting)
             }
             Channels::Grey => (yuv_rows(Matrix::Bt709), [luma_span; 3], [black, 0.0, 0.0], [Siting::Centre; 2]),
             Channels::Rgb => (IDENTITY, [luma_span; 3], [black; 3], [Siting::Centre; 2]),
@@ -103,7 +107,10 @@ impl Coding {
         Self {
             colour_planes: format.colour_planes(),
             alpha: format.alpha,
+            packed: format.packed,
+            float: format.float,
             sample_bytes: format.sample_bytes(),
+            pixel_bytes: format.pixel_bytes(),
             peak,
             subsampling: format.plane_shift(1).map(|shift| 1 << shift),
             siting,

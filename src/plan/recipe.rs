@@ -55,9 +55,10 @@ impl Recipe {
         if any_time && only_resizes {
             return Ok(Route::Direct { still, between: Some(Pass { stages, ..plain }) });
         }
-        // Limited range leaves room for an interpolator's overshoot, but the colours of YUV need far more.
-        let channels = if let Channels::Yuv { .. } = source.channels { Channels::WideRgb } else { Channels::Rgb };
-        let rgb = Format { channels, depth: 16, full_range: false, alpha: source.alpha && target.alpha, ..source };
+        // Limited range leaves room for an interpolator's overshoot, but the colours of YUV and of floats need far more.
+        let is_wide = matches!(source.channels, Channels::Yuv { .. }) || source.float.is_some();
+        let channels = if is_wide { Channels::WideRgb } else { Channels::Rgb };
+        let rgb = Format { channels, full_range: false, alpha: source.alpha && target.alpha, ..source.planar(16) };
         Ok(Route::Chained {
             convert: Pass { target: rgb, ..plain.clone() },
             between: Pass { source: rgb, target: rgb, stages, ..plain },

@@ -137,6 +137,7 @@ impl<'a> Pass<'a> {
 
     /// Whether the source's format ends at black and white. Colours are then clipped between stages, as a file would.
     pub(super) fn clips(&self) -> bool {
-        self.decoded.full_range && !matches!(self.decoded.channels, Channels::Yuv { .. })
+        let Format { full_range, float, channels, .. } = self.decoded;
+        full_range && float.is_none() && !matches!(channels, Channels::Yuv { .. })
     }
 }

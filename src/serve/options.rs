@@ -2,11 +2,9 @@
 
 use std::ffi::OsString;
 use std::path::Path;
-use std::sync::LazyLock;
 
-use clap::{Arg, Args, Command, FromArgMatches};
+use clap::{Arg, FromArgMatches};
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 use utoipa::openapi::RefOr;
 use utoipa::openapi::schema::{
     AdditionalProperties, AnyOfBuilder, ArrayBuilder, ObjectBuilder, Schema, SchemaType, Type,
@@ -16,6 +14,7 @@ use super::failure::{Kind, Result, require};
 use super::tree::Tree;
 use super::{model_files, names};
 use crate::api::Options;
+use crate::flags::json::{FLAGS, fits, takes_pairs};
 use crate::flags::options::LocalArgs;
 use crate::flags::preset;
 use crate::flags::table::{self, Table};
@@ -29,19 +28,13 @@ const ALLOWED: &str = "model scale size fit dedup offline strength grain colour-
     hwaccel input-fps preset codec crf pix-fmt encoder-option audio audio-codec subtitles burn no-audio no-subtitles \
     precision chunk-frames overwrite extension encoders";
 
-static FLAGS: LazyLock<Command> = LazyLock::new(|| {
-    let mut command = LocalArgs::augment_args(Command::new("upframe").no_binary_name(true).disable_help_flag(true));
-    command.build();
-    command
-});
-
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct JobOptions(pub Table);
 
 impl JobOptions {
     /// Refuses what the command line would, and whatever could reach outside the tree.
     pub fn read(&self, tree: &Tree) -> Result<Options> {
-        let matches = FLAGS.clone().try_get_matches_from(self.words()?).map_err(table::refusal)?;
+        let matches = FLAGS.clone().no_binary_name(true).try_get_matches_from(self.words()?).map_err(table::refusal)?;
         let mut presets = matches.get_raw("preset").into_iter().flatten();
         require!(
             presets.all(|name| preset::built_in(name.as_ref()).is_some()),
@@ -83,21 +76,6 @@ impl JobOptions {
 
 fn is_allowed(arg: &Arg) -> bool {
     ALLOWED.split(' ').any(|name| arg.get_long() == Some(name))
-}
-
-fn takes_pairs(arg: &Arg) -> bool {
-    arg.get_long() == Some("encoder-option")
-}
-
-/// Whether a value has the type that [`schema_of`] gives.
-fn fits(arg: &Arg, value: &Value) -> bool {
-    let is_scalar = |value: &Value| value.is_number() || value.as_str().is_some_and(|text| !text.contains('\0'));
-    match value {
-        _ if !arg.get_action().takes_values() => value.is_boolean(),
-        Value::Array(values) => table::is_repeatable(arg) && values.iter().all(is_scalar),
-        Value::Object(pairs) => takes_pairs(arg) && pairs.values().all(is_scalar),
-        value => is_scalar(value),
-    }
 }
 
 fn schema_of(arg: &Arg) -> Schema {

@@ -15,8 +15,8 @@ const MAY_USE: [(&str, &[&str]); 14] = [
     ("cpu", &["model", "plan"]),
     ("pipeline", &["model", "plan", "gpu", "cpu", "media"]),
     ("job", &["model", "import", "export", "gpu", "media", "pipeline"]),
-    ("api", &["job"]),
-    ("flags", &["api"]),
+    ("flags", &["job"]),
+    ("api", &["job", "flags"]),
     ("serve", &["api", "job", "flags"]),
     ("cli", &["api", "job", "flags", "serve"]),
 ];

@@ -24,7 +24,7 @@ pub(in crate::cpu) struct Packer {
     extents: [Extent; 2],
 }
 
-/// A tile's part of one plane.
+/// A tile's part of one channel.
 struct Part {
     plane: usize,
     /// Its first sample in the plane, and its number of samples across.
@@ -40,7 +40,7 @@ impl Packer {
     }
 
     pub fn run(&self, level: Level, tile: &Rows<'_>, frame: &mut HostFrame) {
-        for plane in 0..self.target.planes() {
+        for plane in 0..self.target.channel_count() {
             let steps = self.target.plane_shift(plane).map(|shift| 1 << shift);
             let ranges = [0, 1].map(|axis| self.extents[axis].target.map(|end| end.div_ceil(steps[axis]) as usize));
             let taps = [(0, tile.width), (1, tile.height)].map(|(axis, inputs)| {
@@ -48,8 +48,9 @@ impl Packer {
             });
             let [[left, right], [top, bottom]] = ranges;
             let part = Part { plane, origin: [left, top], width: right - left, taps };
-            let stride = PlaneLayout { format: self.target }.stride(plane);
-            let bands = frame.plane_mut(plane)[top * stride..bottom * stride].par_chunks_mut(BAND_ROWS * stride);
+            let (memory, _) = self.target.place(plane);
+            let stride = PlaneLayout { format: self.target }.stride(memory);
+            let bands = frame.plane_mut(memory)[top * stride..bottom * stride].par_chunks_mut(BAND_ROWS * stride);
             bands.enumerate().for_each(|(band, bytes)| {
                 dispatch!(level, simd => self.rows(simd, tile, &part, band * BAND_ROWS, bytes, stride));
             });
@@ -95,7 +96,7 @@ impl Packer {
                 part.taps[0].apply(simd, &coverage, &mut divisors);
                 samples.iter_mut().zip(&divisors).for_each(|(sample, divisor)| *sample /= divisor);
             }
-            self.quantise(&mut samples, [part.origin[0], part.origin[1] + y], bytes);
+            self.quantise(&mut samples, plane, [part.origin[0], part.origin[1] + y], bytes);
         }
     }
 
@@ -119,7 +120,19 @@ impl Packer {
 
     /// `[left, y]` is the first sample's place in its plane, and `row` is all of that row.
     #[inline(always)]
-    fn quantise(&self, samples: &mut [f32], [left, y]: [usize; 2], row: &mut [u8]) {
+    fn quantise(&self, samples: &mut [f32], channel: usize, [left, y]: [usize; 2], row: &mut [u8]) {
+        let (target, (_, first)) = (&self.target, self.target.place(channel));
+        let mut store = |levels: &[f32], offset: f32| {
+            for (pixel, level) in row.chunks_exact_mut(target.pixel_bytes()).skip(left).zip(levels) {
+                target.write(level - offset, &mut pixel[first..][..target.sample_bytes()]);
+            }
+        };
+        if target.float.is_some() {
+            if channel == target.colour_planes() {
+                samples.iter_mut().for_each(|alpha| *alpha = alpha.clamp(0.0, self.coding.peak as f32));
+            }
+            return store(samples, 0.0);
+        }
         // Adding this to a whole number leaves that number in the low bits. A cast would not be vectorised.
         const LOW_BITS: f32 = (1 << 23) as f32;
         let (peak, spread, least) =
@@ -132,7 +145,9 @@ impl Packer {
             *sample = (*sample + threshold).floor().max(0.0).min(peak) + LOW_BITS;
             sequence = sequence.wrapping_add(3_242_174_889);
         }
-        if self.target.sample_bytes() == 1 {
+        if target.packed {
+            store(samples, LOW_BITS);
+        } else if target.sample_bytes() == 1 {
             for (byte, sample) in row[left..].iter_mut().zip(samples) {
                 *byte = sample.to_bits() as u8;
             }

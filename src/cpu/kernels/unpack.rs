@@ -77,12 +77,18 @@ impl<'a> Unpacker<'a> {
         }
     }
 
-    /// Adds a multiple of a plane's samples, from `[x, y]` on to the right.
+    /// Adds a multiple of a channel's samples, from `[x, y]` on to the right.
     #[inline(always)]
-    fn accumulate(&self, sums: &mut [f32], plane: usize, [x, y]: [usize; 2], weight: f32) {
-        let (plane, bytes) = (self.pixels.plane(plane), self.pixels.format.sample_bytes());
-        let row = &plane.bytes[y * plane.stride + x * bytes..][..sums.len() * bytes];
-        if bytes == 1 {
+    fn accumulate(&self, sums: &mut [f32], channel: usize, [x, y]: [usize; 2], weight: f32) {
+        let format = &self.pixels.format;
+        let ((plane, first), step) = (format.place(channel), format.pixel_bytes());
+        let plane = self.pixels.plane(plane);
+        let row = &plane.bytes[y * plane.stride + x * step..][..sums.len() * step];
+        if format.packed || format.float.is_some() {
+            for (sum, sample) in sums.iter_mut().zip(row[first..].chunks(step)) {
+                *sum += format.read(sample) * weight;
+            }
+        } else if step == 1 {
             for (sum, &sample) in sums.iter_mut().zip(row) {
                 *sum += f32::from(sample) * weight;
             }

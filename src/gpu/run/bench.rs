@@ -27,10 +27,10 @@ impl Bench {
         let (source, bytes) = (program.plan.source, PlaneLayout { format: program.plan.source }.bytes() as usize);
         // Real data draws more power than zeros, and so runs slower.
         let noise = noise(1).map(|value| (128.0 + 40.0 * value) as u8);
-        let samples: Vec<u8> = match source.sample_bytes() {
-            1 => noise.take(bytes).collect(),
-            _ => noise.flat_map(|sample| (u16::from(sample) << (source.depth - 8)).to_le_bytes()).take(bytes).collect(),
-        };
+        let mut samples = vec![0; bytes];
+        for (sample, level) in samples.chunks_exact_mut(source.sample_bytes()).zip(noise) {
+            source.write(f32::from(u16::from(level) << (source.depth - 8)), sample);
+        }
         let recorder = Recorder::new(context, submission_limit(context, program.plan.form))?;
         let inputs = Inputs { frames: vec![View::filled(context, Purpose::Storage, &samples)?], time: 0.5 };
         let runner = Runner::new(program, &OverflowFlag::new(context, false)?.view)?;

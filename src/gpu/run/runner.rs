@@ -183,10 +183,11 @@ fn tile_words(source: Format, phase: &Phase, index: usize, batch: &[Inputs]) -> 
     words.extend([owned(0), owned(1)].as_flattened());
     words.extend([phase.band_start(index) as i32, index as i32, 0, 0]);
     let mut planes = |layout: &PlaneLayout, format: &Format| {
-        for plane in 0..4 {
+        for channel in 0..4 {
+            let (plane, first) = format.place(channel);
             let size = format.plane_size(plane);
             words.extend([
-                layout.offset(plane) as i32,
+                (layout.offset(plane) + first) as i32,
                 layout.stride(plane) as i32,
                 size.width as i32,
                 size.height as i32,

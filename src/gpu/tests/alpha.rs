@@ -7,7 +7,7 @@ const SIZE: Size = Size::new(40, 72);
 
 fn yuva(subsampling: [u8; 2], siting: Siting) -> Format {
     let channels = Channels::Yuv { matrix: Matrix::Bt709, subsampling, siting: [siting; 2] };
-    Format { size: SIZE, channels, depth: 10, full_range: false, alpha: true }
+    Format { channels, full_range: false, alpha: true, ..Format::rgb(SIZE, 10) }
 }
 
 /// One colour in a square whose edges fall between chroma samples, and noise hidden around it.

@@ -2,7 +2,7 @@ use super::*;
 use crate::frame::{Channels, Matrix, Siting};
 
 fn yuv(size: Size, matrix: Matrix, subsampling: [u8; 2], siting: [Siting; 2], depth: u8) -> Format {
-    Format { size, channels: Channels::Yuv { matrix, subsampling, siting }, depth, full_range: false, alpha: false }
+    Format { channels: Channels::Yuv { matrix, subsampling, siting }, full_range: false, ..Format::rgb(size, depth) }
 }
 
 fn convert(pixels: &Pixels, target: Format) -> Pixels {
@@ -74,8 +74,7 @@ fn chroma_is_read_and_written_where_it_is_sited() {
 
 #[test]
 fn dither_keeps_the_mean_of_a_level_between_two_and_leaves_exact_levels_alone() {
-    let grey =
-        |depth| Format { size: Size::new(64, 64), channels: Channels::Grey, depth, full_range: false, alpha: false };
+    let grey = |depth| Format { channels: Channels::Grey, full_range: false, ..Format::rgb(Size::new(64, 64), depth) };
     let mean = |level: u32| {
         let samples = samples(&convert(&frame(grey(10), |_, _, _| level), grey(8)), 0);
         f64::from(samples.iter().sum::<u32>()) / samples.len() as f64

@@ -35,7 +35,7 @@ fn translate(source: &str, matrices: Option<Matrices>) {
 fn every_kernel_variant_translates_to_spirv_msl_and_hlsl() {
     let size = Size::new(64, 48);
     let channels = Channels::Yuv { matrix: Matrix::Bt709, subsampling: [1, 1], siting: [Siting::First, Siting::Last] };
-    let video = Format { size, channels, depth: 10, full_range: false, alpha: true };
+    let video = Format { channels, full_range: false, alpha: true, ..Format::rgb(size, 10) };
     let mut recipes = vec![(conversion(video, Format { size: Size::new(99, 20), depth: 8, ..video }), 1)];
     recipes.extend([(upscaling(&compact(2, 96, size), size), usize::MAX)]);
     let models = (0..8).map(random_convolution).chain((0..2).map(random_graph));

@@ -124,16 +124,12 @@ impl Miniature {
 
 /// Waves under a slanted edge, which move a little from frame to frame. Networks are unstable on noise.
 fn scene(format: Format, frame: u32) -> Pixels {
-    let plane = |plane: usize| {
-        let (Size { width, height }, [across, down]) = (format.plane_size(plane), format.plane_shift(plane));
-        let sample = |(x, y): (u32, u32)| {
-            let (x, y, phase) = (((x << across) + 2 * frame) as f32, (y << down) as f32, plane as f32);
-            let waves = (x / 5.0 + phase).sin() * (y / 4.0 + x / 17.0).cos();
-            let edge = ((x + 0.6 * y) % 48.0 - 24.0).clamp(-1.0, 1.0);
-            let level = 0.5 + (0.2 * waves + 0.1 * edge) / if plane == 0 { 1.0 } else { 3.0 };
-            ((level * (1u32 << format.depth) as f32) as u16).to_le_bytes().into_iter().take(format.sample_bytes())
-        };
-        (0..height).flat_map(|y| (0..width).map(move |x| (x, y))).flat_map(sample).collect()
-    };
-    Pixels::from_planes(format, (0..format.planes()).map(plane).collect())
+    Pixels::from_levels(format, |channel, x, y| {
+        let [across, down] = format.plane_shift(channel);
+        let (x, y, phase) = (((x << across) + 2 * frame as usize) as f32, (y << down) as f32, channel as f32);
+        let waves = (x / 5.0 + phase).sin() * (y / 4.0 + x / 17.0).cos();
+        let edge = ((x + 0.6 * y) % 48.0 - 24.0).clamp(-1.0, 1.0);
+        let level = 0.5 + (0.2 * waves + 0.1 * edge) / if channel == 0 { 1.0 } else { 3.0 };
+        level * (1u32 << format.depth) as f32
+    })
 }

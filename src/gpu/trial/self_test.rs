@@ -34,9 +34,11 @@ pub(super) fn verify(job: &Job<'_>, reference: Reference) -> Result<f64> {
 fn psnr(a: &Pixels, b: &Pixels) -> f64 {
     let format = a.format;
     let samples = |pixels: &Pixels| -> Vec<f64> {
-        let rows = (0..format.planes()).flat_map(|plane| pixels.rows(plane));
-        let level = |bytes: &[u8]| bytes.iter().rev().fold(0.0, |level, &byte| 256.0 * level + f64::from(byte));
-        rows.flat_map(|row| row.chunks(format.sample_bytes())).map(level).collect()
+        let channel = |channel| {
+            let (Size { width, height }, level) = (format.plane_size(channel), pixels.levels(channel));
+            (0..(width * height) as usize).map(move |at| level(at % width as usize, at / width as usize).into())
+        };
+        (0..format.channel_count()).flat_map(channel).collect()
     };
     let (a, b, peak) = (samples(a), samples(b), f64::from(1u32 << format.depth));
     let squares: f64 = a.iter().zip(&b).map(|(a, b)| ((a - b) / peak).powi(2)).sum();

@@ -7,11 +7,12 @@ use std::time::{Duration, Instant};
 use crate::error::{Result, ensure, error};
 use crate::events::inherit;
 use crate::frame::Format;
+use crate::frame::Frame;
 use crate::job::options::Options;
 use crate::job::report::{Observer, Progress};
 use crate::job::runtime::Runtime;
 use crate::job::session::Session;
-use crate::media::{Decoder, Frame, Input};
+use crate::media::{Decoder, Input};
 use crate::pipeline::stream::{self, FrameSource, Sink};
 use crate::pipeline::{Cancel, Recipe, Tally};
 

@@ -10,6 +10,7 @@ use tempfile::TempPath;
 use super::folder::WorkFolder;
 use crate::error::{Result, error};
 use crate::events::inherit;
+use crate::frame::Frame;
 use crate::job::files::fingerprint::InputGuard;
 use crate::job::render::decoder_source::Span;
 use crate::job::render::decoder_source::{DecoderSource, FaultLog};
@@ -17,7 +18,7 @@ use crate::job::render::reader::Reader;
 use crate::job::render::run::{Events, Run};
 use crate::job::render::setup::Setup;
 use crate::job::report::Event;
-use crate::media::{Frame, Index, Position, Target, Writer};
+use crate::media::{Index, Position, Target, Writer};
 use crate::pipeline::stream::{self, Admission, FrameSource, Sink};
 
 /// With the frames in flight and the encoder's flush, a crash costs about a minute.

@@ -12,7 +12,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::error::{Error, Result, ensure, error};
-pub(crate) use crate::frame::Region;
+pub(crate) use crate::frame::{Frame, Region};
 use crate::frame::{Pixels, Size};
 use crate::import;
 use crate::job::models::loader::{Frames, Loader};
@@ -20,7 +20,7 @@ use crate::job::options::{Options, OutputSize};
 use crate::job::render::setup::frames_of;
 use crate::job::report::Observer;
 use crate::job::runtime::Runtime;
-use crate::media::{Frame, Input, InputOptions};
+use crate::media::{Input, InputOptions};
 use crate::pipeline::{Cancel, Models, Neighbours, Pool};
 use grid::Panel;
 use output::{OutputFile, VideoFile};

@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use super::trial::rendered;
 use crate::error::{Result, bail};
-use crate::frame::{Pixels, Rational, Size};
+use crate::frame::{Frame, Pixels, Rational, Size};
 use crate::job::files::destination::Destination;
 use crate::job::files::paths::{cannot, folder_of};
-use crate::media::{self, Frame, Input, Layout, OutputColour, OutputOptions, Target, Timing, Video, Writer};
+use crate::media::{self, Input, Layout, OutputColour, OutputOptions, Target, Timing, Video, Writer};
 use crate::pipeline::{Cancel, FrameQueue, Models, Pool, Request, always};
 
 /// It is checked before the work begins, and gets its name when it is complete.

@@ -4,12 +4,13 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use crate::error::{ErrorKind, Result};
+use crate::frame::Frame;
 use crate::job::options::Options;
 use crate::job::render::reader::Reader;
 use crate::job::render::setup::{Setup, targets};
 use crate::job::report::Progress;
 use crate::job::session::Session;
-use crate::media::{Frame, Target, Writer};
+use crate::media::{Target, Writer};
 use crate::pipeline::stream::{self, Admission, FrameSource, Sink};
 
 /// How far before the time that is asked for a frame is looked for. The sound can outlast the video.

@@ -10,8 +10,9 @@ use serde::{Deserialize, Serialize};
 use super::reader::Reader;
 use crate::error::{Error, Result, error};
 use crate::events;
+use crate::frame::Frame;
 use crate::job::files::fingerprint::InputGuard;
-use crate::media::{Damage, Frame};
+use crate::media::Damage;
 use crate::pipeline::stream::{Admission, FrameSource};
 
 /// A part of the input, in its time base.

@@ -3,7 +3,8 @@
 use std::ops::Range;
 
 use crate::error::Result;
-use crate::media::{Decoder, Frame, Input};
+use crate::frame::Frame;
+use crate::media::{Decoder, Input};
 use crate::pipeline::Timing;
 use crate::pipeline::stream::{Admission, FrameSource};
 

@@ -21,14 +21,14 @@ pub(crate) struct Setup {
 
 impl Setup {
     pub fn new(input: Input, spec: Spec, models: Models) -> Result<Self> {
-        let timing = spec.timing(input.video().time_base, input.video().frame_rate, &models)?;
+        let timing = spec.retiming().timing(input.video().time_base, input.video().frame_rate, &models)?;
         Ok(Self { input, spec, models, timing })
     }
 
     /// About how many output frames come of so many source frames.
     pub fn output_frames(&self, source_frames: u64) -> u64 {
-        let factor =
-            self.timing.clock.frame_rate.value() / self.input.video().frame_rate.value() * self.spec.slow().value();
+        let factor = self.timing.clock.frame_rate.value() / self.input.video().frame_rate.value()
+            * self.spec.retiming().slow().value();
         (source_frames as f64 * factor).round() as u64
     }
 

@@ -8,11 +8,11 @@ use serde::{Deserialize, Serialize};
 use crate::error::{Result, ensure};
 use crate::frame::{Rational, Size};
 use crate::gpu::Precision;
-use crate::job::models::loader::halving_steps;
 use crate::job::options::{Fit, Options, OutputSize};
+use crate::job::retiming::Retiming;
 use crate::job::size::SizeRules;
 use crate::media::{self, Gpu, Input, InputOptions, OutputOptions, OutputTraits, Target, Video};
-use crate::pipeline::{Clock, DEFAULT_SCENE_THRESHOLD, Finish, FrameRate, Models, Motion, Timing};
+use crate::pipeline::{Clock, Finish, FrameRate, Models};
 
 /// Work done under one spec is never mixed with work done under another. It is stored in job
 /// folders, so a new field needs a serde default, which does what was done without it.
@@ -41,14 +41,8 @@ pub(crate) struct Spec {
 
 impl Spec {
     pub fn new(options: &Options, size: Size, models: &Models) -> Result<Self> {
-        let Options { fit, fps, half_flow, dedup, .. } = *options;
-        let scene_threshold = options.scene_threshold.unwrap_or(DEFAULT_SCENE_THRESHOLD);
-        ensure!((0.0..=100.0).contains(&scene_threshold), Usage, "the scene threshold must be from 0 to 100");
-        ensure!(
-            options.scene_threshold.is_none() || options.interpolates() || models.neighbours().frames() > 1,
-            Usage,
-            "--scene-threshold needs --fps, --slow or a model that reads several frames"
-        );
+        let Options { fit, half_flow, .. } = *options;
+        let Retiming { fps, dedup, scene_threshold, .. } = Retiming::new(options, models)?;
         ensure!(options.crf.is_none_or(f32::is_finite), Usage, "--crf must be a number");
         let (precision, reading, writing) = (options.gpu.precision, options.reading()?, options.writing());
         let (page_size, page_aspect, finish) = (None, None, models.finish.clone());
@@ -95,50 +89,20 @@ impl Spec {
         self.reading.start.is_some() || self.reading.duration.is_some()
     }
 
-    fn interpolates(&self) -> bool {
-        self.fps.is_some() || self.writing.slow.is_some()
-    }
-
-    pub fn slow(&self) -> Rational {
-        self.writing.slow.unwrap_or(Rational::new(1, 1))
-    }
-
-    /// A slowed input is one whose ticks last longer. It is interpolated back to its own rate, or to that asked for.
-    fn clock(&self, time_base: Rational, frame_rate: Rational) -> Result<Clock> {
-        let Some(slow) = self.writing.slow else { return Clock::new(time_base, frame_rate, self.fps) };
-        let part = |number: i64| number.try_into().unwrap_or(0);
-        let fps = match self.fps.unwrap_or(FrameRate::Times(1)) {
-            FrameRate::Times(times) if slow.den == 1 => FrameRate::Times(part(slow.num * i64::from(times))),
-            FrameRate::Times(times) => {
-                FrameRate::PerSecond(part(frame_rate.num * i64::from(times)), part(frame_rate.den))
-            }
-            rate @ FrameRate::PerSecond(..) => rate,
-        };
-        Clock::new(time_base.times(slow), frame_rate.times(slow.inverse()), Some(fps))
-    }
-
-    pub fn timing(&self, time_base: Rational, frame_rate: Rational, models: &Models) -> Result<Timing> {
-        let clock = self.clock(time_base, frame_rate)?;
-        let motion = match models.interpolator.as_ref().filter(|_| self.interpolates()) {
-            Some(named) => {
-                let steps = halving_steps(&named.model, frame_rate.times(self.slow().inverse()), clock.frame_rate)?;
-                Some(Motion { steps })
-            }
-            None => None,
-        };
-        let Self { dedup, scene_threshold, .. } = *self;
-        Ok(Timing { clock, motion, dedup, neighbours: models.neighbours(), scene_threshold })
+    pub fn retiming(&self) -> Retiming {
+        let Self { fps, dedup, scene_threshold, .. } = *self;
+        Retiming { fps, slow: self.writing.slow, dedup, scene_threshold }
     }
 
     /// Opens the input of a stored job.
     pub fn open(&self, input: &Path, output: &Path) -> Result<Input> {
-        Input::open_for(input, &self.reading, OutputTraits::of(output, &self.writing, self.interpolates()))
+        Input::open_for(input, &self.reading, OutputTraits::of(output, &self.writing, self.retiming().interpolates()))
     }
 
     /// `gpu` may wait for the devices, so it is called only for a hardware encoder.
     pub fn target(&self, input: &Input, name: &Path, gpu: impl FnOnce() -> Option<Gpu>) -> Result<Target> {
         let Video { time_base, frame_rate, .. } = *input.video();
-        let Clock { time_base, frame_rate, .. } = self.clock(time_base, frame_rate)?;
+        let Clock { time_base, frame_rate, .. } = self.retiming().clock(time_base, frame_rate)?;
         let Self { size, page_size, fit, page_aspect, .. } = *self;
         let rules = SizeRules { aspect: page_aspect.unwrap_or(SizeRules::PLAIN.aspect), fit, even: false };
         let sizing = Arc::new(move |page| page_size.map_or(Ok(size), |wanted| rules.picture(wanted, page)));

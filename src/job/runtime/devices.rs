@@ -3,8 +3,8 @@
 use super::diagnosis::why_no_gpu;
 use crate::error::{Result, bail, ensure};
 use crate::events;
-pub(crate) use crate::gpu::DeviceInfo;
-use crate::gpu::{self, Context};
+use crate::gpu::Context;
+pub(crate) use crate::gpu::{DeviceInfo, devices as find};
 use crate::job::options::{Devices, GpuOptions, Kernels};
 use crate::media::Gpu;
 use crate::pipeline::{CpuExecutor, Executor, GpuExecutor, Open};
@@ -69,7 +69,7 @@ fn vulkan(options: GpuOptions) -> Open {
 
 /// Every device, in the order of their numbers. It fails if there is none.
 pub(crate) fn list() -> Result<Vec<DeviceInfo>> {
-    let found = gpu::devices();
+    let found = find();
     ensure!(!found.is_empty(), Gpu, "no GPU was found, so jobs will run on the CPU. {}", why_no_gpu(false));
     if found.iter().all(|device| device.software) {
         events::warn!("no GPU was found, so jobs will run on the CPU. {}", why_no_gpu(true));

@@ -2,6 +2,7 @@
 
 pub(crate) mod devices;
 mod diagnosis;
+#[cfg(feature = "ffmpeg")]
 pub(crate) mod doctor;
 
 use std::sync::Arc;

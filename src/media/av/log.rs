@@ -28,9 +28,18 @@ thread_local! {
     static LINES: RefCell<Vec<(c_int, String)>> = const { RefCell::new(Vec::new()) };
 }
 
+static INSTALL: Once = Once::new();
+
+/// Leaves FFmpeg's log to this program. Call it before the first job; later it does nothing.
+///
+/// FFmpeg has one log for a whole process, and otherwise the first job takes it over. Without the log, errors give
+/// fewer reasons, and damage that FFmpeg only remarks on goes unreported, such as a Matroska file's early end.
+pub fn leave_ffmpeg_log() {
+    INSTALL.call_once(|| ());
+}
+
 /// Starts afresh for the next call.
 pub fn start_capture() {
-    static INSTALL: Once = Once::new();
     // SAFETY: `record` may be called from any thread.
     INSTALL.call_once(|| unsafe { sys::av_log_set_callback(Some(record)) });
     LINES.with_borrow_mut(Vec::clear);

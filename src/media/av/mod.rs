@@ -43,6 +43,7 @@ pub(super) use encoder::{Encoder, EncoderBuilder};
 pub(super) use filter::{Graph, Pace};
 pub(super) use frame::Frame;
 pub(super) use io_filter::ByteFilter;
+pub use log::leave_ffmpeg_log;
 pub(super) use log::{last_error, last_warnings};
 pub(super) use muxer::{Muxer, MuxerBuilder, MuxerKind};
 pub(super) use packet::Packet;

@@ -3,14 +3,15 @@
 use std::sync::Arc;
 
 use moxcms::{
-    Chromaticity, CicpColorPrimaries, ColorPrimaries, ColorProfile, DataColorSpace, Layout, ToneReprCurve,
-    TransferCharacteristics, Transform16BitExecutor, TransformOptions,
+    Chromaticity, ColorPrimaries, ColorProfile, DataColorSpace, Layout, ToneReprCurve, TransferCharacteristics,
+    Transform16BitExecutor, TransformOptions,
 };
 
 use super::samples::{self, Planes};
 use super::{Bytes, Failure, Result};
 use crate::frame::{Channels, Format, Pixels};
 use crate::media::av::{self, Graph};
+use crate::media::primaries::chromaticities;
 use crate::media::{colour, planes};
 
 // Code points of ITU-T H.273.
@@ -140,27 +141,8 @@ impl Colour {
     }
 }
 
-/// From linear RGB in these primaries to that in BT.709's. `None` if they are BT.709's, or unknown.
-pub fn to_bt709(primaries: u8) -> Option<[[f32; 3]; 3]> {
-    let profile = |primaries| Colour { cicp: Some([primaries, SRGB]), ..Colour::default() }.profile().ok().flatten();
-    chromaticities(primaries).filter(|_| primaries != BT709)?;
-    Some(profile(primaries)?.transform_matrix(&profile(BT709)?).v.map(|row| row.map(|weight| weight as f32)))
-}
-
 fn is_grey(icc: &[u8]) -> bool {
     icc.get(16..20) == Some(b"GRAY")
-}
-
-/// White, red, green and blue.
-fn chromaticities(primaries: u8) -> Option<[Chromaticity; 4]> {
-    let ColorPrimaries { red, green, blue } = CicpColorPrimaries::try_from(primaries).ok()?.try_into().ok()?;
-    let (x, y) = match primaries {
-        4 | 8 => (0.310, 0.316),
-        10 => (1.0 / 3.0, 1.0 / 3.0),
-        11 => (0.314, 0.351),
-        _ => (0.3127, 0.329),
-    };
-    Some([Chromaticity { x, y }, red, green, blue])
 }
 
 /// From samples to the light of an SDR display.

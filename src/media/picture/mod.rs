@@ -24,7 +24,7 @@ use std::io::{BufRead, BufReader};
 use std::path::Path;
 
 pub use avif::AvifWriter;
-pub use colour::{Colour, ColourSupport, Conversion, to_bt709};
+pub use colour::{Colour, ColourSupport, Conversion};
 pub use img_parts::Bytes;
 pub use metadata::{Metadata, Page};
 pub use tiff::TiffWriter;

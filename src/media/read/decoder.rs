@@ -3,8 +3,6 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-
 use super::damage::DamagedRange;
 use super::fields::{Fields, Timeline, format_1};
 use super::filter::Filter;
@@ -15,30 +13,9 @@ use super::source::Source;
 use super::timed_frame::TimedFrame;
 use super::video_decoder::VideoDecoder;
 use crate::error::{Error, Result};
-use crate::frame::{Pixels, Rational, Region, Size};
+use crate::frame::{Frame, Pixels, Rational, Region, Size};
 use crate::media::picture::Conversion;
-use crate::media::{Deinterlace, Scanning, Stop, check_stop, letterbox};
-
-/// A decoded frame: upright and progressive. Its format may differ from the frame before.
-#[derive(Clone)]
-pub(crate) struct Frame {
-    pub pixels: Pixels,
-    /// In [`Video::time_base`](super::Video::time_base). Strictly rising, and never negative in the wanted part.
-    pub time: i64,
-    /// Positive; it ends where the next frame begins.
-    pub duration: i64,
-}
-
-/// A part of the input that is damaged.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Damage {
-    /// In seconds from the input's beginning, as a player shows it.
-    pub start: f64,
-    pub end: f64,
-    pub packets: u64,
-    /// Frames that could not be decoded at all.
-    pub lost_frames: u64,
-}
+use crate::media::{Damage, Deinterlace, Scanning, Stop, check_stop, letterbox};
 
 /// What is done to every frame, as decided from the first.
 #[derive(Clone, Default)]

@@ -18,7 +18,7 @@ use crate::frame::{Channels, Format, Light, Matrix, Pixels, Rational, Region};
 use crate::media::av::sys::{AV_CODEC_ID_VP8, AV_CODEC_ID_VP9, AVCOL_SPC_BT470BG};
 use crate::media::display_metadata::DisplayMetadata;
 use crate::media::picture::{Colour, Metadata, Page};
-use crate::media::{InputOptions, Scanning, Stop, filter_names, light};
+use crate::media::{InputOptions, Scanning, Stop, filter_names};
 
 /// What is known of an input's video once its first frame is decoded.
 #[derive(Clone, Debug)]
@@ -124,7 +124,8 @@ impl Input {
             still,
             seekable: source.is_seekable(),
         };
-        let light = light::to_convert(&display, format, output_traits.tonemap, output_traits.is_bt709);
+        let light =
+            display.colour().light(format.channels, display.height, output_traits.tonemap, output_traits.is_bt709);
         let light = light.map_err(|error| error.within(source.name()))?;
         if light.is_some() {
             display.convert_to_bt709();

@@ -42,7 +42,7 @@ mod video_decoder;
 mod window;
 
 pub(super) use captions::Captions;
-pub(crate) use decoder::{Damage, Decoder, Frame};
+pub(crate) use decoder::Decoder;
 pub(super) use discontinuity::DiscontinuityFixer;
 pub(crate) use index::Index;
 pub(crate) use input::{Input, Video};

@@ -4,8 +4,8 @@ use super::container::Container;
 use crate::frame::{Channels, Format, Matrix, Rational, Siting, Size};
 use crate::media::av::sys::*;
 use crate::media::av::{self, Codec, PixelFormat};
+use crate::media::description::{LEFT, guess_matrix};
 use crate::media::display_metadata::DisplayMetadata;
-use crate::media::{OutputColour, OutputOptions, colour};
 
 /// Codecs whose own headers say which matrix and range they are in.
 const SELF_DESCRIBING: [AVCodecID; 4] = [AV_CODEC_ID_H264, AV_CODEC_ID_HEVC, AV_CODEC_ID_VP9, AV_CODEC_ID_AV1];
@@ -38,7 +38,7 @@ pub fn format(
         // BT.2020 goes with its own primaries, and whoever takes it must be told of those anyway.
         Some(matrix) if holds_tags(codec, container) || matrix == Matrix::Bt2020 => matrix,
         None if holds_tags(codec, container) => Matrix::Bt709,
-        _ => colour::guess_matrix(size),
+        _ => guess_matrix(size),
     };
     let holds_range =
         container.is_y4m() || SELF_DESCRIBING.contains(&codec.id()) || container.is_matroska() && codec.is_lossless();
@@ -46,33 +46,14 @@ pub fn format(
         || codec.id() == AV_CODEC_ID_MJPEG
         || container.is_avif()
         || own.is_some() && source.full_range && holds_range;
-    let siting = if always_601 { [Siting::Centre; 2] } else { colour::LEFT };
+    let siting = if always_601 { [Siting::Centre; 2] } else { LEFT };
     Format { channels: Channels::Yuv { matrix, subsampling: layout.subsampling(), siting }, full_range, ..rgb }
-}
-
-/// The matrix to convert to, if any. Televisions take HD for BT.709, whatever its tags say.
-pub fn wanted_matrix(source: Format, display: &DisplayMetadata, size: Size, options: &OutputOptions) -> Option<Matrix> {
-    let is_hd = |size| colour::guess_matrix(size) == Matrix::Bt709;
-    let is_wanted = match (options.colour, source.channels) {
-        (OutputColour::Bt709, _) => true,
-        (_, Channels::Yuv { matrix: Matrix::Bt2020, .. }) => options.tonemap && display.primaries == AVCOL_PRI_BT709,
-        (OutputColour::Auto, Channels::Yuv { matrix: Matrix::Bt601 | Matrix::Fcc, .. }) => {
-            is_hd(size) && !is_hd(source.size)
-        }
-        _ => false,
-    };
-    is_wanted.then_some(Matrix::Bt709)
 }
 
 /// The input's tags, and for any that it lacks, what players assumed at its old size.
 pub fn for_output(input: &DisplayMetadata, source: Format, format: Format, container: &Container) -> DisplayMetadata {
     let mut display = input.clone();
-    display.space = match format.channels {
-        Channels::Yuv { matrix, .. } if colour::matrix(display.space) == Some(matrix) => display.space,
-        Channels::Yuv { matrix, .. } => colour::space(matrix),
-        Channels::Rgb | Channels::WideRgb => AVCOL_SPC_RGB,
-        Channels::Grey => AVCOL_SPC_UNSPECIFIED,
-    };
+    display.set_colour(display.colour().with_channels(format.channels));
     if !container.is_pictures() || display.aspect != Rational::new(1, 1) {
         display.aspect = aspect(display.aspect, source.size, format.size);
     }
@@ -80,10 +61,7 @@ pub fn for_output(input: &DisplayMetadata, source: Format, format: Format, conta
     if container.is_pictures() {
         return display;
     }
-    display.primaries = display.assumed_primaries(source);
-    if display.transfer == AVCOL_TRC_UNSPECIFIED {
-        display.transfer = if source.channels == Channels::Rgb { AVCOL_TRC_IEC61966_2_1 } else { AVCOL_TRC_BT709 };
-    }
+    display.set_colour(display.colour().assumed(source.channels, display.height));
     display
 }
 

@@ -10,8 +10,9 @@ use crate::error::{Result, ensure};
 use crate::frame::{Channels, Format, Matrix, Pixels, Rational, Size};
 use crate::media::av::Codec;
 use crate::media::av::sys::{AV_CODEC_ID_H264, AV_CODEC_ID_HEVC, AV_CODEC_ID_NONE};
+use crate::media::description::LEFT;
 use crate::media::display_metadata::DisplayMetadata;
-use crate::media::{OutputOptions, Preset, colour};
+use crate::media::{OutputOptions, Preset};
 
 /// What `--codec` takes for the first hardware encoder that works.
 pub(crate) const AUTO: &str = "auto";
@@ -68,8 +69,8 @@ fn first_that(
 }
 
 fn plain_video(depth: u8) -> Format {
-    let channels = Channels::Yuv { matrix: Matrix::Bt709, subsampling: [1, 1], siting: colour::LEFT };
-    Format { size: Size::new(1280, 720), channels, depth, full_range: false, alpha: false }
+    let channels = Channels::Yuv { matrix: Matrix::Bt709, subsampling: [1, 1], siting: LEFT };
+    Format { channels, full_range: false, ..Format::rgb(Size::new(1280, 720), depth) }
 }
 
 fn original(format: Format, display: &DisplayMetadata) -> Original<'_> {

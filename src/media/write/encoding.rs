@@ -83,7 +83,7 @@ impl Encoding {
         };
 
         let size = if fits(layout, codec, size) { size } else { round_up(size, layout) };
-        let matrix = colour_tags::wanted_matrix(source, display, size, options);
+        let matrix = display.colour().wanted_matrix(source, size, options);
         let format = colour_tags::format(source, matrix, codec, layout, container, size);
         let mut display = colour_tags::for_output(display, source, format, container);
         display.aspect = options.aspect.unwrap_or(display.aspect);

@@ -6,7 +6,8 @@ use crate::error::{Result, ensure};
 use crate::frame::{Channels, Format, Matrix, Rational, Size};
 use crate::media::av::sys::*;
 use crate::media::av::{Codec, Stream};
-use crate::media::{OutputOptions, Preset, colour};
+use crate::media::description::LEFT;
+use crate::media::{OutputOptions, Preset};
 
 /// The most macroblocks that H.264's level 4 has, and the most pixels in HEVC's level 5.
 const HD_BLOCKS: u32 = 8192;
@@ -72,7 +73,7 @@ pub fn format(purpose: Purpose, source: Format, codec: Codec) -> Format {
         AV_CODEC_ID_HEVC | AV_CODEC_ID_AV1 | AV_CODEC_ID_VP9 => 10,
         _ => return source,
     };
-    let channels = Channels::Yuv { matrix: Matrix::Bt709, subsampling: [1, 1], siting: colour::LEFT };
+    let channels = Channels::Yuv { matrix: Matrix::Bt709, subsampling: [1, 1], siting: LEFT };
     Format { channels, depth: source.depth.min(deepest), ..source }
 }
 

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::frame::{Channels, Format, Matrix, Siting};
+use crate::frame::{Channels, Float, Format, Matrix, Siting};
 use crate::plan::geometry::length;
 use crate::plan::planes::Coding;
 
@@ -18,6 +18,7 @@ pub(super) struct Yuv {
 #[derive(Clone, Debug, Serialize)]
 pub(crate) struct Samples {
     planes: &'static [usize],
+    float: Option<Float>,
     sample_bytes: usize,
     /// The rows of pixels that share a row of samples.
     rows: u32,
@@ -28,11 +29,11 @@ pub(crate) struct Samples {
 
 impl Samples {
     pub(super) fn of(source: Format, planes: &'static [usize]) -> Self {
-        let (coding, eight_bit) = (Coding::of(source), Coding::of(Format { depth: 8, ..source }));
+        let (coding, eight_bit) = (Coding::of(source), Coding::of(source.planar(8)));
         let factor = 1.0 / f64::from(if source.full_range { coding.peak } else { 255 << (source.depth - 8) });
         let constant = eight_bit.black[planes[0]] / 255.0 - coding.black[planes[0]] * factor;
         let (sample_bytes, rows) = (source.sample_bytes(), 1 << source.plane_shift(planes[0])[1]);
-        Self { planes, sample_bytes, rows, factor: factor as f32, constant: constant as f32 }
+        Self { planes, float: source.float, sample_bytes, rows, factor: factor as f32, constant: constant as f32 }
     }
 }
 
@@ -67,7 +68,7 @@ impl Yuv {
             Channels::Grey => Format { channels: usual, ..source },
             Channels::Rgb | Channels::WideRgb => Format { channels: usual, full_range: true, ..source },
         };
-        let Coding { black, from_rgb, to_rgb, .. } = Coding::of(Format { depth: 8, ..format });
+        let Coding { black, from_rgb, to_rgb, .. } = Coding::of(format.planar(8));
         let forward = |row: usize| {
             let [r, g, b] = from_rgb[row];
             [r, g, b, black[row]].map(|number| (number / 255.0) as f32)

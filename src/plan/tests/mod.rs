@@ -14,7 +14,7 @@ use crate::model::{Kind, Model};
 
 pub(crate) fn video(width: u32, height: u32) -> Format {
     let channels = Channels::Yuv { matrix: Matrix::Bt709, subsampling: [1, 1], siting: [Siting::First; 2] };
-    Format { size: Size::new(width, height), channels, depth: 10, full_range: false, alpha: true }
+    Format { channels, full_range: false, alpha: true, ..Format::rgb(Size::new(width, height), 10) }
 }
 
 pub(crate) fn frame(format: Format, mut sample: impl FnMut(usize, u32, u32) -> u32) -> Pixels {

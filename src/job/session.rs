@@ -1,7 +1,5 @@
 //! From one input to one output, on devices and with models that several files can share.
 
-pub(crate) mod frames;
-
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
