@@ -61,12 +61,13 @@ pub enum Event<'a> {
     },
 }
 
+type WarningHandler = Arc<dyn Fn(&str) + Send + Sync>;
 type EventHandler = Arc<dyn Fn(Event<'_>) + Send + Sync>;
 
 #[derive(Clone, Default)]
 pub(super) struct Host {
     pub runtime: Option<Runtime>,
-    pub on_warning: Option<Arc<dyn Fn(&str) + Send + Sync>>,
+    pub on_warning: Option<WarningHandler>,
     pub on_event: Option<EventHandler>,
 }
 

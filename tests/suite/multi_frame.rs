@@ -17,7 +17,7 @@ fn shares(offsets: &RangeInclusive<i32>) -> Vec<f32> {
 }
 
 /// The sum is a convolution over the stacked frames.
-fn write_model(scratch: &Scratch, name: &str, offsets: RangeInclusive<i32>) {
+pub fn write_model(scratch: &Scratch, name: &str, offsets: RangeInclusive<i32>) {
     let (shares, count) = (shares(&offsets), offsets.clone().count());
     let mut nodes: Vec<_> = offsets.map(|offset| (json!({ "input": { "frame_at": offset } }), vec![])).collect();
     let pad = json!({ "left": 0, "top": 0, "right": 0, "bottom": 0 });

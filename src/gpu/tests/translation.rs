@@ -8,7 +8,7 @@ use naga::valid::{Capabilities, ValidationFlags, Validator};
 use super::graphs::pooled;
 use super::graphs::{compact, cugan, random_convolution, random_graph};
 use super::*;
-use crate::frame::{Channels, Matrix, Siting};
+use crate::frame::{Channels, Float, Matrix, Siting};
 use crate::gpu::compile::{Variant, parse};
 use crate::plan::tests::attention::{SIZE, networks};
 
@@ -37,6 +37,9 @@ fn every_kernel_variant_translates_to_spirv_msl_and_hlsl() {
     let channels = Channels::Yuv { matrix: Matrix::Bt709, subsampling: [1, 1], siting: [Siting::First, Siting::Last] };
     let video = Format { channels, full_range: false, alpha: true, ..Format::rgb(size, 10) };
     let mut recipes = vec![(conversion(video, Format { size: Size::new(99, 20), depth: 8, ..video }), 1)];
+    let floats = |float| Format { float: Some(float), packed: true, ..Format::rgb(size, 16) };
+    let pairs = [[Float::F16, Float::F32], [Float::F32, Float::F16]].map(|pair| pair.map(floats));
+    recipes.extend(pairs.map(|[source, target]| (conversion(source, target), 1)));
     recipes.extend([(upscaling(&compact(2, 96, size), size), usize::MAX)]);
     let models = (0..8).map(random_convolution).chain((0..2).map(random_graph));
     recipes.extend(models.map(|(model, size)| (upscaling(&model, size), 1)));

@@ -1,18 +1,25 @@
 //! The public interface, and the examples that show it.
 
 #[allow(dead_code, reason = "its main function")]
-#[path = "../../examples/frames.rs"]
+#[path = "../../../examples/frames.rs"]
 mod frames_example;
 #[allow(dead_code, reason = "its main function")]
-#[path = "../../examples/job.rs"]
+#[path = "../../../examples/job.rs"]
 mod job_example;
+
+mod clip;
+mod frames;
+mod hosting;
+mod layouts;
+mod manual;
+mod refusals;
 
 use std::sync::{Arc, Barrier, Mutex};
 use std::time::Duration;
 
 use upframe::{Cancel, ErrorKind, FrameRate, GpuOptions, Job, Options, OutputSize, Processor, Runtime};
 
-use crate::common::{Run, Scratch};
+use crate::common::{Outcome, Run, Scratch};
 
 #[test]
 fn the_job_example_is_cancelled_and_then_finishes() {
@@ -80,6 +87,21 @@ fn a_processor_holds_the_last_frame_until_it_is_flushed_and_never_blocks_for_goo
     processor.submit(&[7; 24]).and_then(|()| processor.flush()).unwrap();
     let frame = processor.receive().unwrap().unwrap();
     assert_eq!((frame.rgb[0], frame.time.as_millis()), (7, 5100));
+}
+
+/// Runs the calling test again in a process of its own, in the scratch folder. `None` in that process.
+fn in_own_process(prepare: impl FnOnce(&Scratch)) -> Option<(Scratch, Outcome)> {
+    const MARK: &str = "UPFRAME_TEST_CHILD";
+    if std::env::var_os(MARK).is_some() {
+        return None;
+    }
+    let (scratch, test) = (Scratch::new(), std::thread::current());
+    prepare(&scratch);
+    let mut command = scratch.command(std::env::current_exe().unwrap(), "--exact");
+    command.arg(test.name().unwrap()).env(MARK, "1").env("UPFRAME_MODEL_MIRROR", "no mirror");
+    let outcome = command.env("XDG_CACHE_HOME", scratch.path("cache")).outcome();
+    assert!(outcome.text().contains(" 1 passed"), "{}{}", outcome.text(), outcome.stderr);
+    Some((scratch, outcome))
 }
 
 fn runtime_with(vram: Option<u64>) -> Runtime {
