@@ -11,8 +11,8 @@ use crate::error::{Result, ensure, error};
 use crate::frame::{self, Plane, PlaneMut};
 use crate::pipeline::{Emit, FrameQueue, Scheduler, Step};
 
-/// Leaves the clock room to split a tick.
-const LAST_TIMESTAMP: u64 = 1 << 56;
+/// In the finer of the source's and the output's ticks. It leaves room to slow the clip.
+const LAST_TICK: i64 = 1 << 56;
 
 /// A frame that a [`Processor`](crate::Processor) made.
 #[derive(Clone, PartialEq, Eq)]
@@ -68,7 +68,8 @@ impl InOrder {
     }
 
     pub fn submit(&mut self, planes: &[Plane<'_>], timestamp: u64) -> Result<()> {
-        ensure!(timestamp <= LAST_TIMESTAMP, Usage, "a timestamp is at most {LAST_TIMESTAMP}, not {timestamp}");
+        let latest = self.setup.timing.clock.time_base.rescale(LAST_TICK, self.setup.source_base).min(LAST_TICK);
+        ensure!(timestamp <= latest as u64, Usage, "a timestamp is at most {latest}, not {timestamp}");
         let time = timestamp as i64;
         if let Some([_, last]) = self.times {
             ensure!(time > last, Usage, "timestamps must rise, but {time} follows {last}");

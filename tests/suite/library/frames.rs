@@ -9,7 +9,7 @@ use crate::common::{Run, Scratch};
 use crate::multi_frame::write_model;
 
 /// A repeat after the second frame, and a cut before the fifth.
-const SCENES: &str = "scroll=h=0.03,loop=1:1:2,setpts=N/25/TB,negate=enable='gte(n,4)'";
+const SCENES: &str = "scroll=h=0.07,loop=1:1:2,setpts=N/25/TB,negate=enable='gte(n,4)'";
 
 struct Case<'a> {
     frames: u64,
