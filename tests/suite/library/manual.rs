@@ -54,7 +54,7 @@ fn in_any_order(clip: &[Vec<u8>]) -> Result<Vec<u8>> {
 }
 
 #[rustfmt::skip]
-fn on_a_runtime() -> upframe::Job {
+fn on_a_runtime() -> Result<Summary> {
     use upframe::{GpuOptions, Job, Options, Runtime};
 
     let mut gpu = GpuOptions::default();
@@ -63,7 +63,7 @@ fn on_a_runtime() -> upframe::Job {
     let job = Job::new("a.mkv", "a-hd.mkv", Options::default())
         .with_runtime(&runtime)
         .on_warning(|message| eprintln!("a.mkv: {message}"));
-    job
+    job.run(&upframe::Cancel::new(), |_| {})
 }
 
 #[test]
@@ -90,7 +90,7 @@ fn the_programs_for_files_run() {
     };
     let Some((scratch, _)) = in_own_process(prepare) else {
         assert_eq!(whole_job().unwrap().frames, 4);
-        on_a_runtime().run(&upframe::Cancel::new(), |_| {}).unwrap();
+        assert_eq!(on_a_runtime().unwrap().frames, 1);
         return;
     };
     assert_eq!(scratch.probe("out.mkv", "v", "stream=r_frame_rate"), ["50/1"]);
