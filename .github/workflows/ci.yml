@@ -58,6 +58,7 @@ jobs:
         with:
           micromamba-binary-path: /usr/local/bin/micromamba
       - run: tools/bundle
+      - run: tools/bundle --wheel
       - run: tools/test-wine
       - uses: actions/upload-artifact@v4
         with:
@@ -65,6 +66,7 @@ jobs:
           path: |
             target/upframe-*.tar.xz
             target/upframe-*.zip
+            target/upframe-*.whl
 
   release:
     if: startsWith(github.ref, 'refs/tags/')

@@ -20,3 +20,26 @@ $(git -C "$root" describe --always --dirty 2>/dev/null || echo "this version"). 
 $3
 EOT
 }
+
+# Usage: copy_libraries BINARY BUNDLE
+# Copies the libraries that a Linux binary loads into BUNDLE/lib, and adds all notices.
+copy_libraries() {
+    # Graphics drivers load these too and may need newer ones than ours, and every server has them.
+    local host_libraries='^(libc|libm|libdl|libpthread|librt|libgcc_s|libstdc\+\+|libz)\.so'
+    local library path package packages patterns=()
+    mkdir -p "$2"/{lib,licences}
+    while read -r library _ path _; do
+        [[ $library =~ $host_libraries ]] && continue
+        cp -L "$path" "$2/lib/$library"
+        # A slim FFmpeg has the names, and the source package, of the system's.
+        patterns+=("*/$library")
+    done < <(ldd "$1" | grep ' => ')
+    mapfile -t packages < <(dpkg -S "${patterns[@]}" | grep -v '^diversion ' | cut -d: -f1 | sort -u)
+    while read -r package library; do
+        cp "/usr/share/doc/$package/copyright" "$2/licences/$library.txt"
+    done < <(dpkg-query -W -f '${Package} ${source:Package}\n' "${packages[@]}")
+    # Debian's notices refer to these texts.
+    cp /usr/share/common-licenses/{Apache-2.0,LGPL-2,LGPL-2.1,LGPL-3,MPL-1.1,MPL-2.0} "$2/licences"
+    write_notices "$2" "$(rustc -vV | sed -n 's/^host: //p')" \
+        "$(dpkg-query -W -f '    ${source:Package} ${source:Version}\n' "${packages[@]}" | sort -u)"
+}

@@ -76,6 +76,9 @@ python_environment() {
     python3 -m venv --clear "$dir" && "$dir/bin/pip" install --quiet "$@" >&2 && echo "$*" >"$dir/requested"
 }
 
+# For building and testing the Python package. It has no numpy, which the wheel must ask for itself.
+install_wheel_tools() { python_environment wheel maturin==1.17.3 wheel==0.48.0 pytest==9.2.0 mypy==2.5.0; }
+
 # Usage: node_environment NAME PACKAGE@VERSION...
 # Installs npm's packages under $cache/NAME. The versions asked for must run on Node 18, which is Debian 12's.
 node_environment() {
