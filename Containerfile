@@ -10,4 +10,5 @@ RUN apt-get update && apt-get install -y --no-install-recommends ca-certificates
     && rm -rf /var/lib/apt/lists/*
 COPY --from=build /usr/local/bin/upframe /usr/local/bin/
 ENV NVIDIA_DRIVER_CAPABILITIES=graphics,utility,video,compute
+EXPOSE 8470
 ENTRYPOINT ["upframe"]
