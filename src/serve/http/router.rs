@@ -3,13 +3,14 @@
 use std::sync::Arc;
 use std::time::Instant;
 
+use axum::Router;
+use axum::body::Bytes;
 use axum::extract::{DefaultBodyLimit, MatchedPath, Request, State};
 use axum::http::{HeaderValue, header};
 use axum::middleware::{Next, from_fn_with_state};
 use axum::response::Response;
 use axum::routing::get;
 use axum::serve::ListenerExt;
-use axum::{Json, Router};
 use log::Level;
 use serde_json::json;
 use tokio::net::TcpListener;
@@ -43,7 +44,8 @@ struct Description;
 pub(in crate::serve) async fn serve(listener: TcpListener, app: Arc<App>) -> std::io::Result<()> {
     // Small events would otherwise wait for the acknowledgement of the one before.
     let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
-    axum::serve(listener, router(&app)).with_graceful_shutdown(app.until_closed()).await
+    // A bare router would be copied whole for each connection.
+    axum::serve(listener, router(&app).into_make_service()).with_graceful_shutdown(app.until_closed()).await
 }
 
 fn router(app: &Arc<App>) -> Router {
@@ -72,8 +74,9 @@ fn router(app: &Arc<App>) -> Router {
         .routes(routes!(status::health))
         .split_for_parts();
     complete(&mut description, app.token.is_some());
+    let description = Bytes::from(json!(description).to_string());
     router
-        .route("/openapi.json", get(Json(description)))
+        .route("/openapi.json", get(([(header::CONTENT_TYPE, "application/json")], description)))
         .fallback(assets::serve)
         .layer(DefaultBodyLimit::max(BODY_BYTES))
         .layer(from_fn_with_state(app.clone(), guard::check_host))
