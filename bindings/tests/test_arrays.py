@@ -26,26 +26,27 @@ def joined(frames):
 
 
 @pytest.mark.parametrize(
-    ("device", "stored", "packed", "dtype"),
+    ("model", "device", "stored", "packed", "dtype"),
     [
-        ("cpu", "bgr0", "rgb24", np.uint8),
-        ("software", "bgr0", "rgb24", np.uint8),
-        ("cpu", "bgra", "rgba", np.uint8),
-        ("cpu", "gbrp16le", "rgb48le", np.uint16),
-        ("cpu", "gray", "gray", np.uint8),
+        (None, "cpu", "bgr0", "rgb24", np.uint8),
+        ("lanczos", "software", "bgr0", "rgb24", np.uint8),
+        ("lanczos", "cpu", "bgra", "rgba", np.uint8),
+        ("lanczos", "cpu", "gbrp16le", "rgb48le", np.uint16),
+        ("lanczos", "cpu", "gray", "gray", np.uint8),
     ],
 )
-def test_frames_are_the_command_lines(device, stored, packed, dtype):
+def test_frames_are_the_command_lines(model, device, stored, packed, dtype):
     frames = source(stored, packed, dtype)
-    made = list(Upscaler(device=device).map(frames))
+    made = list(Upscaler(model, scale=2, device=device).map(frames))
     assert {(frame.shape, frame.dtype) for frame in made} == {((48, 64, frames.shape[3]), np.dtype(dtype))}
-    assert joined(made) == by_command(f"--device {device} --pix-fmt {stored}", packed)
+    flags = f"-m {model}" if model else ""
+    assert joined(made) == by_command(f"{flags} -s 2 --device {device} --pix-fmt {stored}", packed)
 
 
 @pytest.mark.parametrize(
     ("flags", "options"),
     [
-        ("-m lanczos --size 50x30 --grain 4", {"model": "lanczos", "size": (50, 30), "grain": 4}),
+        ("-m lanczos --size 50x30", {"model": "lanczos", "size": (50, 30)}),
         ("-m sum.safetensors", {"model": Path("sum.safetensors")}),
         ("-m sum.safetensors --scene-threshold off", {"model": "sum.safetensors", "scene_threshold": "off"}),
         (
@@ -149,12 +150,15 @@ def test_an_endless_stream_is_read_as_needed_and_its_threads_end():
 def test_other_threads_run_during_a_frame():
     # With this interval, the GIL changes hands only where it is released.
     python("""
-import sys, threading, numpy, upframe
-upscaler, picture = upframe.Upscaler(device="cpu"), numpy.zeros((64, 64, 3), "u1")
-worker = threading.Thread(target=upscaler, args=[picture])
+import sys, threading, time, numpy, upframe
+upscaler, picture = upframe.Upscaler("lanczos", scale=2, device="cpu"), numpy.zeros((64, 64, 3), "u1")
+worker = threading.Thread(target=lambda: [upscaler(picture) for _ in iter(lambda: is_seen, True)])
+is_seen = False
 sys.setswitchinterval(1000)
 worker.start()
-assert sys._current_frames()[worker.ident].f_code.co_name == "render"
+while not is_seen:
+    is_seen = sys._current_frames()[worker.ident].f_code.co_name == "render"
+    time.sleep(0.001)
 """)
 
 

@@ -21,8 +21,8 @@ def test_a_job_makes_the_command_lines_frames_and_reports_on_the_calling_thread(
     def note(progress):
         reports.append((progress, threading.current_thread()))
 
-    summary = upframe.upscale(Path("in.mkv"), "out.mkv", device="cpu", codec="ffv1", deinterlace="off", progress=note)
-    assert decoded("out.mkv") == by_command("--device cpu")
+    summary = upframe.upscale(Path("in.mkv"), "out.mkv", deinterlace="off", progress=note, **QUICK)
+    assert decoded("out.mkv") == by_command("-m lanczos -s 2 --device cpu")
     assert (summary.frames, summary.resumed_frames) == (FRAMES, 0)
     assert {thread for _, thread in reports} == {threading.current_thread()}
     assert {progress.total_frames for progress, _ in reports} == {FRAMES}

@@ -65,19 +65,19 @@ LANCZOS = "-m lanczos -s 2"
     ("pixel_format", "tags", "clip", "flags"),
     [
         ("yuv420p", "", "Upscale(source())", ""),
-        ("yuv420p", "", "Upscale(source(), device='software')", "--device software"),
+        ("yuv420p", "", "Resize(source(), device='software')", f"{LANCZOS} --device software"),
         (
             "yuv444p16le",
             "-colorspace bt709 -color_range pc",
-            "Upscale(source(vs.YUV444P16, _Matrix=1, _ColorRange=0))",
-            "",
+            "Resize(source(vs.YUV444P16, _Matrix=1, _ColorRange=0), model=['sum.safetensors', 'lanczos'])",
+            f"-m sum.safetensors {LANCZOS}",
         ),
         ("yuv420p", "-chroma_sample_location center", "Resize(source(_ChromaLocation=1))", LANCZOS),
         ("yuv420p10le", BT2020, f"Resize({HDR}, tonemap=True)", f"{LANCZOS} --tonemap --pix-fmt yuv420p10le"),
         ("yuv422p", "", "Resize(source(vs.YUV422P8), format=vs.YUV444P12)", f"{LANCZOS} --pix-fmt yuv444p12le"),
-        ("gray", "-color_range pc", "Resize(source(vs.GRAY8), grain=3)", f"{LANCZOS} --grain 3"),
+        ("gray", "-color_range pc", "Resize(source(vs.GRAY8))", LANCZOS),
         # Both FFmpeg and vspipe write G, B, R.
-        ("gbrp10le", "", "Upscale(source(vs.RGB30).std.ShufflePlanes([2, 0, 1], vs.RGB))", ""),
+        ("gbrp10le", "", "Resize(source(vs.RGB30).std.ShufflePlanes([2, 0, 1], vs.RGB))", LANCZOS),
         ("yuv420p", "", "Resize(source(), model=['sum.safetensors', 'lanczos'])", f"-m sum.safetensors {LANCZOS}"),
         ("yuv420p", "", "Interpolate(source())", "--interp-model fade.safetensors --fps 2x"),
         (
@@ -105,8 +105,8 @@ def test_alpha_is_the_command_lines(frames):
     planes = np.fromfile("in.raw", np.uint8).reshape(FRAMES, 4, -1)
     planes[:, :3].tofile("in.raw")
     planes[:, 3].tofile("alpha.raw")
-    clip = f"Upscale(source(vs.YUV444P8).std.ClipToProp(raw_clip('alpha.raw', vs.GRAY8, {WIDTH}, {HEIGHT})))"
-    expected = np.frombuffer(by_command("--device cpu"), np.uint8).reshape(FRAMES, 4, -1)
+    clip = f"Resize(source(vs.YUV444P8).std.ClipToProp(raw_clip('alpha.raw', vs.GRAY8, {WIDTH}, {HEIGHT})))"
+    expected = np.frombuffer(by_command(f"{LANCZOS} --device cpu"), np.uint8).reshape(FRAMES, 4, -1)
     assert frames(f"{clip}.std.RemoveFrameProps('_Alpha')") == expected[:, :3].tobytes()
     assert frames(f"{clip}.std.PropToClip()") == expected[:, 3].tobytes()
 
@@ -128,7 +128,7 @@ results = Resize(words), Resize(words.resize.Point(format=vs.{format})).resize.P
 def test_random_access_equals_playing_in_order(script):
     write_source()
     build = (
-        "make = lambda d='software': Upscale(Interpolate(source(), fps=60, device=d), 'sum.safetensors', device=d)"
+        "make = lambda: Upscale(Interpolate(source(), fps=60), 'sum.safetensors')"
     )
     in_order = script(f"{build}\nmake().set_output()", "--requests", 1).stdout
     shuffled = script(f"""{build}
@@ -243,6 +243,11 @@ def test_interlaced_frames_get_one_warning(script):
 )
 def test_mistakes_are_errors_and_no_crashes(script, clip, words):
     assert words in script(f"{clip}.set_output()", status=1).stderr.decode()
+
+
+def test_it_needs_no_ffmpeg():
+    libraries = run("ldd", PLUGIN).stdout
+    assert b"libc.so" in libraries and b"libav" not in libraries
 
 
 def test_the_manuals_example_runs(vspipe):

@@ -26,8 +26,8 @@ impl Rows {
     fn new(array: &Bound<'_, PyAny>) -> PyResult<Self> {
         let buffer = PyBuffer::<u8>::get(array)?;
         let (rows, width, stride) = match (buffer.shape(), buffer.strides(), buffer.suboffsets()) {
-            (&[rows @ 1.., width @ 1..], _, None) if buffer.is_c_contiguous() => (rows, width, width),
-            (&[rows @ 1.., width @ 1..], &[stride, step], None)
+            (&[rows @ (1..), width @ (1..)], _, None) if buffer.is_c_contiguous() => (rows, width, width),
+            (&[rows @ (1..), width @ (1..)], &[stride, step], None)
                 if stride >= width as isize && (step == 1 || width == 1) =>
             {
                 (rows, width, stride as usize)
