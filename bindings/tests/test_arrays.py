@@ -79,6 +79,13 @@ def test_threads_in_any_order_get_the_frames_of_playing_in_order():
     assert_array_equal(made, [expected[number] for number in order])
 
 
+def test_grain_changes_from_frame_to_frame_and_not_from_run_to_run():
+    upscaler = Upscaler("lanczos", scale=2, grain=4, device="cpu")
+    first, second = upscaler.map([RGB[0]] * 2)
+    assert (first != second).any()
+    assert_array_equal(upscaler(RGB[0]), first)
+
+
 def unaligned(picture):
     return np.frombuffer(b"\0" + picture.tobytes(), picture.dtype, offset=1).reshape(picture.shape)
 

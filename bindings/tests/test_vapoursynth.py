@@ -127,9 +127,7 @@ results = Resize(words), Resize(words.resize.Point(format=vs.{format})).resize.P
 
 def test_random_access_equals_playing_in_order(script):
     write_source()
-    build = (
-        "make = lambda: Upscale(Interpolate(source(), fps=60), 'sum.safetensors')"
-    )
+    build = "make = lambda: Upscale(Interpolate(source(), fps=60), 'sum.safetensors')"
     in_order = script(f"{build}\nmake().set_output()", "--requests", 1).stdout
     shuffled = script(f"""{build}
 clip = make()
