@@ -10,7 +10,7 @@ use crate::error::Result;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
-    /// A video, a picture, numbered pictures such as f%04d.png, a folder, or "-" for Y4M on standard input; or several files
+    /// A video, a picture, numbered pictures such as f%04d.png, a folder, or "-" for standard input; or several files
     #[arg(required = true)]
     input: Vec<PathBuf>,
 

@@ -4,7 +4,7 @@
 # Usage: write_notices BUNDLE TARGET SOURCE_PACKAGES
 # Adds the manual and the licences that every bundle has.
 write_notices() {
-    cp -r "$root"/{README.md,CHANGELOG.md,docs} "$1"
+    cp -r "$root"/{README.md,CHANGELOG.md,CONTRIBUTING.md,LICENSE-*,docs} "$1"
     install -D -m 644 -t "$1/models" "$root"/models/*.md
     cp "$root"/LICENSE-* /usr/share/common-licenses/GPL-{2,3} "$1/licences"
     cargo metadata --locked --all-features --format-version 1 --manifest-path "$root/Cargo.toml" --filter-platform "$2" |
