@@ -1,5 +1,8 @@
 //! Drawing a subtitle track into the output's frames, at their own size.
 
+use std::fs::File;
+use std::io::{self, Seek};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
@@ -12,10 +15,10 @@ use crate::frame::{Channels, Format, Pixels, Rational, Region, Size};
 use crate::media::av::sys::{
     AV_CODEC_ID_DVB_SUBTITLE, AV_CODEC_ID_DVD_SUBTITLE, AVCOL_TRC_ARIB_STD_B67, AVCOL_TRC_SMPTE2084,
 };
-use crate::media::av::{self, Bitmap, Codec, Frame, Graph, Pace, PixelFormat, Stream, SubtitleCodecs};
+use crate::media::av::{self, Bitmap, Codec, Demuxer, Frame, Graph, Pace, PixelFormat, Stream, SubtitleCodecs};
 use crate::media::display_metadata::DisplayMetadata;
 use crate::media::read::Source;
-use crate::media::{colour, planes};
+use crate::media::{colour, names, planes};
 
 /// Reads its track once, for all of a job's chunks. Times are the input's own, in nanoseconds.
 pub struct Burner {
@@ -119,8 +122,11 @@ impl Burner {
     }
 
     fn text_filter(&self, like: &Pixels) -> av::Result<Graph> {
+        // The filter opens the input for itself, and would follow a playlist that has taken the input's name.
+        let checked = av::is_confined().then(|| checked(&self.source.path)).transpose()?;
+        let path = checked.as_ref().map_or(&self.source.path, |(_, path)| path);
         // The name is unescaped twice: as part of the graph, and as an option's value.
-        let name = av::file_url(&self.source.path).into_iter().flat_map(|byte| [b'\\', b'\\', b'\\', byte]);
+        let name = av::file_url(path).into_iter().flat_map(|byte| [b'\\', b'\\', b'\\', byte]);
         let number = self.source.streams[..self.stream.index].iter().filter(|stream| stream.is_subtitle()).count();
         let filter: Vec<u8> = format!("subtitles=si={number}:filename=").bytes().chain(name).collect();
         let (frame, one) = (packed(like)?, Rational::new(1, 1));
@@ -182,6 +188,30 @@ impl Burner {
         let scaled = graph.receive()?.ok_or(av::Fault::new("a filter gave no frame"))?;
         Ok(Layer { region, pixels: planes::unpack(scaled, format)? })
     }
+}
+
+/// Holds a file that names no others, and gives a path that leads to that very file for as long as it is held.
+fn checked(path: &Path) -> av::Result<(File, PathBuf)> {
+    let (mut file, path) = held(path).map_err(av::Fault::new)?;
+    Demuxer::open(&av::file_url(&path), &names::extension(&path))?;
+    // On macOS, all who open a descriptor's path share its position.
+    file.rewind().map_err(av::Fault::new)?;
+    Ok((file, path))
+}
+
+#[cfg(unix)]
+fn held(path: &Path) -> io::Result<(File, PathBuf)> {
+    let file = File::open(path)?;
+    let path = format!("/dev/fd/{}", std::os::fd::AsRawFd::as_raw_fd(&file));
+    Ok((file, path.into()))
+}
+
+/// A file that is shared only for reading cannot be replaced.
+#[cfg(windows)]
+fn held(path: &Path) -> io::Result<(File, PathBuf)> {
+    use std::os::windows::fs::OpenOptionsExt;
+    const FILE_SHARE_READ: u32 = 1;
+    Ok((File::options().read(true).share_mode(FILE_SHARE_READ).open(path)?, path.into()))
 }
 
 fn packed(pixels: &Pixels) -> av::Result<Frame> {
