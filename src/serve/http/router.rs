@@ -1,7 +1,8 @@
 //! The routes together, their description, and what is done around every request.
 
+use std::pin::pin;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use axum::Router;
 use axum::body::Bytes;
@@ -10,10 +11,14 @@ use axum::http::{HeaderValue, header};
 use axum::middleware::{Next, from_fn_with_state};
 use axum::response::Response;
 use axum::routing::get;
-use axum::serve::ListenerExt;
+use axum::serve::Listener;
+use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
+use hyper_util::server::conn::auto::Builder;
+use hyper_util::service::TowerToHyperService;
 use log::Level;
 use serde_json::json;
 use tokio::net::TcpListener;
+use tokio::task::JoinSet;
 use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
 use utoipa::openapi::{Content, OpenApi, Ref, ResponseBuilder};
 use utoipa_axum::router::OpenApiRouter;
@@ -23,6 +28,9 @@ use super::answer::{self, Refusal, STATUSES};
 use super::app::{App, BODY_BYTES, Shared};
 use super::{assets, catalogue, events, files, guard, jobs, media, status};
 use crate::serve::journal;
+
+/// How long a connection may take to send a request's headers, or stay idle.
+const HEADER_TIME: Duration = Duration::from_secs(30);
 
 /// For any answer that does not set its own.
 const HEADERS: [(&str, &str); 5] = [
@@ -41,11 +49,32 @@ const HEADERS: [(&str, &str); 5] = [
 struct Description;
 
 /// Answers requests until the server stops.
-pub(in crate::serve) async fn serve(listener: TcpListener, app: Arc<App>) -> std::io::Result<()> {
-    // Small events would otherwise wait for the acknowledgement of the one before.
-    let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
-    // A bare router would be copied whole for each connection.
-    axum::serve(listener, router(&app).into_make_service()).with_graceful_shutdown(app.until_closed()).await
+pub(in crate::serve) async fn serve(mut listener: TcpListener, app: Arc<App>) {
+    // `axum::serve` has no timer, and so would wait for ever for a request's headers.
+    let mut builder = Builder::new(TokioExecutor::new()).http1_only();
+    builder.http1().timer(TokioTimer::new()).header_read_timeout(HEADER_TIME);
+    let (service, mut connections) = (TowerToHyperService::new(router(&app)), JoinSet::new());
+    loop {
+        let (stream, _) = tokio::select! {
+            accepted = Listener::accept(&mut listener) => accepted,
+            () = app.until_closed() => break,
+        };
+        // Small events would otherwise wait for the acknowledgement of the one before.
+        let _ = stream.set_nodelay(true);
+        let connection = builder.serve_connection(TokioIo::new(stream), service.clone()).into_owned();
+        let closed = app.until_closed();
+        connections.spawn(async move {
+            let mut connection = pin!(connection);
+            tokio::select! {
+                _ = connection.as_mut() => return,
+                () = closed => connection.as_mut().graceful_shutdown(),
+            }
+            let _ = connection.await;
+        });
+        while connections.try_join_next().is_some() {}
+    }
+    drop(listener);
+    while connections.join_next().await.is_some() {}
 }
 
 fn router(app: &Arc<App>) -> Router {
