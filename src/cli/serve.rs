@@ -21,9 +21,9 @@ use crate::serve::{self, Config};
 
 const EXAMPLES: &str = "\
 Examples:
-  upframe serve --root ~/Videos                                          the page is at http://127.0.0.1:8470
-  upframe serve --root /data --watch in=out --preset tv                  convert whatever arrives in /data/in
-  upframe serve --root /data --listen 0.0.0.0:8470 --token-file token    for other machines too";
+  upframe serve --root ~/Videos                                     the page is at 127.0.0.1:8470
+  upframe serve --root . --watch in=out --preset tv                 convert what arrives in ./in
+  upframe serve --root . --listen 0.0.0.0:8470 --token-file ~/key   for other machines too";
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum Log {
