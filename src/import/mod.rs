@@ -23,8 +23,8 @@ use crate::error::{Result, bail, ensure};
 pub(crate) use crate::model::excerpt;
 use crate::model::{Kind, MAX_FILE_BYTES, Model, catalogue, file, sha256_hex};
 pub(crate) use resolve::{
-    BUILT_IN, DEFAULT_INTERPOLATOR, DEFAULT_UPSCALER, FIRST_DEFAULT_UPSCALER, LANCZOS, Named, Wanted, find, obtain,
-    reserved, resolve,
+    BUILT_IN, DEFAULT_INTERPOLATOR, DEFAULT_UPSCALER, FIRST_DEFAULT_UPSCALER, LANCZOS, Named, Wanted, find,
+    is_built_in, keep_built_in_names, obtain, reserved, resolve,
 };
 use state_dict::StateDict;
 

@@ -2,6 +2,7 @@
 
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::added::{self, Added};
 use super::{ImportOptions, ValueRange, files, from_parts, load, mpv, upscaler};
@@ -99,18 +100,31 @@ pub(crate) fn reserved(name: &str) -> Option<Named> {
     built_in.or_else(|| Some(catalogue::lookup(name)).filter(|variants| !variants.is_empty()).map(Named::Catalogue))
 }
 
+static KEEPS_BUILT_IN_NAMES: AtomicBool = AtomicBool::new(false);
+
+/// From now on, throughout the process, no file in the current folder stands in for a name that [`is_built_in`].
+pub(crate) fn keep_built_in_names() {
+    KEEPS_BUILT_IN_NAMES.store(true, Ordering::SeqCst);
+}
+
+/// Whether this is the name of Lanczos or of a model inside the program.
+pub(crate) fn is_built_in(spec: &OsStr) -> bool {
+    matches!(reserved(&spec.to_string_lossy()), Some(Named::Lanczos | Named::BuiltIn(_)))
+}
+
 /// The user's own models come first, so that a name keeps its meaning when the catalogue grows.
 pub(crate) fn find(spec: &OsStr) -> Result<Named> {
     let (path, name) = (Path::new(spec), spec.to_string_lossy());
     let is_model = |path: &Path| path.exists() && files::main_file(path).is_ok();
-    if is_model(path) {
+    let here = Some(path).filter(|_| !(KEEPS_BUILT_IN_NAMES.load(Ordering::SeqCst) && is_built_in(spec)));
+    if here.is_some_and(is_model) {
         return Ok(Named::Path(path.to_owned()));
     }
     ensure!(!name.is_empty(), Usage, "the model's name is empty");
     if let Some(added) = added::find(&name) {
         return Ok(Named::Added(added));
     }
-    let places = std::iter::once(path.to_owned()).chain(cache::model_dir().map(|folder| folder.join(path)));
+    let places = here.map(Path::to_owned).into_iter().chain(cache::model_dir().map(|folder| folder.join(path)));
     let mut candidates = places.flat_map(|place| {
         let with_extensions = files::EXTENSIONS.map(|extension| {
             let mut path = place.clone().into_os_string();

@@ -27,7 +27,7 @@ pub(crate) struct Session<'a> {
     pub observer: Observer<'a>,
     runtime: &'a Runtime,
     pub loader: Loader,
-    /// What outputs are marked with, other than a folder's.
+    /// What outputs are marked with. A folder's take only a server's mark from it.
     pub provenance: Option<Provenance>,
 }
 

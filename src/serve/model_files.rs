@@ -11,7 +11,7 @@ use super::failure::{Result, require};
 use super::tree::{Tree, is_private};
 use crate::api::Options;
 use crate::job::files::paths::folder_of;
-use crate::job::hosted::{MAX_FILE_BYTES, model_path};
+use crate::job::hosted::{MAX_FILE_BYTES, is_built_in, model_path};
 use crate::job::models::DEFAULT_INTERPOLATOR;
 
 /// Each model's name, whole and as a list of shaders. A file in the root can stand in for the default interpolator too.
@@ -24,7 +24,7 @@ fn words(options: &Options) -> impl Iterator<Item = PathBuf> {
 
 /// What can be told without opening a file.
 pub(super) fn check_names(tree: &Tree, options: &Options) -> Result<()> {
-    words(options).try_for_each(|word| tree.admit(&word).map(drop))
+    words(options).filter(|word| !is_built_in(word.as_os_str())).try_for_each(|word| tree.admit(&word).map(drop))
 }
 
 /// Refuses a model that would be read from a file that cannot be reached. The root must be the current folder.

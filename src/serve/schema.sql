@@ -26,8 +26,8 @@ CREATE TRIGGER count_removed AFTER DELETE ON jobs BEGIN
     UPDATE counts SET jobs = jobs - 1 WHERE state = old.state;
 END;
 
--- The files that have been taken from watched folders, each with a hash of its size and samples.
-CREATE TABLE watched (input TEXT NOT NULL, sample TEXT NOT NULL, PRIMARY KEY (input, sample));
+-- The files that have been taken from watched folders, each with a hash of its size and samples, and its job.
+CREATE TABLE watched (input TEXT NOT NULL, sample TEXT NOT NULL, job INTEGER NOT NULL, PRIMARY KEY (input, sample));
 
 -- What the webhook has yet to be told.
 CREATE TABLE deliveries (id INTEGER PRIMARY KEY, body TEXT NOT NULL, tries INTEGER NOT NULL, due_at REAL NOT NULL);

@@ -12,15 +12,15 @@ use tokio::sync::watch;
 use super::child::helper::Helper;
 use super::child::process::{Slot, outlive_earlier_children};
 use super::config::Config;
-use super::database::{Database, Outlast};
+use super::database::Database;
 use super::http::{self, App};
+use super::journal;
 use super::options::JobOptions;
 use super::queue::Queue;
 use super::tree::Tree;
 use super::upload::Upload;
 use super::watch::Watcher;
 use super::webhook::Webhook;
-use super::{journal, store};
 use crate::error::{Result, error};
 use crate::job::files::paths::cannot;
 
@@ -91,10 +91,7 @@ fn keep_house(app: &App, mut watcher: Watcher) {
         app.reader.retire_if_idle();
         app.previewer.retire_if_idle();
         if second.is_multiple_of(3600) {
-            let oldest = journal::now() - KEPT.as_secs_f64();
-            let pruned =
-                app.queue.database.write(Outlast::Kill, |transaction| store::remove_ended_before(transaction, oldest));
-            pruned.unwrap_or_else(journal::warn);
+            app.queue.remove_ended_before(journal::now() - KEPT.as_secs_f64()).unwrap_or_else(journal::warn);
         }
         thread::sleep(Duration::from_secs(1));
     }

@@ -52,9 +52,10 @@ pub(super) fn claiming(connection: &Connection, claim: &str) -> Result<Option<Re
     .pop())
 }
 
-/// Whether a later job has had the same output.
+/// Whether a later job with the same output has left chunks.
 pub(super) fn is_superseded(connection: &Connection, record: &Record) -> Result<bool> {
-    Ok(!select(connection, "WHERE claim = ? AND id > ? LIMIT 1", (&record.claim, record.job.id))?.is_empty())
+    let clauses = "WHERE claim = ? AND id > ? AND state != 'done' AND record ->> '$.has_chunks' LIMIT 1";
+    Ok(!select(connection, clauses, (&record.claim, record.job.id))?.is_empty())
 }
 
 /// By the states' names, all of them.
@@ -81,6 +82,7 @@ pub(super) fn remove(connection: &Connection, id: i64) -> Result<()> {
     Ok(connection.execute("DELETE FROM jobs WHERE id = ?", [id]).map(drop)?)
 }
 
-pub(super) fn remove_ended_before(connection: &Connection, time: f64) -> Result<()> {
-    Ok(connection.execute("DELETE FROM jobs WHERE ended_at < ?", [time]).map(drop)?)
+pub(super) fn ended_before(connection: &Connection, time: f64) -> Result<Vec<i64>> {
+    let mut statement = connection.prepare_cached("SELECT id FROM jobs WHERE ended_at < ?")?;
+    Ok(statement.query_map([time], |row| row.get(0))?.collect::<rusqlite::Result<_>>()?)
 }

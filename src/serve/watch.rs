@@ -9,6 +9,7 @@ use walkdir::{DirEntry, WalkDir};
 
 use super::child::helper::Helper;
 use super::child::protocol::Subject;
+use super::database::Outlast;
 use super::failure::{Kind, Result, require};
 use super::options::JobOptions;
 use super::queue::Queue;
@@ -17,15 +18,20 @@ use super::tree::{Place, Tree, is_private};
 use super::{journal, names};
 use crate::job::files::fingerprint::{sample, stamp};
 use crate::job::files::paths::{cannot, input_files};
-use crate::job::hosted::{first_part, kind_named};
+use crate::job::hosted::{self, first_part, kind_named};
 
 /// How soon a file is tried again that could not be queued.
 const RETRY: Duration = Duration::from_secs(60);
+/// A job that has not started will read the file as it is now.
+const UPDATE_WAITING: &str = "UPDATE OR IGNORE watched SET sample = ?2 WHERE input = ?1 AND EXISTS \
+    (SELECT 1 FROM jobs WHERE id = job AND ended_at IS NULL AND record ->> '$.job.attempts' = 0)";
 
 pub(super) struct Watcher {
     /// Inputs and outputs.
     folders: Vec<(Place, Place)>,
     options: JobOptions,
+    /// The kind of file that the option `extension` is for.
+    renamed: Option<hosted::Kind>,
     settle: Duration,
     seen: HashMap<PathBuf, Sighting>,
 }
@@ -39,7 +45,14 @@ struct Sighting {
 impl Watcher {
     /// Creates the folders. Their paths are relative to the root, or absolute and inside it.
     pub fn new(tree: &Tree, pairs: &[(PathBuf, PathBuf)], options: JobOptions, settle: Duration) -> Result<Self> {
-        options.read(tree)?;
+        let read = options.read(tree)?;
+        require!(
+            !read.overwrite,
+            Usage,
+            "--preset: overwrite is not for watched folders, where two files can have one output's name"
+        );
+        let kind = |extension| kind_named(&Path::new("name").with_extension(extension)).unwrap_or(hosted::Kind::Video);
+        let renamed = read.plain_extension().map(kind);
         let place = |path: &Path| -> Result<Place> {
             let place = tree.admit(&tree.0.locate(path).unwrap_or_else(|| path.into()))?;
             fs::create_dir_all(&place.real).map_err(|cause| cannot("create", path, &cause))?;
@@ -57,7 +70,7 @@ impl Watcher {
                 .any(|(other, (outer, _))| other != number && input.real.starts_with(&outer.real));
             require!(!is_twice, Usage, "--watch: {name} is inside another watched folder");
         }
-        Ok(Self { folders, options, settle, seen: HashMap::new() })
+        Ok(Self { folders, options, renamed, settle, seen: HashMap::new() })
     }
 
     /// Queues the files that have stopped changing.
@@ -96,7 +109,7 @@ impl Watcher {
         entries.map(DirEntry::into_path).filter(is_media).collect()
     }
 
-    /// Queues a file, unless one of the same name and contents has been.
+    /// Queues a file, unless one of the same name and contents has been, or its job has yet to start.
     fn take(&self, queue: &Queue, reader: &Helper, file: &Path, name: &Path, folder: &Path) -> Result<()> {
         let input = queue.tree.admit(name)?.text();
         let key = (&input, sample(file)?);
@@ -105,11 +118,19 @@ impl Watcher {
                 .prepare_cached("SELECT 1 FROM watched WHERE input = ? AND sample = ?")?
                 .exists(key.clone())?)
         })?;
-        if !is_taken {
-            let subject = Subject { input: names::encode(name), options: self.options.clone() };
+        let give_to_waiting_job = || {
+            queue
+                .database
+                .write(Outlast::PowerCut, |transaction| Ok(transaction.execute(UPDATE_WAITING, key.clone())? > 0))
+        };
+        if !is_taken && !give_to_waiting_job()? {
+            let mut subject = Subject { input: names::encode(name), options: self.options.clone() };
+            if kind_named(file) != self.renamed {
+                subject.options.0.remove("extension");
+            }
             let draft = queue.draft(subject, Wanted::Within(folder), reader)?;
             queue.submit(draft, 0, None, |connection| {
-                Ok(connection.execute("INSERT INTO watched VALUES (?, ?)", key).map(drop)?)
+                Ok(connection.execute("INSERT INTO watched VALUES (?, ?, last_insert_rowid())", key).map(drop)?)
             })?;
         }
         Ok(())

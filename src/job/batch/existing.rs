@@ -23,7 +23,7 @@ pub(super) fn source(input: &Path, options: &Options) -> Result<Source> {
     let recipe = Options { gpu: Default::default(), encoders: None, ..options.clone() };
     let hash = sha256_hex(&[format!("{recipe:?} {:?}", options.gpu.precision)]);
     let start = options.start.filter(|start| !start.is_zero());
-    Ok(Source { input: sample(input)?, start, duration: options.duration, options: hash[..16].into() })
+    Ok(Source { input: sample(input)?, start, duration: options.duration, options: hash[..16].into(), mark: None })
 }
 
 /// Fails unless the output can stand for this input.

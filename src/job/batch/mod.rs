@@ -21,7 +21,7 @@ use crate::job::chunks::WorkFolder;
 use crate::job::files::access::Access;
 use crate::job::files::destination::Destination;
 use crate::job::files::paths::{cannot, folder_of, followed, identity, work_folder_of};
-use crate::job::files::provenance::Provenance;
+use crate::job::files::provenance::{Provenance, Source};
 use crate::job::options::Options;
 use crate::job::report::{Event, Summary};
 use crate::job::session::{Batched, Record, Save, Session, Task};
@@ -109,10 +109,11 @@ fn convert_all(
         (session.observer)(event);
         drop(ledger.borrow_mut().settle(usize::MAX));
     };
+    let mark = if let Some(Provenance::Served(mark)) = &session.provenance { Some(mark.clone()) } else { None };
     let mut session = session.observed_by(&observer);
     let reserved = Arc::new(outputs.iter().map(|output| followed(&output.path)).collect());
     let (input, output) = (folders.map_or(Path::new(""), |(input, _)| input), folders.map(|(_, output)| output));
-    let batch = Batch { input, output, shares, reserved };
+    let batch = Batch { input, output, shares, reserved, mark };
     let mut left: Vec<_> = files.iter().zip(outputs).collect();
     for round in 0.. {
         let mut busy = Vec::new();
@@ -148,6 +149,8 @@ struct Batch<'a> {
     shares: Shares<'a>,
     /// Every file's output.
     reserved: Arc<HashSet<PathBuf>>,
+    /// That of a server's job, which keeps its own outputs even if it replaces others.
+    mark: Option<String>,
 }
 
 enum Outcome {
@@ -175,12 +178,14 @@ impl Batch<'_> {
             destination.reserved = self.reserved.clone();
             // Another process may finish the file at any time before this.
             let Some(folder) = WorkFolder::try_claim(&destination)? else { return Ok(Outcome::Busy) };
-            let source = existing::source(&from, &options)?;
+            let source = Source { mark: self.mark.clone(), ..existing::source(&from, &options)? };
             destination.provenance = Some(Provenance::Folder(source.clone()));
             if !options.overwrite && to.is_file() {
                 return folder.complete_join(&destination).and_then(|_| keep());
             } else if !options.overwrite {
                 existing::check_partial(&destination, &source)?;
+            } else if self.mark.is_some() && Provenance::of(to) == destination.provenance {
+                return folder.complete_join(&destination).map(|_| Outcome::Kept);
             } else if modified(to) != output.modified && Provenance::of(to) == destination.provenance {
                 log::info!("another upframe has just made {}", to.display());
                 return Ok(Outcome::Kept);

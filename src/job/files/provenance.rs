@@ -34,6 +34,9 @@ pub(crate) struct Source {
     pub duration: Option<Duration>,
     /// A hash of the options. It is the same only within one release.
     pub options: String,
+    /// That of the server's job, if one made it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub mark: Option<String>,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -15,6 +15,7 @@ pub(crate) use self::preview::Showing;
 pub(crate) use self::survey::{Survey, Surveys};
 use crate::error::Result;
 use crate::import::{self, Named};
+pub(crate) use crate::import::{is_built_in, keep_built_in_names};
 use crate::job::batch;
 use crate::job::files::access::Access;
 use crate::job::files::paths::{cannot, folder_of};
@@ -53,10 +54,12 @@ impl Host {
     /// Runs a job. However often it is killed and run again with the same mark, its output is published once.
     pub fn convert(&mut self, work: Work<'_>, output: &Path, mark: &str) -> Result<Summary> {
         let Work { input, options, cancel, observer } = work;
-        if input.is_dir() {
-            return batch::run(&Session::new(&self.runtime, cancel, observer), input, output, options);
-        }
         let provenance = Provenance::Served(mark.to_owned());
+        if input.is_dir() {
+            let mut session = Session::new(&self.runtime, cancel, observer);
+            session.provenance = Some(provenance);
+            return batch::run(&session, input, output, options);
+        }
         if let Some(summary) = once::already_published(work, output, &provenance)? {
             return Ok(summary);
         }

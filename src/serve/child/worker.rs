@@ -46,6 +46,7 @@ impl Worker {
         let lock = File::open(&path).and_then(|file| file.lock_shared().map(|()| file));
         let _lock = lock.map_err(|cause| cannot("lock", &path, &cause))?;
         root.enter()?;
+        hosted::keep_built_in_names();
         // Having been started through /proc/self/exe, it would be listed as `exe`.
         #[cfg(target_os = "linux")]
         let _ = std::fs::write("/proc/self/comm", "upframe");

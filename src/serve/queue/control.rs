@@ -9,9 +9,9 @@ use crate::serve::child::helper::Helper;
 use crate::serve::child::protocol::Task;
 use crate::serve::database::Outlast;
 use crate::serve::failure::{Failure, Kind, Result, require};
-use crate::serve::record::{Job, State};
+use crate::serve::record::{Job, Record, State};
 use crate::serve::tree::check_work_folder;
-use crate::serve::{names, store};
+use crate::serve::{journal, names, store};
 
 fn wrong_state(job: &Job, verb: &str) -> Failure {
     Kind::Conflict.because(format_args!("job {} is {}, so it cannot be {verb}", job.id, job.state.name()))
@@ -75,20 +75,36 @@ impl Queue {
 
     /// Forgets a job that has ended, and deletes the chunks that it left.
     pub fn remove(&self, id: i64) -> Result<()> {
+        self.forget(id, Outlast::PowerCut)
+    }
+
+    pub fn remove_ended_before(&self, time: f64) -> Result<()> {
+        for id in self.database.read(|connection| store::ended_before(connection, time))? {
+            self.forget(id, Outlast::Kill).unwrap_or_else(journal::warn);
+        }
+        Ok(())
+    }
+
+    fn forget(&self, id: i64, outlast: Outlast) -> Result<()> {
         let (_locked, record) = (self.lock(), self.get(id)?);
         require!(record.job.state.has_ended(), Conflict, "job {id} is {}; cancel it first", record.job.state.name());
-        let is_superseded = self.database.read(|connection| {
-            Ok(store::is_superseded(connection, &record)? || store::claiming(connection, &record.claim)?.is_some())
+        let (is_superseded, heir) = self.database.read(|connection| {
+            Ok((store::is_superseded(connection, &record)?, store::claiming(connection, &record.claim)?))
         })?;
-        if record.has_chunks
-            && record.job.state != State::Done
-            && !is_superseded
+        let has_chunks = record.has_chunks && record.job.state != State::Done && !is_superseded;
+        // An unfinished job with the same output can use the chunks, so they become its own.
+        let heir = heir.filter(|_| has_chunks).map(|heir| Record { has_chunks, ..heir });
+        if has_chunks
+            && heir.is_none()
             && let Ok(output) = self.tree.admit(&names::decode(&record.job.output))
             && check_work_folder(&output).is_ok()
         {
             hosted::discard_work(&output.real)?;
         }
-        self.database.write(Outlast::PowerCut, |transaction| store::remove(transaction, id))?;
+        self.database.write(outlast, |transaction| {
+            heir.iter().try_for_each(|heir| store::update(transaction, heir))?;
+            store::remove(transaction, id)
+        })?;
         self.notices.send(Notice::new(id, Audience::Queue, &json!({ "event": "removed", "id": id })));
         Ok(())
     }

@@ -94,6 +94,8 @@ impl Queue {
     fn run(&self, slot: &mut Slot, Record { job, mark, claim, .. }: Record) {
         let (id, subject) = (job.id, Subject { input: job.input, options: job.options });
         let is_folder = self.tree.0.path().join(names::decode(&subject.input)).is_dir();
+        // Where outputs cannot be marked it makes them all again, so what it saves is no sign of progress.
+        let may_repeat = is_folder && subject.options.read(&self.tree).is_ok_and(|options| options.overwrite);
         let wants_to_stop = &|| {
             let locked = self.lock();
             locked.is_closing || locked.stopping.contains_key(&id)
@@ -102,7 +104,7 @@ impl Queue {
         let on_event = &mut |event: Value| match event["event"].as_str() {
             // It is told only once the job's state says so too.
             Some("done") if !is_folder => done = Some(event),
-            _ => self.note(id, &event).unwrap_or_else(journal::warn),
+            _ => self.note(id, &event, may_repeat).unwrap_or_else(journal::warn),
         };
         let outcome = slot
             .run(Task::Convert { subject, output: job.output, mark }, Caller { wants_to_stop, grace: GRACE, on_event });
@@ -162,7 +164,7 @@ impl Queue {
     }
 
     /// Saves what an event says of a running job, and passes it on.
-    fn note(&self, id: i64, event: &Value) -> Result<()> {
+    fn note(&self, id: i64, event: &Value, may_repeat: bool) -> Result<()> {
         let (_locked, mut record) = (self.lock(), self.get(id)?);
         self.notices.send(Notice::new(id, Audience::Job, event));
         let (job, number, message) =
@@ -181,6 +183,7 @@ impl Queue {
                 job.phase = Some(if event["compiling"] == true { Phase::Compiling } else { Phase::Rendering });
             }
             "join" => job.phase = Some(Phase::Joining),
+            "chunk" | "done" if may_repeat => record.has_chunks = true,
             "chunk" | "done" => (record.crashes, record.interruptions, record.has_chunks) = (0, 0, true),
             "warning" | "failed" => add_warning(&mut record, message),
             name => {

@@ -21,7 +21,7 @@ pub(in crate::serve) enum Wanted<'a> {
     Named(&'a str),
     /// Under a free name beside the input.
     Beside,
-    /// Under the input's own name, or the next free one, in this folder.
+    /// Under the input's own name, or a numbered one that is free, in this folder.
     Within(&'a Path),
 }
 
@@ -87,18 +87,33 @@ impl Queue {
 
     /// Numbers an output that was not named, until no file, work folder or job has its name.
     pub fn make_name_free(&self, draft: &mut Draft) -> Result<()> {
+        if !draft.can_rename || self.is_free(draft)? {
+            return Ok(());
+        }
         let first = draft.output.name.clone();
         let (stem, extension) = (first.file_stem().unwrap_or_default(), first.extension().unwrap_or_default());
-        for number in (2..).take_while(|_| draft.can_rename) {
-            let claim = names::encode(&draft.output.real);
-            let is_claimed = self.database.read(|connection| store::claiming(connection, &claim))?.is_some();
-            if !(is_claimed || draft.output_exists() || work_folder_of(&draft.output.real).exists()) {
-                break;
-            }
+        let mut try_number = |number: u64| -> Result<bool> {
             let name = [stem, extension].join(OsStr::new(&format!("-{number}.")));
             draft.output = self.tree.output(&names::encode(&first.with_file_name(name)), &draft.input)?;
+            self.is_free(draft)
+        };
+        // By doubling and then halving, since the queue is locked and thousands of names may be taken.
+        let (mut taken, mut free) = (1, 2);
+        while !try_number(free)? {
+            require!(free <= u64::MAX / 2, Exists, "{} has no free number; name the output", first.display());
+            (taken, free) = (free, free * 2);
         }
-        Ok(())
+        while free - taken > 1 {
+            let middle = u64::midpoint(taken, free);
+            (taken, free) = if try_number(middle)? { (taken, middle) } else { (middle, free) };
+        }
+        try_number(free).map(drop)
+    }
+
+    fn is_free(&self, draft: &Draft) -> Result<bool> {
+        let claim = names::encode(&draft.output.real);
+        let is_claimed = self.database.read(|connection| store::claiming(connection, &claim))?.is_some();
+        Ok(!(is_claimed || draft.output_exists() || work_folder_of(&draft.output.real).exists()))
     }
 
     /// The job that an earlier request with this key made.

@@ -25,7 +25,7 @@ END;
 CREATE TRIGGER count_removed AFTER DELETE ON jobs BEGIN
     UPDATE counts SET jobs = jobs - 1 WHERE state = old.state;
 END;
-CREATE TABLE watched (input TEXT NOT NULL, sample TEXT NOT NULL, PRIMARY KEY (input, sample));
+CREATE TABLE watched (input TEXT NOT NULL, sample TEXT NOT NULL, job INTEGER NOT NULL, PRIMARY KEY (input, sample));
 CREATE TABLE deliveries (id INTEGER PRIMARY KEY, body TEXT NOT NULL, tries INTEGER NOT NULL, due_at REAL NOT NULL);
 CREATE INDEX deliveries_by_turn ON deliveries (due_at, id);
 CREATE TABLE uploads (path TEXT PRIMARY KEY);

@@ -24,7 +24,7 @@ const FOLDER: &str = "in -o out -m lanczos -c ffv1";
 
 pub const KILL: i32 = -9;
 pub const STOP: i32 = -19;
-const EIO: i32 = 5;
+pub const EIO: i32 = 5;
 const EACCES: i32 = 13;
 const EINVAL: i32 = 22;
 

@@ -204,10 +204,6 @@ fn a_models_other_files_stay_inside_too() {
     for model in ["ncnn/m.param", "ncnn/m", "ncnn", "onnx/disguised.pth", "onnx", "bare"] {
         server.fails(&job(model), "forbidden");
     }
-    let models = server.get("/v1/models").json(200);
-    let default = models["models"].as_array().unwrap().iter().find(|model| model["default"] == true).unwrap();
-    scratch.link(&format!("root/{}", default["name"].as_str().unwrap()), "models/m.data");
-    server.post(&json!({ "input": "in.png" })).refuses(403, "forbidden");
     for (link, target) in &links {
         fs::rename(scratch.path(target), scratch.path(link)).unwrap();
     }
@@ -215,4 +211,48 @@ fn a_models_other_files_stay_inside_too() {
     for model in ["ncnn/m.param", "onnx/disguised.pth"] {
         server.finishes(&job(model));
     }
+}
+
+#[test]
+fn no_file_in_the_root_stands_in_for_a_built_in_name() {
+    let (scratch, server) = site();
+    scratch.link("root/lanczos", "outside/secret.png");
+    for name in ["crisp", "crisp.pth", "lite"] {
+        scratch.write(format!("root/{name}"), "not a model");
+    }
+    server.get("/v1/frame?path=in.png").is(200);
+    for model in ["lanczos", "crisp", "lite"] {
+        server.finishes(&json!({ "input": "in.png", "options": { "model": model, "crop": "16x16+0+0" } }));
+    }
+    server.fails(&json!({ "input": "in.png", "options": { "model": "./lite" } }), "model");
+}
+
+#[test]
+fn subtitles_are_burnt_from_the_file_that_was_checked() {
+    let scratch = Scratch::with_root();
+    for (text, video) in [("own", "root/sub.mkv"), ("SECRET", "secret.mkv")] {
+        scratch.write("text.srt", format!("1\n00:00:00,000 --> 00:00:09,000\n{text}\n"));
+        scratch.ffmpeg(&format!("-i root/in.mkv -i text.srt -map 0:v -map 1 -c copy {video}")).succeeds();
+    }
+    scratch.link("root/link.mkv", "secret.mkv");
+    let preview = |server: &Server, options: Value| {
+        server.get(&format!("/v1/preview?path=sub.mkv&options={}", escaped(options.to_string()))).is(200).bytes
+    };
+    let burning = || json!({ "model": "lanczos", "scale": 4, "burn": "1" });
+    let server = Server::start(&scratch, "");
+    let own = preview(&server, burning());
+    assert!(own != preview(&server, json!({ "model": "lanczos", "scale": 4 })));
+    drop(server);
+
+    // The first to open the descriptor is the check, and the second the filter.
+    let server = Server::of(Process::start(&scratch, scratch.serve("").fault("open", "/dev/fd/", STOP, 1..2)));
+    std::thread::scope(|scope| {
+        let raced = scope.spawn(|| preview(&server, burning()));
+        let child = server.held_child();
+        let playlist = b"ffconcat version 1.0\nfile link.mkv\n";
+        let upload = server.send("PUT", "/v1/files/content?overwrite=true&path=sub.mkv", &[], playlist);
+        signal(child, "CONT");
+        assert!(upload.status < 300, "{}", upload.text());
+        assert!(raced.join().unwrap() == own);
+    });
 }

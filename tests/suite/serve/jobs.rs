@@ -147,6 +147,39 @@ fn so_many_jobs_run_at_once_and_removing_a_cancelled_one_deletes_its_chunks() {
 }
 
 #[test]
+fn chunks_go_with_the_last_job_that_could_use_them() {
+    let scratch = Scratch::with_root();
+    let server = holding(&scratch, "");
+    let [a, b] = ["a.mkv", "b.mkv"].map(|name| {
+        let id = server.submit(&chunked(name));
+        server.held_child();
+        server.cancel(id).is(200);
+        id
+    });
+    server.submit(&chunked("busy.mkv"));
+    server.held_child();
+    let [ended, waiting] = ["a.mkv", "b.mkv"].map(|name| server.submit(&chunked(name)));
+    let left = || ["a", "b"].map(|name| scratch.path(format!("root/{name}.mkv.upframe")).exists());
+    server.cancel(ended).is(200);
+    assert_eq!(left(), [true, true]);
+    server.act(a, "remove").is(204);
+    server.act(b, "remove").is(204);
+    assert_eq!(left(), [false, true]);
+    server.cancel(waiting).is(200);
+    server.act(waiting, "remove").is(204);
+    assert_eq!(left(), [false, false]);
+}
+
+#[test]
+fn an_output_gets_the_number_after_those_that_are_taken() {
+    let scratch = Scratch::with_root();
+    scratch.write("root/in.upscaled.png", "taken");
+    (2..=100).for_each(|number| scratch.write(format!("root/in.upscaled-{number}.png"), "taken"));
+    let job = Server::start(&scratch, "").finishes(&json!({ "input": "in.png", "options": { "model": "lanczos" } }));
+    assert_eq!(job["output"], "in.upscaled-101.png");
+}
+
+#[test]
 fn an_output_has_one_job_and_is_replaced_only_on_request() {
     let scratch = Scratch::with_root();
     let server = holding(&scratch, "--queue-limit 2");

@@ -9,7 +9,7 @@ use serde_json::json;
 use super::client::{Server, chunked, plain, signal, status};
 use crate::common::process::{Process, wait_until};
 use crate::common::{Run, Scratch, skip};
-use crate::faults::{Fault, KILL, STOP};
+use crate::faults::{EIO, Fault, KILL, STOP};
 
 const DATABASE: &str = "root/.upframe-serve/queue.db";
 
@@ -123,6 +123,34 @@ fn a_job_that_always_crashes_fails_and_one_that_gets_further_each_time_ends() {
 }
 
 #[test]
+fn a_folder_with_overwrite_keeps_its_own_outputs_and_has_only_so_many_tries() {
+    let scratch = Scratch::with_root();
+    for name in ["a.png", "b.png"] {
+        scratch.write(format!("root/season/{name}"), scratch.read("root/in.png"));
+        scratch.write(format!("root/out/{name}"), "older");
+    }
+    let job = json!({ "input": "season", "output": "out", "options": { "model": "lanczos", "overwrite": true } });
+    let made_at = || fs::metadata(scratch.path("root/out/a.png")).unwrap().modified().unwrap();
+    let server = striking(&scratch, "rename", "out/b.png", EIO, 0);
+    let id = server.submit(&job);
+    server.ends(id, "failed");
+    let first = made_at();
+    server.act(id, "retry").is(200);
+    server.ends(id, "done");
+    assert_eq!(made_at(), first);
+    assert_eq!(
+        ["a", "b"].map(|name| scratch.probe(&format!("root/out/{name}.png"), "v", "stream=width")),
+        [["128"]; 2]
+    );
+    server.finishes(&job);
+    assert_ne!(made_at(), first);
+    drop(server);
+
+    let server = striking(&scratch, "rename", "out/b.png", KILL, 0);
+    assert_eq!(server.ends(server.submit(&job), "failed")["attempts"], 3);
+}
+
+#[test]
 fn jobs_wait_while_the_device_is_gone() {
     let scratch = Scratch::with_root();
     let mut drivers = fs::read_dir("/usr/share/vulkan/icd.d").into_iter().flatten().flatten();
@@ -167,6 +195,22 @@ fn a_database_has_one_server_and_a_version() {
     scratch.write("other/queue.db", "not a database, but long enough to have a header");
     scratch.serve("--state other").exits(1).says("other/queue.db");
     scratch.upframe("serve --root root --listen 127.0.0.1:0 --state fresh --device 99").exits(1).says("no device 99");
+}
+
+#[test]
+fn chunks_go_with_a_job_that_is_forgotten_for_its_age() {
+    let scratch = Scratch::with_root();
+    let server = striking(&scratch, "rename", ".chunk", STOP, 1);
+    let id = server.submit(&chunked("out.mkv"));
+    server.held_child();
+    server.cancel(id).is(200);
+    drop(server);
+    assert!(scratch.path("root/out.mkv.upframe").exists());
+    let aging = "UPDATE jobs SET record = json_set(record, '$.job.ended_at', 1.0)";
+    Connection::open(scratch.path(DATABASE)).unwrap().execute(aging, []).unwrap();
+    let server = Server::start(&scratch, "");
+    wait_until("the job is forgotten", || server.get(&format!("/v1/jobs/{id}")).status == 404);
+    assert!(!scratch.path("root/out.mkv.upframe").exists());
 }
 
 #[test]
