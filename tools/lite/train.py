@@ -95,12 +95,15 @@ class Trainer:
 
 
 def settle(network: Network, patches: Patches) -> None:
-    """Takes out what is left of overshoot on cards, above all at a frame's border, and changes little else."""
-    frozen = copy.deepcopy(network).requires_grad_(False)
+    """Takes out what is left of overshoot on cards, above all at a frame's border, and changes little else.
+
+    The changes are near the rounding of half precision, so this runs on the CPU.
+    """
+    frozen = copy.deepcopy(network.cpu()).requires_grad_(False)
     adam = torch.optim.Adam(network.parameters(), SETTLING_RATE, (0.9, 0.99))
     for number in range(SETTLING_STEPS):
         adam.param_groups[0]["lr"] = SETTLING_RATE * min(number / 50, 1 - number / SETTLING_STEPS)
-        small, cards = patches.draw().small[:4, :, :48, :48], losses.cards(8, 24, patches.device)
+        small, cards = patches.draw().small[:4, :, :48, :48].cpu(), losses.cards(8, 24, torch.device("cpu"))
         drift = (255 * (network(small) - frozen(small))).square().mean()
         worst = losses.excess(cards, network(cards)).flatten(1).topk(24).values.mean()
         adam.zero_grad()
