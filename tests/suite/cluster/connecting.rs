@@ -36,7 +36,7 @@ fn a_job_runs_over_mutual_tls_with_an_api_key() {
     follow(&format!("{name} {identity}")).exits(1).says("with TLS");
     follow(&format!("{trust} {identity}")).exits(1).says("not valid for name");
     follow(&format!("{trust} {name}")).exits(1).says("with TLS");
-    follow("--tls-ca-path lost.pem").exits(2).says("cannot read lost.pem");
+    follow("--tls-ca-path lost.pem").exits(2).says("cannot read").says("lost.pem: No such file");
     follow(&format!("{trust} {name} {identity} -n flims")).exits(2).says("check --namespace");
 
     // The worker's settings come from variables, and the submitter's from a file saved on Windows.

@@ -17,7 +17,7 @@ fn the_list_says_what_each_model_is_for() {
     let scratch = Scratch::new();
     let text = isolated(&scratch, "models list").succeeds().text();
     let models = listed(&scratch);
-    assert_eq!(models.len(), 62);
+    assert_eq!(models.len(), 63);
     for model in models {
         let [name, licence, good_for] = ["name", "licence", "good_for"].map(|key| model[key].as_str().unwrap());
         let lines: Vec<_> = text.lines().filter(|line| line.starts_with(&format!("{name} "))).collect();
