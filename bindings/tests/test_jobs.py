@@ -38,6 +38,8 @@ def test_keywords_take_pythons_own_types():
 
 
 def press_ctrl_c():
+    # Python sets no handler if it was started in the background, where the signal is ignored.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     signal.raise_signal(signal.SIGINT)
 
 
