@@ -138,7 +138,10 @@ pub(crate) type Chain = Vec<PathBuf>;
 
 pub(crate) fn chain(text: &str) -> Parsed<Chain> {
     let name = |name: &str| (!name.is_empty()).then(|| name.into());
-    text.split(',').map(name).collect::<Option<_>>().ok_or("expected models joined by commas, such as denoise.pth,crisp")
+    text.split(',')
+        .map(name)
+        .collect::<Option<_>>()
+        .ok_or("expected models joined by commas, such as denoise.pth,crisp")
 }
 
 pub(crate) fn key_value(text: &str) -> Parsed<(String, String)> {
