@@ -138,10 +138,7 @@ fn a_folder_with_overwrite_keeps_its_own_outputs_and_has_only_so_many_tries() {
     server.act(id, "retry").is(200);
     server.ends(id, "done");
     assert_eq!(made_at(), first);
-    assert_eq!(
-        ["a", "b"].map(|name| scratch.probe(&format!("root/out/{name}.png"), "v", "stream=width")),
-        [["128"]; 2]
-    );
+    assert_eq!(["a", "b"].map(|name| scratch.probe(format!("root/out/{name}.png"), "v", "stream=width")), [["128"]; 2]);
     server.finishes(&job);
     assert_ne!(made_at(), first);
     drop(server);
